@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from miniagent import wire
-from miniagent.archive import Archive
-from miniagent.compaction import DEFAULT, make_policy
-from miniagent.compaction.policy import Context, Summariser, compact
+from miniagent.compaction.engine import Resources, Summariser, compact
+from miniagent.compaction.registry import DEFAULT, make_policy
 from miniagent.errors import MiniagentError
-from miniagent.events import Json, Message, clean
-from miniagent.tokens import Counter, Ruler, load_ruler
+from miniagent.history.archive import Archive
+from miniagent.history.fold import Context
+from miniagent.history.messages import Json, Message, clean
+from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import PER_CALL
-from miniagent.view import View
+from miniagent.tokens.load import load_ruler
+from miniagent.wire import chat
 
 
 class Compactor:
@@ -44,7 +45,7 @@ class Compactor:
         self._archive = Archive()
         if self._root:
             self._archive.folder = self._root / self._archive.folder.name
-        self._view = View()
+        self._view = Context()
         self._seen: list[Any] = []
 
     def fit(self, messages: Iterable[Any], tools: Iterable[Any] | None = None) -> list[dict[str, Any]]:
@@ -59,18 +60,18 @@ class Compactor:
             self._start()
         for data in map(_copied, history[len(self._seen) :]):
             try:
-                self._view.append(wire.from_wire(data))
+                self._view.append(chat.from_wire(data))
             except MiniagentError as error:
                 raise MiniagentError(f"messages[{len(self._seen)}] is {error}") from None
             self._seen.append(data)
         if not history:
             return []
         self._counter.tools = schemas
-        context = Context(self._budget, self._counter, self._archive, self._summarise)
-        for compaction in compact(self._view, self._policy, context):
+        resources = Resources(self._budget, self._counter, self._archive, self._summarise)
+        for compaction in compact(self._view, self._policy, resources):
             self._view.apply(compaction)
         self._view.sent = len(self._view.entries)
-        return [_copied(wire.to_wire(message)) for message in self._view.messages]
+        return [_copied(chat.to_wire(message)) for message in self._view.messages]
 
     def observe(self, prompt_tokens: int) -> None:
         """Correct an estimated count with the server's `usage.prompt_tokens` for the last request."""
@@ -80,7 +81,7 @@ class Compactor:
             self._counter.observe(self._view.messages, prompt_tokens)
 
 
-class _Counter(Counter):
+class _Counter(RequestCounter):
     """Some templates, SmolLM2's among them, leave out calls and tools. They are sent, so they count."""
 
     def __init__(self, ruler: Ruler) -> None:
@@ -118,4 +119,4 @@ def _copied(value: Any, depth: int = 0) -> Any:
 
 
 def _summariser(summarise: Callable[[list[Json], int], str | None]) -> Summariser:
-    return lambda messages, max_tokens: clean(summarise(list(map(wire.to_wire, messages)), max_tokens))
+    return lambda messages, max_tokens: clean(summarise(list(map(chat.to_wire, messages)), max_tokens))

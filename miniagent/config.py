@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-import platformdirs
 from pydantic import Field, PositiveInt, ValidationError, field_validator
 
 from miniagent.errors import MiniagentError, explain
-from miniagent.events import Frozen, Json
+from miniagent.history.messages import Frozen, Json
+from miniagent.paths import user_file
 
 PROJECT_FILE = ".miniagent.toml"
 # A repository may be a stranger's: it cannot pick the server, the model, files to read or what is allowed.
@@ -63,11 +63,6 @@ def api_url(url: str) -> str:
         raise ValueError("should hold no password or query, since traces record it: use MINIAGENT_API_KEY")
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     return f"{parts.scheme}://{parts.netloc}{path or '/v1'}"
-
-
-def user_file() -> Path:
-    folder = os.environ.get("MINIAGENT_HOME") or platformdirs.user_config_dir("miniagent")
-    return Path(folder).expanduser().absolute() / "config.toml"
 
 
 def load_settings(

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from miniagent.tokens import load_ruler
+from miniagent.tokens.load import load_ruler
 from tests.support import SHARED, SMOL
 
 settings.register_profile(
@@ -34,7 +34,7 @@ def project(tmp_path, monkeypatch):
     """An empty current folder. Retries do not pause."""
     (folder := tmp_path.resolve() / "project").mkdir()
     monkeypatch.chdir(folder)
-    monkeypatch.setattr("miniagent.agent.PAUSE", 0)
+    monkeypatch.setattr("miniagent.agent.loop.PAUSE", 0)
     return folder
 
 

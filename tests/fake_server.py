@@ -10,8 +10,8 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from miniagent.events import Message
-from miniagent.wire import to_wire
+from miniagent.history.messages import Message
+from miniagent.wire.chat import to_wire
 
 SUMMARY = "Goal: finish the task.\nConstraints: none.\nProgress: files were read.\nNext step: go on."
 

@@ -17,9 +17,9 @@ import pytest
 from click.testing import CliRunner
 
 from miniagent.cli import main
-from miniagent.events import Call, Message
+from miniagent.history.fold import fold
+from miniagent.history.messages import Call, Message
 from miniagent.trace.store import read_trace
-from miniagent.view import fold
 from miniagent.workspace.sandbox import confinement
 
 ROOT = Path(__file__).parent.parent

@@ -5,17 +5,19 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 import miniagent
-from miniagent import Compactor, MiniagentError, wire
-from miniagent.compaction.record import Record
+from miniagent import Compactor
+from miniagent.compaction.record.record import Record
+from miniagent.errors import MiniagentError
+from miniagent.history.rules import paired, well_ordered
 from miniagent.tokens.estimate import cautious
-from miniagent.view import paired, well_ordered
+from miniagent.wire import chat
 from tests.support import ROOT, SMOL, prose, step, user
 
 
 def history(turns):
     steps = (step("bash", prose(20, number), command=f"./report {number}") for number in range(turns))
     return [
-        wire.to_wire(message) for message in (user("Go."), *(message for pair in steps for message in pair))
+        chat.to_wire(message) for message in (user("Go."), *(message for pair in steps for message in pair))
     ]
 
 
@@ -42,7 +44,7 @@ def test_the_callers_history_is_left_alone_and_shares_nothing():
 
 def test_only_what_is_new_is_read(monkeypatch):
     messages, compactor, read = history(60), Compactor(2400), []
-    monkeypatch.setattr(wire, "from_wire", lambda data, real=wire.from_wire: read.append(data) or real(data))
+    monkeypatch.setattr(chat, "from_wire", lambda data, real=chat.from_wire: read.append(data) or real(data))
     monkeypatch.setattr(Record, "__init__", None)  # nothing starts over
     for stop in range(1, len(messages) + 1, 2):
         compactor.fit(messages[:stop])
@@ -67,7 +69,7 @@ def test_one_huge_message_is_condensed_with_a_pointer(role):
 def test_a_disorderly_history_is_made_sendable():
     asked, call, result = history(1)
     request = Compactor(8000).fit([asked, asked, result, {"role": "system", "content": "Late."}, call])
-    messages = list(map(wire.from_wire, request))
+    messages = list(map(chat.from_wire, request))
     assert paired(messages) and well_ordered(messages) and "Late." in str(request)
 
 

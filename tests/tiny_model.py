@@ -6,7 +6,7 @@ import json
 import httpx2
 
 from miniagent.model import embedded
-from miniagent.tokens.files import locate
+from miniagent.tokens.tokenizer_files import locate
 from tests.support import ROOT, SMOL
 
 TEMPLATE = (ROOT / "tests/tokens/tools.jinja").read_text()

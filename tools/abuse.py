@@ -21,10 +21,10 @@ from pathlib import Path
 import httpx2
 import psutil
 
+from miniagent.history.rules import paired
 from miniagent.trace.catalog import known
 from miniagent.trace.store import read_trace
-from miniagent.view import paired
-from miniagent.wire import to_wire
+from miniagent.wire.chat import to_wire
 from tests.fake_server import FakeServer, Turn
 from tests.support import DONE, MINIAGENT, Run, bash, cli, edit, prose, proxy, says, step, user
 

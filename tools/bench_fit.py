@@ -9,10 +9,10 @@ from pathlib import Path
 from statistics import fmean
 
 from miniagent import Compactor
-from miniagent.bench import inputs
-from miniagent.bench.retention import first_turns
-from miniagent.view import fold
-from miniagent.wire import to_wire
+from miniagent.history.fold import fold
+from miniagent.lab import logs
+from miniagent.lab.retention import first_turns
+from miniagent.wire.chat import to_wire
 from tests.support import SHARED, SMOL
 
 
@@ -29,7 +29,7 @@ def costs(history, budget):
 
 
 def main(corpus=SHARED / "corpus/sessions"):
-    opened = inputs.read(inputs.find([Path(corpus)]), print)
+    opened = logs.read(logs.find([Path(corpus)]), print)
     histories = [first_turns(fold(trace.events).history, 150) for _, trace in opened]
     # The same 200 turns ten times over, each time with other text, so that only the length differs.
     stretch = first_turns((message for history in histories for message in history), 200)

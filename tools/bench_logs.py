@@ -14,15 +14,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from miniagent.compaction import strategies
-from miniagent.events import Added, Reply, Setup
-from miniagent.replay import replay
+from miniagent.compaction.registry import strategies
+from miniagent.history.events import Added, Reply, Setup
+from miniagent.history.fold import fold
 from miniagent.report.viewer import render
-from miniagent.session import Session
+from miniagent.session.replay import replay
+from miniagent.session.session import Session
 from miniagent.tokens.estimate import Estimate
 from miniagent.trace.importers import open_log
 from miniagent.trace.store import Writer, new_header, read_trace, write_trace
-from miniagent.view import fold
 
 TURNS = (200, 2000)
 
@@ -104,7 +104,7 @@ def main(folder: Path) -> None:
         log = folder / f"{turns}.jsonl"
         log.write_text("".join(json.dumps(record) + "\n" for record in session(turns)))
         for step in ("import", "view", "replay"):
-            output = folder / f"{step}{turns}.{'html' if step == 'view' else 'jsonl'}"
+            output = folder / f"{step}{turns}.{'html' if step == 'context' else 'jsonl'}"
             if step == "replay":
                 subprocess.check_call([sys.executable, __file__, "record", log, output])
             figures = json.loads(subprocess.check_output([sys.executable, __file__, step, log, output]))

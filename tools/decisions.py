@@ -8,11 +8,11 @@ TRACE is an uncompacted run, such as traces/examples/scripted-none.jsonl.
 import sys
 from pathlib import Path
 
-from miniagent.bench.compare import Lab
-from miniagent.bench.feed import REFERENCE
 from miniagent.compaction.peers.estimators import ESTIMATORS
-from miniagent.tokens import load_ruler
+from miniagent.lab.compare import Lab
+from miniagent.lab.simulate import REFERENCE
 from miniagent.tokens.estimate import cautious
+from miniagent.tokens.load import load_ruler
 from miniagent.trace.importers import open_log
 
 SAMPLES = {

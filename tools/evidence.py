@@ -5,8 +5,8 @@ import subprocess
 import sys
 from statistics import fmean
 
-from miniagent.bench.retention import COLUMNS
-from miniagent.cli.measuring import share
+from miniagent.cli.lab_shared import share
+from miniagent.lab.retention import COLUMNS
 from tests.support import MINIAGENT, ROOT, SHARED
 
 EVIDENCE = ("task", "user", "edit", "failure", "files", "details")

@@ -6,7 +6,7 @@ import sys
 
 
 def corecoder(budget):
-    from corecoder.context import ContextManager
+    from corecoder.resources import ContextManager
 
     manager, kept = ContextManager(max_tokens=budget), []
 

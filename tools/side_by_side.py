@@ -16,17 +16,19 @@ from statistics import median
 
 import httpx2
 
-from miniagent import excerpt, wire
-from miniagent.bench import inputs
-from miniagent.bench.feed import flat_counter
-from miniagent.bench.retention import COLUMNS, Retention
-from miniagent.compaction import make_policy
-from miniagent.compaction.policy import Change, Layer, Policy, past
-from miniagent.compaction.squeeze import last_resort
-from miniagent.compaction.truncate import truncate
-from miniagent.events import Entry, Replacement
-from miniagent.tokens import load_ruler
-from miniagent.view import fold
+from miniagent.compaction.engine import Cut, Layer, Policy, past
+from miniagent.compaction.registry import make_policy
+from miniagent.compaction.steps.clip_messages import last_resort
+from miniagent.compaction.steps.drop_turns import truncate
+from miniagent.history.events import Replacement
+from miniagent.history.fold import fold
+from miniagent.history.messages import Entry
+from miniagent.lab import logs
+from miniagent.lab.retention import COLUMNS, Retention
+from miniagent.lab.simulate import flat_counter
+from miniagent.text.shorten import clip
+from miniagent.tokens.load import load_ruler
+from miniagent.wire import chat
 from tests import clients, tiny_model
 from tests.fake_server import FakeServer
 from tests.support import DONE, ROOT, SHARED, SMOL, bash, job, proxy, read, step, user
@@ -51,21 +53,19 @@ def peer_policy(name, worker):
     """The real package's request for each turn. Like the baselines, it gets clipped results."""
     given = 0
 
-    def ask(view, context):
+    def ask(context, resources):
         nonlocal given
-        new = [message.model_copy(update={"raw": None}) for message in view.history[given:]]
-        new = [
-            m.with_content(excerpt.clip(m.content, 8000, "a file")) if m.role == "tool" else m for m in new
-        ]
-        asked = {"first": not given, "budget": context.budget, "new": list(map(wire.to_wire, new))}
+        new = [message.model_copy(update={"raw": None}) for message in context.history[given:]]
+        new = [m.with_content(clip(m.content, 8000, "a file")) if m.role == "tool" else m for m in new]
+        asked = {"first": not given, "budget": resources.budget, "new": list(map(chat.to_wire, new))}
         print(json.dumps(asked), file=worker.stdin, flush=True)
-        given = len(view.history)
-        answer = list(map(wire.from_wire, json.loads(worker.stdout.readline())))
+        given = len(context.history)
+        answer = list(map(chat.from_wire, json.loads(worker.stdout.readline())))
         entries = tuple(Entry(message=message, source=at) for at, message in enumerate(answer))
-        return Change([Replacement(start=0, stop=len(view.entries), entries=entries)], name)
+        return Cut([Replacement(start=0, stop=len(context.entries), entries=entries)], name)
 
     helped = [Layer("truncate", past(1), truncate), last_resort(anything=False)] if "+" in name else []
-    return Policy(name, [Layer(name, lambda view, context: True, ask), *helped])
+    return Policy(name, [Layer(name, lambda context, resources: True, ask), *helped])
 
 
 def evidence(options, scratch):
@@ -91,7 +91,7 @@ def evidence(options, scratch):
             )
 
         bench = Retention(["ledger", *COMPACTORS, *HELPED], 8000, flat_counter(SMOL), build=build)
-        for path, trace in inputs.read(inputs.find([options.shared / "corpus/sessions"]), print):
+        for path, trace in logs.read(logs.find([options.shared / "corpus/sessions"]), print):
             bench.add(path.name, fold(trace.events).history)
     print("budget 8,000".ljust(20), *(f"{column:>9}" for column in COLUMNS))
     for name, row in bench.report()["strategies"].items():
@@ -167,7 +167,7 @@ def first_byte(options, scratch):
     history = [user("Review this code.")]
     for source in SOURCES[:110]:
         history += step("read_file", source.read_text("utf-8")[:2000], path=source.name)
-    messages = list(map(wire.to_wire, history))
+    messages = list(map(chat.to_wire, history))
     for counting in ([], ["--tokenizer", tiny_model.make_model(scratch / "model")]):
         os.environ["MINIAGENT_HOME"] = str(scratch / f"data{len(counting)}")
         with (

@@ -10,7 +10,7 @@ import click
 from miniagent import __version__
 from miniagent.errors import MiniagentError
 
-# Each is the function of that name in its module here.
+# Each is the function of that name in its module under commands/.
 COMMANDS = {
     "chat": "Work with the agent in the current folder (the default).",
     "run": "Run a task folder, or one job given with -p.",
@@ -31,9 +31,9 @@ COMMANDS = {
 
 
 class Lazy(click.Group):
-    def __init__(self, *, summaries: dict[str, str], prefix: str = "", **settings: Any) -> None:
+    def __init__(self, *, summaries: dict[str, str], package: str, **settings: Any) -> None:
         super().__init__(**settings)
-        self.summaries, self.prefix = summaries, prefix
+        self.summaries, self.package = summaries, package
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.summaries)
@@ -42,7 +42,7 @@ class Lazy(click.Group):
         if name not in self.summaries:
             return None
         name = "import_" if name == "import" else name
-        command: click.Command = getattr(importlib.import_module(f"miniagent.cli.{self.prefix}{name}"), name)
+        command: click.Command = getattr(importlib.import_module(f"{self.package}.{name}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -63,7 +63,7 @@ class Commands(Lazy):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(1)
         except (MiniagentError, OSError) as error:
-            from miniagent.cli.terminal import plain
+            from miniagent.cli.ui.terminal import plain
 
             click.echo(f"miniagent: {plain(str(error))}", err=True)
             ctx.exit(2)
@@ -72,7 +72,12 @@ class Commands(Lazy):
             ctx.exit(130)
 
 
-@click.group(cls=Commands, summaries=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands,
+    summaries=COMMANDS,
+    package="miniagent.cli.commands",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name="miniagent")
 def main() -> None:
     """A minimal coding agent for local models, with context compaction built in."""

@@ -1,12 +1,10 @@
 """Talking to a model: the client, what a server says of itself, and mending what comes back."""
 
-from collections.abc import Callable
 from typing import Protocol
 
-from miniagent.events import Json, Reply
-
-OnText = Callable[[str, bool], None]
-"""Takes each piece of a reply as it arrives, and whether it is thinking."""
+from miniagent.history.events import Reply
+from miniagent.history.messages import Json
+from miniagent.wire.chat_stream import OnText
 
 
 class Model(Protocol):

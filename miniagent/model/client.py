@@ -5,10 +5,10 @@ import json
 import httpx2
 import openai
 
-from miniagent.events import Json, Reply
-from miniagent.model import OnText
-from miniagent.model.chunks import MALFORMED, MAX_CHARACTERS, Gathered, Refused, words
-from miniagent.model.server import Server
+from miniagent.history.events import Reply
+from miniagent.history.messages import Json
+from miniagent.model.probe import Server
+from miniagent.wire.chat_stream import MALFORMED, MAX_CHARACTERS, OnText, Refused, ReplyBuilder, words
 
 _ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 
@@ -27,7 +27,7 @@ class Client:
         )
 
     def complete(self, body: Json, on_text: OnText) -> Reply:
-        reply, error = Gathered(on_text), ""
+        reply, error = ReplyBuilder(on_text), ""
         try:
             with self._client.post(
                 "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]

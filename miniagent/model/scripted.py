@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from miniagent.events import Json, Message, Reply
-from miniagent.model import OnText
+from miniagent.history.events import Reply
+from miniagent.history.messages import Json, Message
+from miniagent.wire.chat_stream import OnText
 
 
 class Scripted:

@@ -9,12 +9,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from miniagent.errors import MiniagentError, TooLarge
-from miniagent.events import Setup
-from miniagent.model.server import http_client
+from miniagent.history.events import Setup
+from miniagent.model.probe import http_client
 from miniagent.proxy.conversations import Conversations
 from miniagent.proxy.exchange import BadRequest, Exchange
-from miniagent.tokens import Ruler, rebuild_ruler
+from miniagent.tokens.counter import Ruler
 from miniagent.tokens.estimate import Estimate
+from miniagent.tokens.load import rebuild_ruler
 
 MAX_BYTES = 32 * 2**20
 CHAT = ("/v1/chat/completions", "/chat/completions")

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from miniagent.archive import Archive, data_folder, private_folder
 from miniagent.errors import MiniagentError
-from miniagent.events import Event, Request, Setup
-from miniagent.launch import trace_name
-from miniagent.session import Session
-from miniagent.tokens import Ruler
-from miniagent.trace.catalog import own_traces
+from miniagent.history.archive import Archive
+from miniagent.history.events import Event, Request, Setup
+from miniagent.paths import data_folder, private_folder
+from miniagent.session.session import Session
+from miniagent.tokens.counter import Ruler
+from miniagent.trace.catalog import own_traces, trace_name
 from miniagent.trace.store import Writer, new_header, read_trace
 
 # Beyond these, the conversations used longest ago are closed. Their traces bring them back.
@@ -41,7 +41,10 @@ class Known(NamedTuple):
 
     def is_end_of(self, conversation: Conversation | None) -> bool:
         session = conversation.session if conversation else None
-        return session is not None and (session.turn, len(session.view.history)) == (self.turn, self.length)
+        return session is not None and (session.turn, len(session.context.history)) == (
+            self.turn,
+            self.length,
+        )
 
 
 def prefixes(messages: Sequence[Any]) -> list[bytes]:
@@ -95,7 +98,7 @@ class Conversations:
 
     def remember(self, conversation: Conversation, prefix: bytes) -> None:
         session = conversation.session
-        row = (prefix, conversation.writer.path.name, session.turn, len(session.view.history))
+        row = (prefix, conversation.writer.path.name, session.turn, len(session.context.history))
         with self._lock, self._index_errors():
             self._index.execute("INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?)", row)
 

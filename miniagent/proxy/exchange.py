@@ -5,12 +5,14 @@ import json
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from miniagent import recovery, window, wire
 from miniagent.errors import MiniagentError
-from miniagent.events import Added, Json, Message, Notice, Setup, clean
-from miniagent.model.chunks import MALFORMED, MAX_CHARACTERS, Gathered, Refused, words
+from miniagent.history.events import Added, Setup
+from miniagent.history.messages import Json, Message, clean
 from miniagent.proxy.conversations import Conversation, Conversations, prefixes
-from miniagent.workspace.process import without_keys
+from miniagent.text.secrets import without_keys
+from miniagent.tokens.budget import reply_room
+from miniagent.wire import chat
+from miniagent.wire.chat_stream import MALFORMED, MAX_CHARACTERS, Refused, ReplyBuilder, words
 
 LIMITS = ("max_tokens", "max_completion_tokens")
 MAX_HELD = 8 * 2**20  # of a reply's bytes that are not yet understood; more is passed on unrecorded
@@ -31,17 +33,15 @@ class Exchange:
         self._conversation: Conversation | None = conversations.take(hashes)
         self._conversation.size, session = len(data), self._conversation.session
         try:
-            new = [_message(history, at) for at in range(len(session.view.history), len(history))]
+            new = [_message(history, at) for at in range(len(session.context.history), len(history))]
             if (setup := _setup(base, self._conversation, request, tools)) != session.setup:
                 session.record(setup)
             session.record(*(Added(message=message) for message in new))
             compactions = session.compact()
-            self._tokens = session.counter.count(session.view.messages)
+            self._tokens = session.counter.count(session.context.messages)
             for name in LIMITS if setup.window else ():
                 if isinstance(limit := request.get(name), int):
-                    request[name] = window.reply_room(
-                        setup.model_copy(update={"max_reply": limit}), self._tokens
-                    )
+                    request[name] = reply_room(setup.model_copy(update={"max_reply": limit}), self._tokens)
             self.body = json.dumps(session.request(request), ensure_ascii=False).encode()
             conversations.remember(self._conversation, hashes[-1])
         except BaseException:
@@ -50,7 +50,7 @@ class Exchange:
         self._label = f"{self._conversation.writer.path.stem} turn {session.turn}"
         layers = "".join(f", {done.layer} {done.before:,} → {done.after:,}" for done in compactions)
         say(f"{self._label}: {'~' * (not setup.ruler.exact)}{self._tokens:,} tokens{layers}")
-        self._reply, self._held, self._error = Gathered(lambda text, thinking: None), b"", ""
+        self._reply, self._held, self._error = ReplyBuilder(lambda text, thinking: None), b"", ""
         self._status, self._streamed = 0, False
 
     def begin(self, status: int, content_type: str) -> None:
@@ -84,10 +84,8 @@ class Exchange:
         )
         try:
             session.record(reply.model_copy(update={"message": None, "received": received}))
-            if reply.usage and (fault := recovery.recount(session, self._tokens, reply.usage)):
-                session.record(Notice(text=fault.cause))
-                session.change(**fault.settings)
-                self._say(f"{self._label}: {fault.cause}")
+            if reply.usage and (notice := session.check_count(self._tokens, reply.usage)):
+                self._say(f"{self._label}: {notice}")
         except MiniagentError as failure:  # the client must still get its reply
             self._conversations.drop(conversation)
             self._say(str(failure))
@@ -130,7 +128,7 @@ def _parsed(data: bytes, key: str) -> tuple[Json, list[Any], list[bytes]]:
 
 def _message(history: list[Any], at: int) -> Message:
     try:
-        return wire.from_wire(history[at])
+        return chat.from_wire(history[at])
     except MiniagentError as error:
         raise BadRequest(f"messages[{at}] is {error}") from None
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from miniagent.events import Json
-from miniagent.report.shell import page
+from miniagent.history.messages import Json
+from miniagent.report.page import page
 from miniagent.report.viewer import render
 from miniagent.trace.store import read_trace
 from miniagent.workspace.files import write_atomically

@@ -4,16 +4,11 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from miniagent.bench.feed import PER_MESSAGE
-from miniagent.events import (
+from miniagent.history.events import (
     Added,
-    Call,
     Compaction,
     End,
-    Entry,
     Event,
-    Json,
-    Message,
     Notice,
     Reply,
     Request,
@@ -21,12 +16,14 @@ from miniagent.events import (
     Sidechain,
     Summary,
 )
-from miniagent.tokens import PARTS, Counter
-from miniagent.view import View
+from miniagent.history.fold import Context
+from miniagent.history.messages import Call, Entry, Json, Message
+from miniagent.lab.simulate import PER_MESSAGE
+from miniagent.tokens.counter import PARTS, RequestCounter
 
 
 class Timeline:
-    def __init__(self, events: Iterable[Event], counter: Counter) -> None:
+    def __init__(self, events: Iterable[Event], counter: RequestCounter) -> None:
         self.counter = counter
         self.messages: list[Json] = []
         self.history: list[int] = []
@@ -37,7 +34,7 @@ class Timeline:
         self.sidechains: list[Json] = []
         self.toolsets: list[str] = []
         self.pending: list[Json] = []  # transcript items that will open the next turn, or follow the last
-        self._view = View()
+        self._view = Context()
         self._unsent: Json | None = None  # a reply that a proxy passed on, until its client sends it back
         self._calls: dict[str | None, Call] = {}
         self._rewritten: dict[tuple[Any, ...], int] = {}

@@ -6,14 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from miniagent.bench.compare import Lab
-from miniagent.bench.feed import ARCHIVE
-from miniagent.compaction import make_policy, strategies
-from miniagent.compaction.policy import Context
+from miniagent.compaction.engine import Resources
+from miniagent.compaction.registry import make_policy, strategies
 from miniagent.errors import MiniagentError
-from miniagent.events import End, Json, Message, Summary
+from miniagent.history.events import End, Summary
+from miniagent.history.messages import Json, Message
+from miniagent.lab.compare import Lab
+from miniagent.lab.simulate import ARCHIVE
+from miniagent.report.page import page
 from miniagent.report.redact import redacted
-from miniagent.report.shell import page
 from miniagent.report.timeline import Timeline
 from miniagent.trace.store import Trace
 
@@ -113,10 +114,12 @@ def _lines(lab: Lab, budgets: Sequence[int]) -> list[Json]:
     setup = lab.trace.setup
     named: dict[int, str] = {}
     if setup.budget:
-        context = Context(setup.budget, lab.counter, ARCHIVE, window=setup.window, max_reply=setup.max_reply)
+        resources = Resources(
+            setup.budget, lab.counter, ARCHIVE, window=setup.window, max_reply=setup.max_reply
+        )
         with suppress(MiniagentError):  # a strategy that this version no longer has
             named = {
-                at: name for name, at in make_policy(setup.strategy, setup.tuning).lines(context).items()
+                at: name for name, at in make_policy(setup.strategy, setup.tuning).lines(resources).items()
             }
     if budget := setup.budget or next(iter(budgets), None):
         named[budget] = "budget"

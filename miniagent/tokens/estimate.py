@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from miniagent.errors import MiniagentError
-from miniagent.events import Json, RulerSpec
-from miniagent.wire import text_of
+from miniagent.history.events import RulerSpec
+from miniagent.history.messages import Json
+from miniagent.wire.chat import text_of
 
 PER_MESSAGE, PER_CALL, PER_REQUEST, TOOL_PREAMBLE, PER_IMAGE = 8, 16, 4, 100, 1000
 

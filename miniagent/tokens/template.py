@@ -11,9 +11,10 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from miniagent.errors import MiniagentError
-from miniagent.events import Json, RulerSpec, clean
+from miniagent.history.events import RulerSpec
+from miniagent.history.messages import Json, clean
 from miniagent.tokens.estimate import PER_IMAGE
-from miniagent.wire import text_of
+from miniagent.wire.chat import text_of
 
 
 class TemplateRuler:

@@ -2,12 +2,14 @@
 
 import contextlib
 import hashlib
+import secrets
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
-from miniagent.archive import data_folder, private_folder
 from miniagent.errors import MiniagentError
-from miniagent.events import Header
+from miniagent.history.events import Header
+from miniagent.paths import bundled_root, data_folder, private_folder
 from miniagent.trace.store import read_header
 
 TASK_TRACES = Path("traces")  # task runs are written under the current folder
@@ -48,9 +50,13 @@ def known() -> Iterator[tuple[Path, Header]]:
 def locate(name: str | Path) -> Path:
     """A path, or the name that `miniagent traces` shows, or one of the examples that come with miniagent."""
     path = Path(name).expanduser()
-    places = [path, Path(__file__).parents[1] / "bundled" / path, Path(__file__).parents[2] / path]
+    places = [path, bundled_root() / path]
     places = places if path.parts[:2] == ("traces", "examples") else [path]
     if len(path.parts) == 1:
         file = f"{path.name.removesuffix('.jsonl')}.jsonl"
         places += [known for known in sorted(_paths()) if known.name == file]
     return next((place for place in places if place.exists()), path)
+
+
+def trace_name(label: str, random_bytes: int = 2) -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{label[:60]}-{secrets.token_hex(random_bytes)}.jsonl"

@@ -4,11 +4,13 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from miniagent import __version__, wire
+from miniagent import __version__
 from miniagent.errors import MiniagentError
-from miniagent.events import Added, Call, Compaction, Event, Json, Reply, Request, Sidechain, Usage
+from miniagent.history.events import Added, Compaction, Event, Reply, Request, Sidechain
+from miniagent.history.fold import fold
+from miniagent.history.messages import Call, Json, Usage
 from miniagent.trace.store import Trace, to_json
-from miniagent.view import fold
+from miniagent.wire import chat
 
 ATIF = "ATIF-v1.7"
 
@@ -18,7 +20,7 @@ def as_json(trace: Trace) -> Json:
 
 
 def as_messages(trace: Trace) -> list[Json]:
-    return [wire.to_wire(message) for message in fold(trace.events).history]
+    return [chat.to_wire(message) for message in fold(trace.events).history]
 
 
 def as_atif(trace: Trace) -> Json:
@@ -41,7 +43,7 @@ def as_atif(trace: Trace) -> Json:
     }
     trajectory = {
         "schema_version": ATIF,
-        "session_id": wire.digest(steps)[:32],
+        "session_id": chat.digest(steps)[:32],
         "agent": agent | {key: value for key, value in optional.items() if value},
         "steps": steps,
         "final_metrics": totals | {"total_steps": len(steps)},

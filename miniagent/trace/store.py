@@ -15,11 +15,12 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from miniagent import __version__
-from miniagent.archive import private_folder
 from miniagent.errors import MiniagentError, explain
-from miniagent.events import FORMAT, Event, Header, Json, Setup
-from miniagent.view import View
-from miniagent.wire import digest
+from miniagent.history.events import FORMAT, Event, Header, Setup
+from miniagent.history.fold import Context
+from miniagent.history.messages import Json
+from miniagent.paths import private_folder
+from miniagent.wire.chat import digest
 
 MAX_LINE = 256 * 2**20
 
@@ -70,13 +71,13 @@ def read_header(path: Path) -> Header:
 
 def read_trace(path: Path, limit: int | None = None) -> Trace:
     """The trace at `path`, or its first `limit` events."""
-    trace, view = Trace([]), View()
+    trace, context = Trace([]), Context()
     try:
         with path.open("rb") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
                 try:
                     if line.strip():
-                        _read_line(line, trace, view)
+                        _read_line(line, trace, context)
                 except MiniagentError as error:
                     raise MiniagentError(f"{path}, line {number}: {error}") from None
                 if len(trace.events) == limit:
@@ -90,7 +91,7 @@ def read_trace(path: Path, limit: int | None = None) -> Trace:
     return trace
 
 
-def _read_line(line: bytes, trace: Trace, view: View) -> None:
+def _read_line(line: bytes, trace: Trace, context: Context) -> None:
     if len(line) == MAX_LINE:
         raise MiniagentError(f"the line is longer than the limit of {MAX_LINE // 2**20} MB")
     try:
@@ -116,7 +117,7 @@ def _read_line(line: bytes, trace: Trace, view: View) -> None:
         raise MiniagentError(explain(error)) from None
     except RecursionError:
         raise MiniagentError("the line is nested too deeply") from None
-    view.apply(event)  # so that a trace which opens also folds
+    context.apply(event)  # so that a trace which opens also folds
     trace.events.append(event)
     trace.checksum = recorded
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from miniagent.events import Compaction, End, Event, Reply, Request, Setup, Summary, Usage
+from miniagent.history.events import Compaction, End, Event, Reply, Request, Setup, Summary
+from miniagent.history.messages import Usage
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-KEPT_BYTES = 2 * 2**20  # of the start of the output, and as much again of its end
+from miniagent.text.secrets import SECRET_NAME
 
-_SECRET = re.compile(
-    r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)S?(?:_|$)", re.IGNORECASE
-)
+KEPT_BYTES = 2 * 2**20  # of the start of the output, and as much again of its end
 # What would run the user's start-up code, change how bash behaves, or colour the output.
 _ODD = re.compile(
     r"BASH_ENV|ENV|SHELLOPTS|BASHOPTS|BASH_FUNC_.*|CDPATH|GLOBIGNORE|POSIXLY_CORRECT|GREP_OPTIONS|TMOUT"
@@ -40,7 +38,7 @@ def environment() -> dict[str, str]:
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not (_SECRET.search(name) or _ODD.fullmatch(name))
+        if not (SECRET_NAME.search(name) or _ODD.fullmatch(name))
     }
     # Python trusts a cached file of the same size and second, which hides a quick edit.
     return (
@@ -119,13 +117,3 @@ class _Output:
             return (self._head + self._tail).decode(errors="replace")
         head, tail = (part.decode(errors="replace") for part in (self._head, self._tail))
         return f"{head}\n[…]\n{tail.rstrip()}\n[{self._dropped:,} bytes from the middle were not kept]"
-
-
-def without_keys(text: str, key: str | None = None) -> str:
-    """Text with the server's key, and the keys in the environment, blanked out."""
-    for secret in (key or "", *(value.strip() for name, value in os.environ.items() if _SECRET.search(name))):
-        # Placeholders such as "ollama", and paths to key files, are ordinary words in other text.
-        word = len(secret) < 16 and re.fullmatch(r"(?!sk-)[A-Za-z_-]*", secret)
-        if len(secret) >= 8 and not word and not secret.startswith("/"):
-            text = text.replace(secret, "[key]")
-    return text

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from miniagent.archive import data_folder, private_folder
 from miniagent.errors import MiniagentError
+from miniagent.paths import data_folder, private_folder
 from miniagent.workspace.files import write_atomically
 
 MAX_FILES, MAX_FILE_BYTES, MAX_TOTAL_BYTES = 100_000, 32 * 2**20, 2 * 2**30

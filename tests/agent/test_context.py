@@ -5,11 +5,13 @@ from itertools import pairwise
 
 import pytest
 
-from miniagent import prompt, wire
-from miniagent.events import Compaction, Message, Request, Summary
-from miniagent.tokens import Counter
+from miniagent.agent.system_prompt import SYSTEM
+from miniagent.history.events import Compaction, Request, Summary
+from miniagent.history.messages import Message
+from miniagent.history.rules import paired
+from miniagent.tokens.counter import RequestCounter
 from miniagent.toolbox.schema import TOOLS
-from miniagent.view import paired
+from miniagent.wire import chat
 from tests.fake_server import FakeServer, Turn
 from tests.support import DONE, Run, bash, call, cli, job, prose, read, says, text_of
 
@@ -25,7 +27,7 @@ def reads(project, count, lines=60):
 
 @pytest.mark.parametrize("text_calls", [False, True])
 def test_the_fixed_prompt_is_under_600_tokens(smol, text_calls):
-    request = wire.prompt([Message(role="system", content=prompt.SYSTEM)], TOOLS, text_calls)
+    request = chat.prompt([Message(role="system", content=SYSTEM)], TOOLS, text_calls)
     assert smol.text(str(request)) < 600
 
 
@@ -64,7 +66,7 @@ def test_three_calls_and_their_results_stay_or_go_together(project, strategy):
     with FakeServer([*script, DONE]) as server:
         run = job(server, "--strategy", strategy, "--budget", 2400)
     assert run.code == 0 and run.of(Compaction)
-    assert all(paired([wire.from_wire(data) for data in request["messages"]]) for request in server.requests)
+    assert all(paired([chat.from_wire(data) for data in request["messages"]]) for request in server.requests)
 
 
 @pytest.mark.parametrize("strategy", OWN)
@@ -136,7 +138,7 @@ def test_chinese_and_digits_do_not_overflow_an_estimate(project, smol, line):
     (project / "doc.txt").write_text(line * (7000 // len(line)))
 
     def count(body):
-        return Counter(smol).count([wire.from_wire(data) for data in body["messages"]]) + 300
+        return RequestCounter(smol).count([chat.from_wire(data) for data in body["messages"]]) + 300
 
     with FakeServer([read("doc.txt"), read("doc.txt", offset=2), DONE], count=count, window=8192) as server:
         run = job(server)

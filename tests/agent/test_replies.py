@@ -2,7 +2,7 @@
 
 import pytest
 
-from miniagent.events import Call, Message
+from miniagent.history.messages import Call, Message
 from tests.fake_server import FakeServer, Turn
 from tests.support import DONE, bash, call, edit, job, prose, read, says, text_of
 

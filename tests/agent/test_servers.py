@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from miniagent.events import Reply, Setup
+from miniagent.history.events import Reply, Setup
 from tests.fake_server import FakeServer, Turn, by_characters
 from tests.support import DONE, Run, bash, cli, job, prose, read, says, text_of
 

@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from miniagent import wire
-from miniagent.task import load_task
-from miniagent.tokens import Counter
+from miniagent.task.spec import load_task
+from miniagent.tokens.counter import RequestCounter
 from miniagent.trace.store import read_trace
+from miniagent.wire import chat
 from tests.fake_server import FakeServer
 from tests.support import DONE, MINIAGENT, SMOL, Run, bash, cli, edit, job, prose, text_of
 
@@ -39,7 +39,9 @@ def test_a_scripted_run_shows_each_part_and_says_that_it_is_scripted(project):
 @pytest.mark.parametrize("strategy", ["ledger", "layered", "layered-plain", "truncate"])
 def test_the_verbose_task_finishes_in_a_window_of_8192(smol, strategy):
     def count(body):
-        return Counter(smol, body.get("tools", ()), True).count(list(map(wire.from_wire, body["messages"])))
+        return RequestCounter(smol, body.get("tools", ()), True).count(
+            list(map(chat.from_wire, body["messages"]))
+        )
 
     with FakeServer(load_task(TASK).reference, count=count, window=8192) as server:
         run = Run(TASK, "--base-url", server.url, "--budget", 7000, "--strategy", strategy)
@@ -104,7 +106,7 @@ def test_a_trace_of_the_users_work_is_private_and_listed(project, home):
 
 
 def test_no_confinement_is_said(monkeypatch):
-    monkeypatch.setattr("miniagent.launch.confinement", lambda: "")
+    monkeypatch.setattr("miniagent.agent.launch.confinement", lambda: "")
     with FakeServer([DONE]) as server:
         assert "NOT confined" in job(server).shown
 

@@ -3,7 +3,7 @@
 import pytest
 
 from miniagent import Compactor
-from miniagent.wire import to_wire
+from miniagent.wire.chat import to_wire
 from tests.support import prose, step, user
 
 SOURCE = "\n".join(f"def helper_{n}(text):\n    return text.split('-')[{n}]" for n in range(40))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from miniagent import Compactor
-from miniagent.wire import to_wire
+from miniagent.wire.chat import to_wire
 from tests.support import prose, says, step, user
 
 SOURCE = "def total(items):\n    amount = sum(items)\n    return amount * 2\n"

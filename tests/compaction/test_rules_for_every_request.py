@@ -4,15 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from miniagent import window
-from miniagent.bench.feed import ARCHIVE, feed
-from miniagent.compaction import make_policy
-from miniagent.compaction.policy import Context
-from miniagent.events import Message, RulerSpec, Setup
-from miniagent.tokens import Counter
+from miniagent.compaction.engine import Resources
+from miniagent.compaction.registry import make_policy
+from miniagent.history.events import RulerSpec, Setup
+from miniagent.history.messages import Message
+from miniagent.history.rules import paired, well_ordered
+from miniagent.lab.simulate import ARCHIVE, feed
+from miniagent.tokens.budget import budget_for, reply_room
+from miniagent.tokens.counter import RequestCounter
 from miniagent.tokens.estimate import Estimate
 from miniagent.toolbox.schema import TOOLS
-from miniagent.view import paired, well_ordered
 from tests.support import call, prose, says, user
 
 OPENING = [
@@ -55,10 +56,10 @@ def histories(draw):
 @pytest.mark.parametrize("strategy", ["truncate", "layered-plain", "layered", "ledger"])
 @given(histories(), st.integers(1000, 6000), st.booleans(), st.none() | texts)
 def test_every_request_keeps_the_rules(smol, strategy, drawn, budget, exact, summary):
-    counter = Counter(smol if exact else Estimate(), TOOLS, text_calls=exact)
-    context, earlier = Context(budget, counter, ARCHIVE, lambda prompt, limit: summary, budget + 512), []
-    for fed in feed(*drawn, make_policy(strategy), context):
-        messages = fed.view.messages
+    counter = RequestCounter(smol if exact else Estimate(), TOOLS, text_calls=exact)
+    resources, earlier = Resources(budget, counter, ARCHIVE, lambda prompt, limit: summary, budget + 512), []
+    for fed in feed(*drawn, make_policy(strategy), resources):
+        messages = fed.context.messages
         assert all(counter.count(prompt, tools=False) <= budget for prompt in fed.summaries)
         if fed.refusal:  # only the baselines, which do not shorten a model's own calls
             assert strategy in ("truncate", "layered-plain") and "the largest message is" in fed.refusal
@@ -72,6 +73,6 @@ def test_every_request_keeps_the_rules(smol, strategy, drawn, budget, exact, sum
 
 @given(st.integers(1024, 200_000), st.none() | st.integers(1, 300_000), st.integers(64, 8192), st.booleans())
 def test_a_full_budget_leaves_room_for_a_useful_reply(size, wanted, max_reply, exact):
-    budget = window.budget_for(size, max_reply, wanted)
+    budget = budget_for(size, max_reply, wanted)
     setup = Setup(window=size, max_reply=max_reply, ruler=RulerSpec(kind="template" if exact else "estimate"))
-    assert min(max_reply, 256) * 2 // 3 <= window.reply_room(setup, budget) <= size - budget
+    assert min(max_reply, 256) * 2 // 3 <= reply_room(setup, budget) <= size - budget

@@ -3,9 +3,10 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from miniagent.events import Call
+from miniagent.history.messages import Call
 from miniagent.model.repair import repair
-from miniagent.toolbox.schema import SCHEMAS, ToolError, arguments, normalise
+from miniagent.toolbox.aliases import normalise
+from miniagent.toolbox.schema import SCHEMAS, ToolError, arguments
 from tests.support import says
 
 PIECES = [

@@ -7,7 +7,9 @@ import subprocess
 import openai
 import pytest
 
-from miniagent.task import accept, load_task, prepare
+from miniagent.task.check import accept
+from miniagent.task.prepare import prepare
+from miniagent.task.spec import load_task
 from miniagent.trace.catalog import known
 from tests import clients
 from tests.fake_server import FakeServer

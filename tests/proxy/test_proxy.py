@@ -9,13 +9,13 @@ import httpx2
 import openai
 import pytest
 
-from miniagent.events import Setup
+from miniagent.history.events import Setup
 from miniagent.proxy import conversations
 from miniagent.proxy.exchange import Exchange
 from miniagent.tokens.estimate import Estimate
 from miniagent.trace.catalog import known
 from miniagent.trace.store import read_trace
-from miniagent.wire import to_wire
+from miniagent.wire.chat import to_wire
 from tests.fake_server import FakeServer, Turn
 from tests.support import DONE, bash, cli, prose, proxy, says, step, until, user
 

@@ -8,14 +8,15 @@ import subprocess
 
 import pytest
 
-from miniagent import wire
-from miniagent.bench.compare import Lab
-from miniagent.cli.view import open_in_browser
-from miniagent.events import Added, Message, Request
+from miniagent.cli.commands.view import open_in_browser
+from miniagent.history.events import Added, Request
+from miniagent.history.fold import turns
+from miniagent.history.messages import Message
+from miniagent.lab.compare import Lab
 from miniagent.report.viewer import render
 from miniagent.trace.importers import open_log
 from miniagent.trace.store import new_header, write_trace
-from miniagent.view import turns
+from miniagent.wire.chat import to_wire
 from tests.support import ROOT, cli, says, step, user
 from tests.trace.logs import CLAUDE_CODE, LOGS, write
 
@@ -28,7 +29,7 @@ def embedded(text):
 
 
 def chat(path, *messages):
-    return write(path, {"messages": [wire.to_wire(message) for message in messages]})
+    return write(path, {"messages": [to_wire(message) for message in messages]})
 
 
 def made(folder, *arguments):

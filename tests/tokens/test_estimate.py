@@ -4,14 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from miniagent.errors import MiniagentError
-from miniagent.tokens import PARTS, Counter, load_ruler
+from miniagent.tokens.counter import PARTS, RequestCounter
 from miniagent.tokens.estimate import Estimate, at_least, cautious
+from miniagent.tokens.load import load_ruler
 from miniagent.toolbox.schema import TOOLS
 from tests.support import ROOT, prose, says, step, user
 
 SAMPLES = {
     "chinese": (ROOT / "tasks/chinese_amounts/workspace/规则.md").read_text("utf-8"),
-    "code": (ROOT / "miniagent/agent.py").read_text("utf-8"),
+    "code": (ROOT / "tests/tokens/code_sample.txt").read_text("utf-8"),
     "english": (ROOT / "LICENSE").read_text("utf-8"),
     "digits": " ".join(str(n**3) for n in range(300)),
 }
@@ -24,7 +25,7 @@ def test_the_estimate_is_cautious(smol, name):
 
 
 def test_usage_corrects_what_was_counted_and_never_lowers_new_text():
-    counter, old, new = Counter(Estimate()), [user(prose(50))], [says(prose(50, 1))]
+    counter, old, new = RequestCounter(Estimate()), [user(prose(50))], [says(prose(50, 1))]
     added = counter.count(old + new) - counter.count(old)
     counter.observe(old, 460)
     assert counter.count(old) == 460 and counter.count(old + new) == 460 + added
@@ -47,7 +48,7 @@ def test_the_parts_sum_to_the_count(smol, asked, result, exact):
         user(asked),
         *step("bash", result, command="ls"),
     ]
-    counter = Counter(smol if exact else Estimate(), TOOLS, text_calls=True)
+    counter = RequestCounter(smol if exact else Estimate(), TOOLS, text_calls=True)
     parts = counter.parts(messages)
     assert (
         tuple(parts) == PARTS and min(parts.values()) >= 0 and sum(parts.values()) == counter.count(messages)

@@ -6,7 +6,8 @@ import json
 import httpx2
 import pytest
 
-from miniagent.events import Compaction, Message, Reply, Request, Setup
+from miniagent.history.events import Compaction, Reply, Request, Setup
+from miniagent.history.messages import Message
 from miniagent.model import embedded
 from tests import tiny_model
 from tests.fake_server import FakeServer

@@ -2,8 +2,8 @@ import contextlib
 
 import pytest
 
-from miniagent.archive import Archive
-from miniagent.toolbox import Toolbox
+from miniagent.history.archive import Archive
+from miniagent.toolbox.toolbox import Toolbox
 from miniagent.workspace.sandbox import Sandbox
 from tests.support import call
 

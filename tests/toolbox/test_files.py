@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from miniagent.toolbox.editing import edited
+from miniagent.toolbox.edit_file import edited
 
 
 @pytest.mark.parametrize(

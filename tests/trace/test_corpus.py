@@ -5,10 +5,11 @@ import json
 
 import pytest
 
-from miniagent.events import Compaction, Reply, Sidechain
+from miniagent.history.events import Compaction, Reply, Sidechain
+from miniagent.history.fold import fold
+from miniagent.history.rules import paired
 from miniagent.trace.export import as_messages
 from miniagent.trace.importers import open_log
-from miniagent.view import fold, paired
 
 
 def raw(path):

@@ -4,11 +4,12 @@ import subprocess
 
 import pytest
 
-from miniagent.events import Added, Call, Message, Reply, Request, Setup
+from miniagent.history.events import Added, Reply, Request, Setup
+from miniagent.history.fold import fold
+from miniagent.history.messages import Call, Message
 from miniagent.trace.export import as_atif
 from miniagent.trace.importers import open_log
 from miniagent.trace.store import Trace, new_header, write_trace
-from miniagent.view import fold
 from tests.support import ROOT, SHARED, cli, says, user
 from tests.trace.logs import LOGS, MESSAGES, write
 

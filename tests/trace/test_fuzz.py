@@ -8,10 +8,11 @@ import random
 import pytest
 
 from miniagent.errors import MiniagentError
+from miniagent.history.fold import fold
+from miniagent.history.rules import paired
 from miniagent.trace.export import EXPORTS, as_json
 from miniagent.trace.importers import open_log
 from miniagent.trace.store import read_trace, write_trace
-from miniagent.view import fold, paired
 from tests.trace.logs import CLAUDE_CODE, LOGS, write
 
 ROUNDS = int(os.environ.get("MINIAGENT_TEST_FUZZ", 150))

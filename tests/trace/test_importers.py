@@ -4,10 +4,11 @@ import json
 import pytest
 
 from miniagent.errors import MiniagentError
-from miniagent.events import Compaction, Reply, Sidechain
-from miniagent.trace.importers import open_log, source
+from miniagent.history.events import Compaction, Reply, Sidechain
+from miniagent.history.fold import fold, turns
+from miniagent.history.rules import paired
+from miniagent.trace.importers import log_file, open_log
 from miniagent.trace.store import read_trace
-from miniagent.view import fold, paired, turns
 from tests.support import cli
 from tests.trace import logs
 from tests.trace.logs import LOGS, cc_reply, cc_user, said, write
@@ -206,7 +207,7 @@ def test_a_last_line_still_being_written_is_reported_and_left_out(tmp_path):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_refusals_name_their_cause(data, cause, tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(log_file, "MAX_BYTES", 2**20)
     (tmp_path / "log").write_bytes(data)
     with pytest.raises(MiniagentError, match=cause):
         open_log(tmp_path / "log")

@@ -1,13 +1,11 @@
 """Other agents' rules, faults included."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-from miniagent.compaction import make_policy
+from miniagent.compaction.engine import Policy
 from miniagent.compaction.peers import clearing, codex, corecoder, opencode, pi
-from miniagent.compaction.peers.triggers import Trigger
-from miniagent.compaction.policy import Policy
-from miniagent.events import Frozen
+from miniagent.history.messages import Frozen
 
 STRATEGIES: dict[str, tuple[type[Frozen], Callable[[Any], Policy]]] = {
     "corecoder": (corecoder.Tuning, corecoder.policy),
@@ -18,17 +16,3 @@ STRATEGIES: dict[str, tuple[type[Frozen], Callable[[Any], Policy]]] = {
     "micro": (clearing.Micro, clearing.micro),
     "clear": (clearing.Clear, clearing.clear),
 }
-
-
-def all_triggers(tuning: Mapping[str, Any]) -> list[Trigger]:
-    """Each peer's trigger, in every version and moment."""
-
-    def settings(strategy: str, **fixed: str) -> Any:
-        return STRATEGIES[strategy][0](**make_policy(strategy, {**tuning, **fixed}).tuning)
-
-    return [
-        *(corecoder.trigger(settings("corecoder", corecoder_version=v)) for v in ("0.4.0", "0.7.0")),
-        *(pi.trigger(settings("pi", pi_moment=moment)) for moment in ("mid-run", "end-of-run")),
-        opencode.trigger(settings("opencode")),
-        codex.trigger(settings("codex")),
-    ]

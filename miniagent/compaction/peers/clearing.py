@@ -6,12 +6,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from miniagent.compaction.peers import steps
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.peers import shared
 from miniagent.compaction.peers.triggers import Scaled, Tokens, first_message, too_large
-from miniagent.compaction.policy import Change, Context, Layer, Policy
-from miniagent.compaction.turns import counted
-from miniagent.events import Call, Frozen, Message, Replacement
-from miniagent.view import View
+from miniagent.history.events import Replacement
+from miniagent.history.fold import Context
+from miniagent.history.messages import Call, Frozen, Message
+from miniagent.text.words import plural
 
 HEAD = 3
 CLEARED = "[result cleared; call the tool again if it is needed]"
@@ -41,32 +42,32 @@ def middle(messages: Sequence[Message], most: int) -> range:
     head = HEAD
     while head < len(messages) and messages[head].role == "tool":
         head += 1
-    return range(head, steps.with_call(messages, len(messages) - (most - HEAD)))
+    return range(head, shared.with_call(messages, len(messages) - (most - HEAD)))
 
 
-def _snip(tuning: Snip, view: View, context: Context) -> Change | None:
-    first = first_message(view.messages)
-    if not (gone := middle(view.messages[first:], tuning.snip_messages)):
+def _snip(tuning: Snip, context: Context, resources: Resources) -> Cut | None:
+    first = first_message(context.messages)
+    if not (gone := middle(context.messages[first:], tuning.snip_messages)):
         return None
-    marker = steps.note(f"[snipped {len(gone)} messages]")
+    marker = shared.note(f"[snipped {len(gone)} messages]")
     replacement = Replacement(start=first + gone.start, stop=first + gone.stop, entries=(marker,))
-    return Change([replacement], f"dropped {counted(len(gone), 'message')}")
+    return Cut([replacement], f"dropped {plural(len(gone), 'message')}")
 
 
-def _micro(tuning: Micro, view: View, context: Context) -> Change | None:
-    old = steps.results(view)[: -tuning.micro_keep or None]
-    return steps.rewrite(view, old, lambda text: CLEARED if len(text) > 120 else text, "cleared")
+def _micro(tuning: Micro, context: Context, resources: Resources) -> Cut | None:
+    old = shared.results(context)[: -tuning.micro_keep or None]
+    return shared.rewrite(context, old, lambda text: CLEARED if len(text) > 120 else text, "cleared")
 
 
-def _clear(tuning: Clear, view: View, context: Context) -> Change | None:
-    messages, exempt = view.messages, {name.strip() for name in tuning.clear_exempt.split(",")}
+def _clear(tuning: Clear, context: Context, resources: Resources) -> Cut | None:
+    messages, exempt = context.messages, {name.strip() for name in tuning.clear_exempt.split(",")}
     changed: dict[int, Message] = {}
     cleared = 0
-    for at in steps.results(view)[: -tuning.clear_keep or None]:
+    for at in shared.results(context)[: -tuning.clear_keep or None]:
         result = messages[at]
         if result.content == CLEARED:
             continue
-        asked = steps.with_call(messages, at)
+        asked = shared.with_call(messages, at)
         caller = changed.get(asked, messages[asked])
         if any(call.id == result.call_id and call.name in exempt for call in caller.calls):
             continue
@@ -77,34 +78,34 @@ def _clear(tuning: Clear, view: View, context: Context) -> Change | None:
                 for c in caller.calls
             ]
             changed[asked] = caller.model_copy(update={"calls": tuple(calls), "raw": None})
-    size, least = context.counter.message, tuning.scaled(tuning.clear_at_least, context.budget)
+    size, least = resources.counter.message, tuning.scaled(tuning.clear_at_least, resources.budget)
     if not changed or (least and sum(size(messages[at]) - size(new) for at, new in changed.items()) < least):
         return None
-    replacements = [steps.swap(view, at, changed[at]) for at in sorted(changed)]
-    return Change(replacements, f"cleared {counted(cleared, 'result')}")
+    replacements = [shared.swap(context, at, changed[at]) for at in sorted(changed)]
+    return Cut(replacements, f"cleared {plural(cleared, 'result')}")
 
 
 def snip(tuning: Snip) -> Policy:
-    layer = Layer("snip", lambda view, context: True, partial(_snip, tuning))
+    layer = Layer("snip", lambda context, resources: True, partial(_snip, tuning))
     return Policy("snip", [layer], tuning=tuning.model_dump())
 
 
 def micro(tuning: Micro) -> Policy:
-    layer = Layer("micro", lambda view, context: True, partial(_micro, tuning))
+    layer = Layer("micro", lambda context, resources: True, partial(_micro, tuning))
     return Policy("micro", [layer], tuning=tuning.model_dump())
 
 
 def clear(tuning: Clear) -> Policy:
-    def line(context: Context) -> int:
-        return tuning.scaled(tuning.clear_trigger, context.budget)
+    def line(resources: Resources) -> int:
+        return tuning.scaled(tuning.clear_trigger, resources.budget)
 
-    def due(view: View, context: Context) -> bool:
-        return context.counter.count(view.messages) > line(context)
+    def due(context: Context, resources: Resources) -> bool:
+        return resources.counter.count(context.messages) > line(resources)
 
     return Policy(
         "clear",
         [Layer("clear", due, partial(_clear, tuning))],
         tuning=tuning.model_dump(),
-        lines=lambda context: {"clear": line(context)},
-        warnings=lambda context: too_large(context.budget, trigger=line(context)),
+        lines=lambda resources: {"clear": line(resources)},
+        warnings=lambda resources: too_large(resources.budget, trigger=line(resources)),
     )

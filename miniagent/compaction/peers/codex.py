@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from miniagent.compaction.peers import estimators, steps
-from miniagent.compaction.peers.prompts import Prompted, instruction
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.peers import estimators, shared
 from miniagent.compaction.peers.triggers import (
     Scaled,
     Tokens,
@@ -14,9 +14,9 @@ from miniagent.compaction.peers.triggers import (
     first_message,
     too_large,
 )
-from miniagent.compaction.policy import Change, Context, Layer, Policy
-from miniagent.events import Entry, Message
-from miniagent.view import View
+from miniagent.compaction.steps.summary_prompts import Prompted, instruction
+from miniagent.history.fold import Context
+from miniagent.history.messages import Entry, Message
 
 
 class Tuning(Scaled, Prompted):
@@ -68,35 +68,35 @@ def user_messages(entries: Sequence[Entry], room: int) -> list[Entry]:
     return kept[::-1]
 
 
-def _arrive(tuning: Tuning, view: View, context: Context) -> Change | None:
-    entries = view.entries
-    new = steps.results(view, view.sent)
+def _arrive(tuning: Tuning, context: Context, resources: Resources) -> Cut | None:
+    entries = context.entries
+    new = shared.results(context, context.sent)
     uncut = [
         at
         for at in new
-        if (source := entries[at].source) is not None and entries[at].message == view.history[source]
+        if (source := entries[at].source) is not None and entries[at].message == context.history[source]
     ]
-    limit = tuning.scaled(tuning.codex_output, context.budget)
-    return steps.rewrite(view, uncut, lambda text: truncated(text, limit), "truncated")
+    limit = tuning.scaled(tuning.codex_output, resources.budget)
+    return shared.rewrite(context, uncut, lambda text: truncated(text, limit), "truncated")
 
 
-def _summarise(tuning: Tuning, view: View, context: Context) -> Change | None:
-    messages = view.messages[: before_prompt(view.messages)]
+def _summarise(tuning: Tuning, context: Context, resources: Resources) -> Cut | None:
+    messages = context.messages[: before_prompt(context.messages)]
     if not any(message.role == "assistant" for message in messages):
         return None
     first = oldest = first_message(messages)
     asked = Message(role="user", content=instruction(tuning.prompt or "codex"))
     # Codex drops its oldest item each time the server refuses. Counting first saves those round trips.
-    excess = context.counter.count([*messages, asked]) - (context.window or math.inf)
+    excess = resources.counter.count([*messages, asked]) - (resources.window or math.inf)
     while oldest < len(messages) and (excess > 0 or messages[oldest].role == "tool"):
-        excess -= context.counter.message(messages[oldest])
+        excess -= resources.counter.message(messages[oldest])
         oldest += 1
-    if not (text := steps.ask(context, [*messages[:first], *messages[oldest:], asked])):
+    if not (text := shared.ask(resources, [*messages[:first], *messages[oldest:], asked])):
         return None
     kept = user_messages(
-        view.entries[first : len(messages)], tuning.scaled(tuning.codex_keep, context.budget)
+        context.entries[first : len(messages)], tuning.scaled(tuning.codex_keep, resources.budget)
     )
-    return steps.summarised(first, len(messages), *kept, steps.note(steps.SUMMARY + text))
+    return shared.summarised(first, len(messages), *kept, shared.note(shared.SUMMARY + text))
 
 
 def policy(tuning: Tuning) -> Policy:
@@ -104,6 +104,6 @@ def policy(tuning: Tuning) -> Policy:
     return rule.policy(
         "codex",
         tuning,
-        Layer("truncate", lambda view, context: True, partial(_arrive, tuning)),
+        Layer("truncate", lambda context, resources: True, partial(_arrive, tuning)),
         Layer("summarise", rule.due, partial(_summarise, tuning)),
     )

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
-from miniagent.compaction.peers import estimators, steps
-from miniagent.compaction.peers.prompts import Prompted, instruction
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.peers import estimators, shared
 from miniagent.compaction.peers.triggers import Share, Trigger, first_message
-from miniagent.compaction.policy import Change, Context, Layer, Policy
-from miniagent.events import Message
-from miniagent.view import View
+from miniagent.compaction.steps.summary_prompts import Prompted, instruction
+from miniagent.history.fold import Context
+from miniagent.history.messages import Message
 
 PROMPT = "Summarise this briefly. Keep the paths of edited files, decisions, errors and the task's state."
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.\w{1,5}")
@@ -47,7 +47,7 @@ def snipped(text: str) -> str:
 
 
 def split(messages: Sequence[Message], keep: int) -> int:
-    return steps.with_call(messages, max(0, len(messages) - keep))
+    return shared.with_call(messages, max(0, len(messages) - keep))
 
 
 def fallback(messages: Sequence[Message]) -> str:
@@ -56,19 +56,19 @@ def fallback(messages: Sequence[Message]) -> str:
     return f"Files: {', '.join(sorted(set(_PATH.findall(text)))[:20])}\nErrors: {'; '.join(errors[:5])}"
 
 
-def _summarise(tuning: Tuning, above: int, keep: int, view: View, context: Context) -> Change | None:
-    start = first_message(view.messages)
-    messages = view.messages[start:]
+def _summarise(tuning: Tuning, above: int, keep: int, context: Context, resources: Resources) -> Cut | None:
+    start = first_message(context.messages)
+    messages = context.messages[start:]
     if len(messages) <= above or not (old := messages[: split(messages, keep)]):
         return None
     text = None
-    if context.summarise and tuning.corecoder_model:
+    if resources.summarise and tuning.corecoder_model:
         seen = "\n".join(f"[{message.role}] {message.content[:400]}" for message in old if message.content)
         asked = instruction(tuning.prompt) if tuning.prompt else PROMPT
         prompt = [Message(role="system", content=asked), Message(role="user", content=seen[:15_000])]
-        text = steps.ask(context, prompt)
-    summary = steps.note(steps.SUMMARY + (text or fallback(old)))
-    return steps.summarised(start, start + len(old), summary, steps.note("Understood.", reply=True))
+        text = shared.ask(resources, prompt)
+    summary = shared.note(shared.SUMMARY + (text or fallback(old)))
+    return shared.summarised(start, start + len(old), summary, shared.note("Understood.", reply=True))
 
 
 def policy(tuning: Tuning) -> Policy:
@@ -76,7 +76,11 @@ def policy(tuning: Tuning) -> Policy:
     return rule.policy(
         "corecoder",
         tuning,
-        Layer("snip", rule.due, lambda view, _: steps.rewrite(view, steps.results(view), snipped, "snipped")),
+        Layer(
+            "snip",
+            rule.due,
+            lambda context, _: shared.rewrite(context, shared.results(context), snipped, "snipped"),
+        ),
         Layer("summarise", partial(rule.due, level=1), partial(_summarise, tuning, 10, 8)),
         Layer("collapse", partial(rule.due, level=2), partial(_summarise, tuning, 4, 4), forceable=False),
     )

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from miniagent.events import Call, Message
-from miniagent.wire import to_wire
+from miniagent.history.messages import Call, Message
+from miniagent.wire.chat import to_wire
 
 _CJK = re.compile("[\u4e00-\u9fff\u3400-\u4dbf\uf900-\ufaff\u3000-\u303f\uff00-\uff65]")
 _SYMBOL = re.compile(r"[^\w\s]")

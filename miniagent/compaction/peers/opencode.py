@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from miniagent.compaction.peers import estimators, steps
-from miniagent.compaction.peers.prompts import Prompted, instruction
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.peers import estimators, shared
 from miniagent.compaction.peers.triggers import (
     Scaled,
     Tokens,
@@ -13,9 +13,10 @@ from miniagent.compaction.peers.triggers import (
     first_message,
     too_large,
 )
-from miniagent.compaction.policy import Change, Context, Layer, Policy
-from miniagent.events import Message, Replacement
-from miniagent.view import View
+from miniagent.compaction.steps.summary_prompts import Prompted, instruction
+from miniagent.history.events import Replacement
+from miniagent.history.fold import Context
+from miniagent.history.messages import Message
 
 PRUNED = "[old result pruned]"
 
@@ -68,44 +69,48 @@ def tail_start(messages: Sequence[Message], start: int, room: int) -> int:
     return len(messages)
 
 
-def _summarise(tuning: Tuning, view: View, context: Context) -> Change | None:
-    messages = view.messages[: before_prompt(view.messages)]
+def _summarise(tuning: Tuning, context: Context, resources: Resources) -> Cut | None:
+    messages = context.messages[: before_prompt(context.messages)]
     first = first_message(messages)
-    start = first + 2 * any(map(steps.is_summary, messages[first + 1 : first + 2]))
-    cut = tail_start(messages, start, tuning.tail(context.budget, context.max_reply))
+    start = first + 2 * any(map(shared.is_summary, messages[first + 1 : first + 2]))
+    cut = tail_start(messages, start, tuning.tail(resources.budget, resources.max_reply))
     if cut == start:
         return None
-    if not (text := steps.summarise(context, messages[first:cut], instruction(tuning.prompt or "opencode"))):
+    if not (
+        text := shared.summarise(resources, messages[first:cut], instruction(tuning.prompt or "opencode"))
+    ):
         return None
-    exchange = steps.note("Where does the work stand?"), steps.note(steps.SUMMARY + text, reply=True)
-    change, end = steps.summarised(first, cut, *exchange), len(view.entries)
+    exchange = shared.note("Where does the work stand?"), shared.note(shared.SUMMARY + text, reply=True)
+    change, end = shared.summarised(first, cut, *exchange), len(context.entries)
     if len(messages) < end or messages[-1].role != "tool":
         return change
-    resume = Replacement(start=end, stop=end, entries=(steps.note("Go on with the next step, if any."),))
-    return Change([*change.replacements, resume], change.what)
+    resume = Replacement(start=end, stop=end, entries=(shared.note("Go on with the next step, if any."),))
+    return Cut([*change.replacements, resume], change.what)
 
 
-def _prune(tuning: Tuning, view: View, context: Context) -> Change | None:
-    messages = view.messages[: before_prompt(view.messages)]
+def _prune(tuning: Tuning, context: Context, resources: Resources) -> Cut | None:
+    messages = context.messages[: before_prompt(context.messages)]
     prompts = [at for at, message in enumerate(messages) if message.role == "user" and not message.synthetic]
     skills = {call.id for message in messages for call in message.calls if call.name == "skill"}
     total, freed, places = 0, 0, []
-    for at in reversed(steps.results(view, stop=prompts[-2] if len(prompts) > 1 else 0)):
+    for at in reversed(shared.results(context, stop=prompts[-2] if len(prompts) > 1 else 0)):
         if messages[at].content == PRUNED:
             break
         if messages[at].call_id not in skills:
             total += (size := estimators.opencode(messages[at].content))
-            if total > tuning.scaled(40_000, context.budget):
+            if total > tuning.scaled(40_000, resources.budget):
                 places.append(at)
                 freed += size
-    enough = freed > tuning.scaled(20_000, context.budget)
-    return steps.rewrite(view, places, lambda text: PRUNED, "pruned") if enough else None
+    enough = freed > tuning.scaled(20_000, resources.budget)
+    return shared.rewrite(context, places, lambda text: PRUNED, "pruned") if enough else None
 
 
 def policy(tuning: Tuning) -> Policy:
     rule = trigger(tuning)
     prune = Layer(
-        "prune", lambda view, _: before_prompt(view.messages) < len(view.entries), partial(_prune, tuning)
+        "prune",
+        lambda context, _: before_prompt(context.messages) < len(context.entries),
+        partial(_prune, tuning),
     )
     summarise = Layer("summarise", rule.due, partial(_summarise, tuning))
     return rule.policy("opencode", tuning, *[prune] * tuning.prune, summarise)

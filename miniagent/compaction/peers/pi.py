@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
-from miniagent.compaction.peers import steps
+from miniagent.compaction.boundaries import first_source
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.peers import shared
 from miniagent.compaction.peers.estimators import pi_message
-from miniagent.compaction.peers.prompts import Prompted, instruction
 from miniagent.compaction.peers.triggers import (
     Scaled,
     Tokens,
@@ -17,10 +18,9 @@ from miniagent.compaction.peers.triggers import (
     first_message,
     too_large,
 )
-from miniagent.compaction.policy import Change, Context, Layer, Policy
-from miniagent.compaction.turns import first_source
-from miniagent.events import Message, clean
-from miniagent.view import View
+from miniagent.compaction.steps.summary_prompts import Prompted, instruction
+from miniagent.history.fold import Context
+from miniagent.history.messages import Message, clean
 
 PREFIX = (
     "This is the start of a turn whose end is kept. Summarise it briefly: the request, the progress so far, "
@@ -63,7 +63,7 @@ def cut_point(messages: Sequence[Message], start: int, keep: int) -> tuple[int, 
     return cut, -1 if turn == cut else turn
 
 
-class Files:
+class FileLists:
     """The cumulative lists. Each message is read once, however many compactions follow it."""
 
     def __init__(self) -> None:
@@ -86,25 +86,27 @@ class Files:
         )
 
 
-def _summarise(tuning: Tuning, files: Files, view: View, context: Context) -> Change | None:
-    messages = view.messages[: before_prompt(view.messages)]
+def _summarise(tuning: Tuning, files: FileLists, context: Context, resources: Resources) -> Cut | None:
+    messages = context.messages[: before_prompt(context.messages)]
     first = first_message(messages)
-    start = first + any(map(steps.is_summary, messages[first : first + 1]))
-    cut, turn = cut_point(messages, start, tuning.scaled(tuning.pi_keep, context.budget))
+    start = first + any(map(shared.is_summary, messages[first : first + 1]))
+    cut, turn = cut_point(messages, start, tuning.scaled(tuning.pi_keep, resources.budget))
     if cut == start:
         return None
     older = cut if turn < 0 else turn
     texts = []
     if older > first:
-        texts.append(steps.summarise(context, messages[first:older], instruction(tuning.prompt or "pi")))
+        texts.append(shared.summarise(resources, messages[first:older], instruction(tuning.prompt or "pi")))
     if turn >= 0:
-        texts.append(steps.summarise(context, messages[turn:cut], PREFIX))
+        texts.append(shared.summarise(resources, messages[turn:cut], PREFIX))
     if not all(texts):
         return None
-    lists = files.lists(view.history, first_source(view, cut))
-    return steps.summarised(first, cut, steps.note(steps.SUMMARY + "\n\n".join(filter(None, texts)) + lists))
+    lists = files.lists(context.history, first_source(context, cut))
+    return shared.summarised(
+        first, cut, shared.note(shared.SUMMARY + "\n\n".join(filter(None, texts)) + lists)
+    )
 
 
 def policy(tuning: Tuning) -> Policy:
     rule = trigger(tuning)
-    return rule.policy("pi", tuning, Layer("summarise", rule.due, partial(_summarise, tuning, Files())))
+    return rule.policy("pi", tuning, Layer("summarise", rule.due, partial(_summarise, tuning, FileLists())))

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from miniagent.compaction.policy import Context, Layer, Policy
-from miniagent.events import Frozen, Message
-from miniagent.view import View
+from miniagent.compaction.engine import Layer, Policy, Resources
+from miniagent.history.fold import Context
+from miniagent.history.messages import Frozen, Message
 
 ROOMY = 128_000  # a window of the size that the peers' fixed amounts were chosen for
 Tokens = Annotated[int, Field(ge=0, le=10**9)]
@@ -52,15 +52,15 @@ def before_prompt(messages: Sequence[Message]) -> int:
     return next((at for at in range(at, len(messages)) if not messages[at].synthetic), len(messages))
 
 
-def gap(view: View, count: Callable[[int], int]) -> Gap:
+def gap(context: Context, count: Callable[[int], int]) -> Gap:
     """Where no server reported usage, `count` of the first so many entries stands in for it."""
-    stop = len(view.entries)
-    while stop and view.entries[stop - 1].message.role != "assistant":
+    stop = len(context.entries)
+    while stop and context.entries[stop - 1].message.role != "assistant":
         stop -= 1
     if not stop:
         return Gap(None, (), False)
-    later = [entry.message for entry in view.entries[stop:]]
-    usage, end = view.usage, before_prompt(later)
+    later = [entry.message for entry in context.entries[stop:]]
+    usage, end = context.usage, before_prompt(later)
     total = usage.prompt_tokens + usage.completion_tokens if usage else 0
     return Gap(total or count(stop), later[:end], end < len(later))
 
@@ -91,14 +91,14 @@ class Trigger:
     def past(self, reading: int | None, line: int) -> bool:
         return reading is not None and (reading >= line if self.inclusive else reading > line)
 
-    def due(self, view: View, context: Context, level: int = 0) -> bool:
+    def due(self, context: Context, resources: Resources, level: int = 0) -> bool:
         """The budget is the peer's window: a larger real window would leave the budget without effect."""
-        messages = view.messages
+        messages = context.messages
         now = gap(
-            view, lambda stop: 0 if self.ruler == "estimate" else context.counter.count(messages[:stop])
+            context, lambda stop: 0 if self.ruler == "estimate" else resources.counter.count(messages[:stop])
         )
         reading = self.read(now, lambda: sum(map(self.estimate, messages[first_message(messages) :])))
-        line = list(self.lines(context.budget, context.max_reply).values())[level]
+        line = list(self.lines(resources.budget, resources.max_reply).values())[level]
         looks = self.started(now) and (self.moment == "every request" or now.prompted)
         return looks and self.past(reading, line)
 
@@ -107,6 +107,6 @@ class Trigger:
             name,
             layers,
             tuning=tuning.model_dump(mode="json"),
-            lines=lambda context: self.lines(context.budget, context.max_reply),
-            warnings=lambda context: self.warnings(context.budget, context.max_reply),
+            lines=lambda resources: self.lines(resources.budget, resources.max_reply),
+            warnings=lambda resources: self.warnings(resources.budget, resources.max_reply),
         )

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from miniagent import excerpt
-from miniagent.events import clean
+from miniagent.history.messages import clean
+from miniagent.text.shorten import uncoloured
 
 _CODE = re.compile(r"(?:\bexit(?:ed with)?[ _]code\W{1,3}|<returncode>)(-?[0-9]{1,4})\b", re.IGNORECASE)
 _BEFORE = re.compile(
@@ -43,7 +43,7 @@ def unpacked(result: str) -> str:
 
 def unwrapped(result: str) -> str:
     """The text that the command printed or the file holds."""
-    text = excerpt.uncoloured(unpacked(result))
+    text = uncoloured(unpacked(result))
     if before := _BEFORE.match(text):
         text = text[before.end() :]
     lines = text.partition("\n<system-reminder>")[0].rstrip("\n").split("\n")

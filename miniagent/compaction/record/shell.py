@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from miniagent.compaction.record.actions import Action, Edit, Read, Run, Search, Touch, Write, of_patch
+from miniagent.compaction.record.calls import Action, Edit, Read, Run, Search, Touch, Write, of_patch
 
 LONGEST = 6000  # characters of a command that are parsed, heredocs apart
 

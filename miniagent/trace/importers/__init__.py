@@ -5,12 +5,12 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from miniagent.errors import MiniagentError, explain
-from miniagent.events import FORMAT, Event
+from miniagent.history.events import FORMAT, Event
+from miniagent.history.fold import Context
 from miniagent.trace.importers import atif, claude_code, codex, messages, opencode, pi
 from miniagent.trace.importers.builder import Builder
-from miniagent.trace.importers.source import Corrupt, Source, is_trace, read_source
+from miniagent.trace.importers.log_file import Corrupt, Source, is_trace, read_source
 from miniagent.trace.store import Trace, read_trace
-from miniagent.view import View
 
 FORMATS = {
     "atif": atif,
@@ -67,8 +67,8 @@ def _own_events(records: list[dict[str, object]], unit: str, log: Builder) -> li
     if records[0].get("format") != FORMAT:
         raise MiniagentError(f"trace format {records[0].get('format')!r} is unknown here: upgrade miniagent")
     adapter: TypeAdapter[Event] = TypeAdapter(Event)
-    events, view = [], View()
+    events, context = [], Context()
     for record in log.each(unit, records):
         events.append(adapter.validate_python({key: record[key] for key in record if key != "sum"}))
-        view.apply(events[-1])
+        context.apply(events[-1])
     return events

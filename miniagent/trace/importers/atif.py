@@ -4,10 +4,10 @@ import re
 from functools import partial
 from typing import Any
 
-from miniagent.events import Json
+from miniagent.history.messages import Json
 from miniagent.trace.importers.builder import Builder, Cut, Response, text, usage
 from miniagent.trace.importers.claude_code import SUMMARY
-from miniagent.trace.importers.source import Source
+from miniagent.trace.importers.log_file import Source
 
 _SUFFIX = re.compile(r"(?:^|\n\n)\[(?:stdout\]\n|stderr\]\n|metadata\] \{|error\] tool reported failure)")
 

@@ -7,23 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from miniagent.events import (
-    Added,
-    Call,
-    Compaction,
-    Entry,
-    Event,
-    Json,
-    Message,
-    Replacement,
-    Reply,
-    Request,
-    Setup,
-    Sidechain,
-    Usage,
-)
+from miniagent.history.events import Added, Compaction, Event, Replacement, Reply, Request, Setup, Sidechain
+from miniagent.history.fold import Context
+from miniagent.history.messages import Call, Entry, Json, Message, Usage
 from miniagent.trace.store import new_header
-from miniagent.view import View
 
 MAX_TOKENS = 10**9
 NO_RESULT = "[the log holds no result for this call]"
@@ -191,9 +178,9 @@ class Builder:
         first = next((item.model for item in self.items if isinstance(item, Response)), self.model)
         setup = Setup(model=first, tools=tuple(self.tools), window=self.window)
         events: list[Event] = [setup]
-        view, starts = View(), []  # where each item begins in the history
+        context, starts = Context(), []  # where each item begins in the history
         for item in self.items:
-            starts.append(len(view.history))
+            starts.append(len(context.history))
             done = len(events)
             if isinstance(item, Response):
                 if item.model and item.model != setup.model:
@@ -201,12 +188,12 @@ class Builder:
                 events += self._turn(item)
             elif isinstance(item, Cut):
                 events.append(
-                    _compaction(item, view, starts[-1 if item.keep_from is None else item.keep_from])
+                    _compaction(item, context, starts[-1 if item.keep_from is None else item.keep_from])
                 )
             else:
                 events.append(item)
             for event in events[done:]:
-                view.apply(event)
+                context.apply(event)
         counted = {"skipped": dict(self.skipped), "repaired": dict(self.repaired)}
         notes = self.notes | {key: counts for key, counts in counted.items() if counts}
         return [new_header(f"import:{format}", workspace=self.workspace, notes=notes), *events]
@@ -237,8 +224,8 @@ class Builder:
                     nearest = None
 
 
-def _compaction(cut: Cut, view: View, keep_from: int) -> Compaction:
-    entries = view.entries
+def _compaction(cut: Cut, context: Context, keep_from: int) -> Compaction:
+    entries = context.entries
     start = next((at for at, entry in enumerate(entries) if entry.message.role != "system"), len(entries))
     stop = len(entries)
     while stop > start and (source := entries[stop - 1].source) is not None and source >= keep_from:

@@ -5,9 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from miniagent.events import Json, Sidechain
+from miniagent.history.events import Sidechain
+from miniagent.history.messages import Json
 from miniagent.trace.importers.builder import Builder, Cut, Response, text, tokens, usage
-from miniagent.trace.importers.source import Source, read_source
+from miniagent.trace.importers.log_file import Source, read_source
 
 Lines = list[tuple[int, Json]]
 SUMMARY = "This session is being continued from a previous conversation"

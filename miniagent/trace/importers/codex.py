@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from miniagent.events import Json, Message, Usage
+from miniagent.history.messages import Json, Message, Usage
 from miniagent.trace.importers.builder import Builder, Cut, Response, text, tokens, usage
-from miniagent.trace.importers.source import Source
+from miniagent.trace.importers.log_file import Source
 
 # Codex writes these in the user's name.
 _NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>")

@@ -4,10 +4,11 @@ from collections import defaultdict
 from typing import Any
 
 from miniagent.errors import MiniagentError
-from miniagent.events import Added, Json, Usage
+from miniagent.history.events import Added
+from miniagent.history.messages import Json, Usage
 from miniagent.trace.importers.builder import Builder, Cut, text, tokens, usage
-from miniagent.trace.importers.source import Source
-from miniagent.wire import from_wire
+from miniagent.trace.importers.log_file import Source
+from miniagent.wire.chat import from_wire
 
 
 def _messages(source: Source) -> Any:

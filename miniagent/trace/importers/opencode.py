@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from miniagent.events import Json, Usage
+from miniagent.history.messages import Json, Usage
 from miniagent.trace.importers.builder import Builder, Cut, Response, text, tokens, usage
-from miniagent.trace.importers.source import Source
+from miniagent.trace.importers.log_file import Source
 
 
 def recognise(source: Source) -> bool:

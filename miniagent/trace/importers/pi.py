@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
-from miniagent.events import Json
+from miniagent.history.messages import Json
 from miniagent.trace.importers.builder import Builder, Cut, text, tokens, usage
-from miniagent.trace.importers.source import Source
+from miniagent.trace.importers.log_file import Source
 
 
 def recognise(source: Source) -> bool:

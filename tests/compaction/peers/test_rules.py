@@ -5,22 +5,25 @@ from functools import partial
 
 import pytest
 
-from miniagent.archive import Archive
-from miniagent.compaction import make_policy
+from miniagent.compaction.engine import Resources, compact
 from miniagent.compaction.peers import clearing, codex, corecoder, estimators, opencode, pi
 from miniagent.compaction.peers.triggers import gap
-from miniagent.compaction.policy import Context, compact
-from miniagent.events import Added, Call, Message, Reply, Usage
-from miniagent.tokens import Counter
+from miniagent.compaction.registry import make_policy
+from miniagent.history.archive import Archive
+from miniagent.history.events import Added, Reply
+from miniagent.history.fold import fold
+from miniagent.history.messages import Call, Message, Usage
+from miniagent.tokens.counter import RequestCounter
 from miniagent.tokens.estimate import Estimate
-from miniagent.view import fold
-from miniagent.wire import from_wire
+from miniagent.wire.chat import from_wire
 
 ROLES = {"U": "user", "A": "assistant", "C": "assistant", "T": "tool", "R": "tool"}
 
 
-def context(budget=8000):
-    return Context(budget, Counter(Estimate()), Archive(write=False), lambda prompt, limit: "summary")
+def resources(budget=8000):
+    return Resources(
+        budget, RequestCounter(Estimate()), Archive(write=False), lambda prompt, limit: "summary"
+    )
 
 
 def letters(roles):
@@ -28,10 +31,10 @@ def letters(roles):
 
 
 def after(strategy, messages, **tuning):
-    view = fold(Added(message=message) for message in messages)
-    for compaction in compact(view, make_policy(strategy, tuning), context()):
-        view.apply(compaction)
-    return view.entries
+    context = fold(Added(message=message) for message in messages)
+    for compaction in compact(context, make_policy(strategy, tuning), resources()):
+        context.apply(compaction)
+    return context.entries
 
 
 def pi_message(data):
@@ -71,9 +74,9 @@ def context_size_pi(case):
         events.append(
             Reply(message=message, usage=Usage(prompt_tokens=total)) if total else Added(message=message)
         )
-    view, rule = fold(events), pi.trigger(pi.Tuning())
+    context, rule = fold(events), pi.trigger(pi.Tuning())
     anchors = [at for at, event in enumerate(events) if isinstance(event, Reply)]
-    now = gap(view, lambda stop: 0)
+    now = gap(context, lambda stop: 0)
     if anchors:
         now = now._replace(results=messages[anchors[-1] + 1 :])
     assert rule.read(now, lambda: sum(map(rule.estimate, messages))) == case["expected"]["tokens"]
@@ -85,15 +88,15 @@ def trigger_corecoder(case):
     for probe in case["probes"]:
         # One long line, which no layer can shorten, and which every layer keeps.
         last = Message(role="user", content="x" * 3 * probe["estimate"])
-        view = fold(Added(message=m) for m in [*[Message(role="user")] * (probe["messages"] - 1), last])
+        context = fold(Added(message=m) for m in [*[Message(role="user")] * (probe["messages"] - 1), last])
         layers, held = (
             make_policy("corecoder", {"corecoder_version": "0.4.0"}).layers,
-            context(case["window"]),
+            resources(case["window"]),
         )
         entered = [
             number
             for number, layer in enumerate(layers, 1)
-            if layer.due(view, held) and (number == 1 or layer.step(view, held))
+            if layer.due(context, held) and (number == 1 or layer.step(context, held))
         ]
         assert entered == probe["layers"]
 

@@ -5,15 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from miniagent.archive import Archive
-from miniagent.compaction import make_policy
-from miniagent.compaction.peers import STRATEGIES, clearing, opencode, prompts, steps
-from miniagent.compaction.policy import Context, compact
+from miniagent.compaction.engine import Resources, compact
+from miniagent.compaction.peers import STRATEGIES, clearing, opencode, shared
+from miniagent.compaction.registry import make_policy
+from miniagent.compaction.steps import summary_prompts
 from miniagent.errors import MiniagentError
-from miniagent.events import Added, Message, Usage
-from miniagent.tokens import Counter
+from miniagent.history.archive import Archive
+from miniagent.history.events import Added
+from miniagent.history.fold import fold
+from miniagent.history.messages import Message, Usage
+from miniagent.history.rules import paired
+from miniagent.tokens.counter import RequestCounter
 from miniagent.tokens.estimate import Estimate
-from miniagent.view import fold, paired
 from tests.support import says, step, user
 
 SYSTEM, TASK = Message(role="system", content="Be brief."), user("Fix the parser.")
@@ -25,13 +28,13 @@ def work(turns, size=400):
 
 def run(strategy, history, *, budget=8000, usage=None, reply="handoff", window=None, **tuning):
     """The messages after one compaction, and the prompts that it sent."""
-    view, asked = fold(Added(message=message) for message in history), []
-    view.usage = usage and Usage(prompt_tokens=usage)
-    context = Context(budget, Counter(Estimate()), Archive(write=False), window=window)
-    context = replace(context, summarise=lambda prompt, limit: asked.append(prompt) or reply)
-    for compaction in compact(view, make_policy(strategy, tuning), context):
-        view.apply(compaction)
-    return view.messages, asked
+    context, asked = fold(Added(message=message) for message in history), []
+    context.usage = usage and Usage(prompt_tokens=usage)
+    resources = Resources(budget, RequestCounter(Estimate()), Archive(write=False), window=window)
+    resources = replace(resources, summarise=lambda prompt, limit: asked.append(prompt) or reply)
+    for compaction in compact(context, make_policy(strategy, tuning), resources):
+        context.apply(compaction)
+    return context.messages, asked
 
 
 def test_corecoder_summarises_the_task_away_and_shows_the_model_no_calls():
@@ -81,7 +84,7 @@ def test_opencode_does_not_count_new_results_and_codex_does():
 def test_opencode_keeps_a_tail_and_resumes():
     history = [TASK, *work(10)]
     messages, _ = run("opencode", history, usage=5000)
-    assert steps.is_summary(messages[1]) and messages[2:-1] == history[-6:] and messages[-1].synthetic
+    assert shared.is_summary(messages[1]) and messages[2:-1] == history[-6:] and messages[-1].synthetic
 
 
 def test_prune_spares_a_single_prompt_and_the_last_two():
@@ -106,9 +109,9 @@ def test_codex_keeps_the_newest_user_messages_then_the_handoff_then_the_incoming
         user("new"),
     ]
     messages, (prompt,) = run("codex", history, codex_keep=12, window=4000)
-    texts = ["Be brief.", "xxxx…98 tokens truncated…xxxx", "y" * 40, steps.SUMMARY + "handoff", "new"]
+    texts = ["Be brief.", "xxxx…98 tokens truncated…xxxx", "y" * 40, shared.SUMMARY + "handoff", "new"]
     assert [message.content for message in messages] == texts
-    assert paired(prompt) and prompt[0] == SYSTEM and Counter(Estimate()).count(prompt) <= 4000
+    assert paired(prompt) and prompt[0] == SYSTEM and RequestCounter(Estimate()).count(prompt) <= 4000
 
 
 def test_clear_options():
@@ -127,10 +130,12 @@ def test_clear_options():
 
 @pytest.mark.parametrize("name", ["pi", "opencode", "codex", "clear"])
 def test_fixed_amounts_above_the_window_are_reported_until_scaled(name):
-    context = Context(2400, Counter(Estimate()), Archive(write=False))
-    assert "scale=auto" in make_policy(name).warnings(context)[0]
+    resources = Resources(2400, RequestCounter(Estimate()), Archive(write=False))
+    assert "scale=auto" in make_policy(name).warnings(resources)[0]
     scaled = make_policy(name, {"scale": "auto"})
-    assert not scaled.warnings(context) and all(0 < line < 2400 for line in scaled.lines(context).values())
+    assert not scaled.warnings(resources) and all(
+        0 < line < 2400 for line in scaled.lines(resources).values()
+    )
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
@@ -138,16 +143,16 @@ def test_fixed_amounts_above_the_window_are_reported_until_scaled(name):
 def test_turn_by_turn_calls_stay_paired_and_recorded_settings_repeat_the_decisions(name, turns, force):
     policy = make_policy(name, {"scale": "auto", "prune": "yes", "snip_messages": "6", "clear_inputs": "1"})
     again = make_policy(name, json.loads(json.dumps(policy.tuning)))
-    view = fold([Added(message=SYSTEM), Added(message=TASK)])
-    context = Context(1500, Counter(Estimate()), Archive(write=False))
+    context = fold([Added(message=SYSTEM), Added(message=TASK)])
+    resources = Resources(1500, RequestCounter(Estimate()), Archive(write=False))
     for size in turns:
         for message in work(1, size) if size > 0 else [says("Done."), user("And the next thing.")]:
-            view.append(message)
-        compactions = compact(view, policy, context, force=force)
-        assert compactions == compact(view, again, context, force=force)
+            context.append(message)
+        compactions = compact(context, policy, resources, force=force)
+        assert compactions == compact(context, again, resources, force=force)
         for compaction in compactions:
-            view.apply(compaction)
-        assert paired(view.messages) and view.messages[0] == SYSTEM
+            context.apply(compaction)
+        assert paired(context.messages) and context.messages[0] == SYSTEM
 
 
 @pytest.mark.parametrize("data", [b"Keep\nall.", b"\xef\xbb\xbfKeep\r\nall.\r\n\r\n"])
@@ -169,6 +174,6 @@ def test_a_bad_prompt_file_is_refused(tmp_path, data, cause):
 
 
 def test_prompts_by_name():
-    assert prompts.instruction("Claude_Code") == prompts.PROMPTS["claude-code"]
+    assert summary_prompts.instruction("Claude_Code") == summary_prompts.PROMPTS["claude-code"]
     with pytest.raises(MiniagentError, match="gemini-cli"):
         make_policy("pi", {"prompt": "gemini"})

@@ -1,0 +1,1 @@
+"""The loop, and putting an agent together."""

@@ -1,0 +1,146 @@
+"""Putting an agent together, on a new trace or on one that goes on."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from miniagent.agent.connect import Backend
+from miniagent.agent.loop import Agent
+from miniagent.agent.system_prompt import RULES_FILE, project_rules, system_prompt
+from miniagent.errors import MiniagentError
+from miniagent.history.archive import Archive
+from miniagent.history.events import Added, Event, Header, Notice, Setup
+from miniagent.history.messages import Message
+from miniagent.paths import data_folder, private_folder, user_file
+from miniagent.session.session import Listener, Session
+from miniagent.text.secrets import without_keys
+from miniagent.tokens.counter import RequestCounter, Ruler
+from miniagent.tokens.estimate import Estimate
+from miniagent.toolbox.toolbox import Approver, Toolbox
+from miniagent.trace import catalog
+from miniagent.trace.store import Writer
+from miniagent.workspace.sandbox import Sandbox, confinement
+from miniagent.workspace.undo import Changes
+
+LEAST_ROOM = 150  # tokens for one call and its result, beyond the fixed prompt
+UNCONFINED = (
+    "Commands are NOT confined: they can write anywhere and use the network. "
+    "`miniagent doctor` says how to fix that"
+)
+
+
+class Place(NamedTuple):
+    """Where an agent works, and what it may do there."""
+
+    workspace: Path
+    network: bool = False
+    approve: Approver | None = None
+    hidden: Sequence[Path] = ()  # besides miniagent's own data and settings
+    archive: Path | None = None
+
+
+def opening(backend: Backend, workspace: Path, task: str) -> list[Event]:
+    """The system prompt and the task, once it is clear that they fit."""
+    rules, setup = project_rules(workspace), backend.setup
+    messages = [
+        Message(role="system", content=system_prompt(rules)),
+        Message(role="user", content=without_keys(task, backend.key)),
+    ]
+    counter, budget = RequestCounter(backend.ruler(setup), setup.tools, setup.text_calls), setup.budget or 0
+    parts, ruled = counter.parts(messages), counter.text(rules)
+    if (fixed := sum(parts.values())) + LEAST_ROOM > budget:
+        sizes = f"{fixed - parts['user'] - ruled:,} for system and tools, {parts['user']:,} for the task"
+        raise MiniagentError(
+            f"the budget of {budget:,} tokens is too small: the fixed prompt takes {fixed:,} ({sizes}"
+            f"{f', {ruled:,} for {RULES_FILE}' if rules else ''}) and one step needs {LEAST_ROOM} more"
+        )
+    events: list[Event] = [Added(message=message) for message in messages]
+    if ruled > budget // 8:
+        events.append(Notice(text=f"{RULES_FILE} takes {ruled:,} tokens, {ruled / budget:.0%} of the budget"))
+    return events
+
+
+@contextlib.contextmanager
+def start(
+    backend: Backend,
+    place: Place,
+    path: Path,
+    header: Header,
+    events: Sequence[Event],
+    listener: Listener = lambda event: None,
+) -> Iterator[Agent]:
+    """An agent on a new trace that begins with `events`: an `opening`, or part of another trace."""
+    setup = _setup(backend, Archive(place.archive).folder)
+    first = [header, setup, *events]
+    with contextlib.closing(Writer.create(path, first)) as writer:
+        if header.source in ("run", "chat"):
+            catalog.register(path)
+        for event in first:
+            listener(event)
+        with _agent(backend, place, writer, first, setup, listener) as agent:
+            yield agent
+
+
+@contextlib.contextmanager
+def reopen(
+    backend: Backend, place: Place, path: Path, listener: Listener = lambda event: None
+) -> Iterator[Agent]:
+    """An agent that goes on with a trace, under the backend's settings."""
+    writer, trace = Writer.reopen(path)
+    setup = _setup(backend, place.archive or _archive_of(trace.setup))
+    with (
+        contextlib.closing(writer),
+        _agent(backend, place, writer, trace.events, setup, listener, again=True) as agent,
+    ):
+        agent.changes.recover()
+        agent.session.close_calls()
+        yield agent
+
+
+def _archive_of(setup: Setup) -> Path:
+    # The tools may read the archive, so a trace from elsewhere must not choose it.
+    folder = Path(setup.archive)
+    return folder if folder.parent == Archive().folder.parent and folder.name.isalnum() else Archive().folder
+
+
+def _setup(backend: Backend, archive: Path) -> Setup:
+    return backend.setup.model_copy(update={"archive": str(archive), "confinement": confinement()})
+
+
+@contextlib.contextmanager
+def _agent(
+    backend: Backend,
+    place: Place,
+    writer: Writer,
+    events: Sequence[Event],
+    setup: Setup,
+    listener: Listener,
+    *,
+    again: bool = False,
+) -> Iterator[Agent]:
+    def rulers(wanted: Setup) -> Ruler:
+        try:
+            return backend.ruler(wanted)
+        except MiniagentError:
+            if wanted.ruler == setup.ruler:
+                raise
+            return Estimate()  # an earlier model's tokenizer, which nothing is counted with any more
+
+    session = Session(writer, rulers, listener)
+    session.load(events)
+    if again or session.setup != setup:
+        session.record(setup)
+    notices = [
+        *backend.notices,
+        *session.policy.warnings(session.resources),
+        *([] if confinement() else [UNCONFINED]),
+    ]
+    session.record(*(Notice(text=text) for text in notices))
+    archive = Archive(Path(setup.archive))
+    private_folder(data_folder())
+    hidden = [data_folder(), user_file().parent, *place.hidden]
+    sandbox = Sandbox(place.workspace, network=place.network, hidden=hidden, readable=[archive.folder])
+    with contextlib.closing(sandbox):
+        toolbox = Toolbox(sandbox, archive, place.approve, backend.key)
+        yield Agent(session, backend.model, toolbox, Changes(sandbox.root, session.record, events))

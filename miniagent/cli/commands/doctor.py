@@ -1,0 +1,120 @@
+"""`miniagent doctor`: what works here, and the fix for what does not."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+from rich.text import Text
+
+from miniagent.agent.connect import Backend, connect
+from miniagent.agent.faults import NO_TOOLS, how_to_enlarge
+from miniagent.agent.system_prompt import SYSTEM
+from miniagent.cli import options
+from miniagent.cli.ui import terminal
+from miniagent.config import load_settings
+from miniagent.errors import MiniagentError
+from miniagent.history.messages import Message
+from miniagent.model.repair import repair
+from miniagent.tokens.counter import RequestCounter
+from miniagent.toolbox.schema import SCHEMAS
+from miniagent.wire import chat
+from miniagent.wire.chat import request_options
+from miniagent.workspace.sandbox import confinement
+
+SMALL_WINDOW = 8192
+
+
+class Finding(NamedTuple):
+    check: str
+    ok: bool
+    found: str
+    fix: str = ""
+
+
+@click.command()
+@options.server
+@options.as_json
+def doctor(as_json: bool, **flags: Any) -> None:
+    """Check the server, its window, tool calls, counts, confinement and undo. Sends one short request."""
+    progress, findings = terminal.console(stderr=True), list[Finding]()
+
+    def say(text: str) -> None:
+        progress.print(terminal.plain(text), style="dim")
+
+    settings = load_settings(flags, Path.cwd(), say)
+    try:
+        with connect(settings, None, say) as backend, progress.status("Asking the model for a tool call"):
+            findings += _of_server(backend)
+    except MiniagentError as error:
+        findings.append(Finding("server", False, str(error), "docs/servers.md has a recipe for each server"))
+    findings += _of_machine()
+    if as_json:
+        terminal.print_json(
+            {"ok": all(item.ok for item in findings), "checks": [item._asdict() for item in findings]}
+        )
+    else:
+        table = terminal.table("check", "", "found")
+        for item in findings:
+            found = terminal.plain(item.found if item.ok else f"{item.found}\nFix: {item.fix}")
+            table.add_row(item.check, Text("ok", "green") if item.ok else Text("no", "bold yellow"), found)
+        terminal.console().print(table)
+    reached = all(item.ok for item in findings if item.check == "server")
+    click.get_current_context().exit(0 if all(item.ok for item in findings) else 1 if reached else 2)
+
+
+def _of_server(backend: Backend) -> Iterator[Finding]:
+    setup = backend.setup
+    messages = [
+        Message(role="system", content=SYSTEM),
+        Message(role="user", content="Run `echo ready` with bash."),
+    ]
+    for text_calls in (setup.text_calls, True):
+        setup = setup.model_copy(update={"text_calls": text_calls})
+        limit = min(setup.max_reply, (setup.window or 0) // 4)
+        reply = backend.model.complete(
+            chat.body(setup, messages, request_options(setup, limit)), lambda *piece: None
+        )
+        if not NO_TOOLS.search(reply.error):
+            break
+    if reply.error:
+        raise MiniagentError(f"{setup.base_url} did not answer a chat request: {reply.error}")
+    yield Finding(
+        "server", True, f"{setup.server or 'an OpenAI-compatible server'} at {setup.base_url}, {setup.model}"
+    )
+
+    sizes = f"{setup.window:,} tokens; the budget would be {setup.budget:,}"
+    if backend.window_assumed:
+        yield Finding("window", False, f"the server does not say; assuming {sizes}", "give it with --window")
+    else:
+        yield Finding("window", (setup.window or 0) >= SMALL_WINDOW, sizes, how_to_enlarge(setup.server))
+
+    called = bool(reply.message and repair(reply.message, SCHEMAS, 1).message.calls)
+    how = (
+        "written in the text" if setup.text_calls or not (reply.message and reply.message.calls) else "native"
+    )
+    fix = "use a model trained for tools, such as Qwen3"
+    fix += "" if setup.text_calls else ", or try MINIAGENT_TOOL_CALLS=text"
+    yield Finding("tool calls", called, f"work ({how})" if called else f"the model made none ({how})", fix)
+
+    local = RequestCounter(backend.ruler(setup), setup.tools, setup.text_calls).count(messages)
+    served = reply.usage.prompt_tokens if reply.usage else None
+    exact = setup.ruler.exact and local == served
+    found = f"{'exact' if exact else 'not exact' if setup.ruler.exact else 'estimated'}: {local} here, "
+    fix = "give the served model's Hugging Face name or folder with --tokenizer"
+    if setup.server in ("ollama", "openai"):
+        fix = (
+            "none here, since this server's template is its own; llama-server and mlx_lm.server count exactly"
+        )
+    yield Finding("counts", exact, found + f"{served or 'no usage'} from the server", fix)
+
+
+def _of_machine() -> Iterator[Finding]:
+    fix = "install bubblewrap, and allow it user namespaces (AppArmor and containers may forbid them)"
+    if sys.platform == "darwin":
+        fix = "run miniagent outside any other sandbox: sandbox-exec does not nest"
+    yield Finding("confinement", bool(confinement()), confinement() or "commands are not confined", fix)
+    git = shutil.which("git")
+    yield Finding("undo", bool(git), "git keeps the snapshots" if git else "git is missing", "install git")

@@ -1,0 +1,108 @@
+"""`miniagent resume`: go on with a trace, also under other settings."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from miniagent.agent import launch
+from miniagent.agent.connect import connect
+from miniagent.cli import options
+from miniagent.cli.ui.run_report import Job
+from miniagent.config import Settings, load_settings
+from miniagent.errors import MiniagentError
+from miniagent.history.events import Reply, Request
+from miniagent.task.check import accept
+from miniagent.task.spec import load_task
+from miniagent.text.secrets import without_keys
+from miniagent.text.words import plural
+from miniagent.trace import catalog
+from miniagent.trace.store import Trace, read_trace
+
+
+@click.command()
+@click.argument("name", metavar="[TRACE]", required=False)
+@click.option("--prompt", "-p", "text", metavar="TEXT", help="Say this, do the job and exit.")
+@options.cwd
+@options.yes
+@options.agent
+@options.as_json
+def resume(
+    name: str | None, text: str | None, cwd: Path | None, yes: bool, as_json: bool, **flags: Any
+) -> None:
+    """Continue TRACE, or the last one of this folder. Its settings hold unless options change them."""
+    path = catalog.locate(name) if name else _last((cwd or Path()).resolve())
+    trace = read_trace(path)
+    header, workspace = trace.header, (cwd if cwd and name else Path(trace.header.workspace)).resolve()
+    if header.source not in ("run", "chat"):
+        raise MiniagentError(f"{path} was made by `{header.source}`: only runs and conversations resume")
+    if not workspace.is_dir():
+        raise MiniagentError(f"its folder {workspace} is gone: name the new place with --cwd")
+    chosen = load_task(header.task) if header.task else None
+    talk = header.source == "chat" and not (text or as_json) and bool(sys.stdin and sys.stdin.isatty())
+    # A task runs unasked only on miniagent's own copy.
+    copy = bool(chosen) and workspace.parent == catalog.task_copies().resolve()
+    job = Job(yes=yes or copy, as_json=as_json, answer_only=not (chosen or talk))
+    settings = recorded_settings(
+        trace, catalog.is_own(path), flags, None if chosen else workspace, job.screen.say
+    )
+    played = sum(isinstance(event, Reply) and event.kept for event in trace.events)
+    place = launch.Place(workspace, settings.network, job.approval, hidden=[chosen.folder] if chosen else [])
+    job.screen.events += trace.events
+    job.screen.turn = sum(isinstance(event, Request) for event in trace.events)
+    with (
+        connect(settings, chosen.reference[played:] if chosen else None, job.screen.say) as backend,
+        launch.reopen(backend, place, path, job.screen) as agent,
+    ):
+        said = [item for item in agent.session.context.history if item.role == "user" and not item.synthetic]
+        job.screen.say(f"Resumed in {workspace} after {plural(job.screen.turn, 'turn')}", "dim")
+        job.screen.say("".join(f"> {item.content[:300]}" for item in said[-1:]), "dim")
+        if talk:
+            from miniagent.cli.commands.chat import converse
+
+            converse(job, backend, agent)
+            return
+        if text:
+            agent.session.tell(without_keys(text, settings.api_key), synthetic=False)
+        end = job.work(agent, backend.max_turns, partial(accept, chosen, workspace) if chosen else None)
+    job.finish(end, header, path)
+
+
+def _last(here: Path) -> Path:
+    """The newest trace of this folder or of a task run from it, or else the newest of all."""
+    found = [(path, header) for path, header in catalog.known() if header.source in ("run", "chat")]
+    if not found:
+        raise MiniagentError("there is no trace to resume yet")
+    for path, header in found:
+        if here.is_relative_to(header.workspace) or (header.task and path.is_relative_to(here)):
+            return path
+    return found[0][0]
+
+
+def recorded_settings(
+    trace: Trace, own: bool, flags: dict[str, Any], project: Path | None, say: Callable[[str], None]
+) -> Settings:
+    setup, recorded = trace.setup, dict[str, Any]()
+    now = load_settings(flags, project)
+    # A trace may be a stranger's, so only one from the user's own runs chooses the server.
+    if not now.base_url and not setup.embedded and own:
+        recorded["base_url"] = setup.base_url or None
+    moved = bool(now.base_url) and now.base_url != setup.base_url
+    if not (flags["model"] or (moved and (now.model or setup.embedded or setup.scripted))):
+        recorded |= {"model": setup.model, "tokenizer": setup.ruler.name if setup.ruler.sha256 else None}
+        recorded |= (
+            {} if moved else {"window": setup.window, "tool_calls": "text" if setup.text_calls else None}
+        )
+    if not flags["strategy"]:
+        recorded |= {"strategy": setup.strategy, "tuning": setup.tuning}
+    if flags["budget"]:  # a window that was only assumed must not cap it
+        recorded.pop("window", None)
+    recorded |= {"budget": None if flags["window"] else setup.budget, "seed": setup.seed}
+    recorded |= {
+        "temperature": setup.temperature,
+        "max_reply": setup.max_reply if "model" in recorded else None,
+    }
+    return load_settings(flags, project, say, recorded)

@@ -1,0 +1,143 @@
+"""What `bench paired`, `bench run` and `fork` share: reaching the model, progress and the report."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from miniagent.agent.connect import SCRIPTED, connect
+from miniagent.cli import options
+from miniagent.cli.ui import terminal
+from miniagent.config import Settings, load_settings
+from miniagent.errors import MiniagentError
+from miniagent.history.messages import Json
+from miniagent.report import study as pages
+from miniagent.study import pool
+from miniagent.study.arms import Arm
+from miniagent.study.folder import Folder, identities, open_folder
+from miniagent.study.outcome import Outcome
+from miniagent.study.paired import Paired
+from miniagent.study.whole_tasks import Whole
+from miniagent.task.spec import Task
+from miniagent.text.words import plural
+from miniagent.wire.chat import digest
+from miniagent.workspace.files import write_atomically
+
+# What the cells of one study must agree on. The address may change, as it does after a pre-emption.
+SAME = ("tokenizer", "max_reply", "temperature", "tool_calls", "network")
+
+tasks = click.argument("names", metavar="[TASK]...", nargs=-1)
+common = options.together(
+    options.tuning,
+    click.option(
+        "--base-url",
+        "urls",
+        metavar="URL",
+        multiple=True,
+        help="The server. Repeat it for several with one model.",
+    ),
+    options.model,
+    click.option("--seed", type=int, metavar="N", help="The first seed (0)."),
+    options.network,
+    click.option(
+        "--out",
+        "-o",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The study's folder. The same command resumes it.",
+    ),
+    options.as_json,
+)
+scale = options.together(
+    click.option("--jobs", "-j", type=click.IntRange(1, 256), metavar="N", help="Cells at a time (1)."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask scheduler's workers."),
+)
+
+
+def say(text: str) -> None:
+    terminal.console(stderr=True).print(terminal.plain(text), style="dim")
+
+
+def settings_of(urls: Sequence[str], flags: dict[str, Any]) -> list[Settings]:
+    """One for each endpoint."""
+    return [load_settings(flags | {"base_url": url}) for url in urls] or [load_settings(flags)]
+
+
+@contextlib.contextmanager
+def served(endpoints: Sequence[Settings], *, remote: bool = False) -> Iterator[pool.Serving]:
+    """Check each endpoint now, or start a server. A cluster's may be out of this machine's reach."""
+    first = endpoints[0]
+    values = first.model_dump(include={"model", "window", *SAME})
+    if first.model == SCRIPTED:
+        yield pool.Serving(values, SCRIPTED, [None])
+    elif remote:
+        if not (first.base_url and first.model):
+            raise MiniagentError("--scheduler needs --base-url and --model, as the workers see them")
+        yield pool.Serving(values, first.model, [settings.base_url for settings in endpoints])
+    else:
+        with contextlib.ExitStack() as stack:
+            setups = [stack.enter_context(connect(settings, None, say)).setup for settings in endpoints]
+            if len(models := {setup.model for setup in setups}) > 1:
+                raise MiniagentError(f"the servers have different models: {', '.join(sorted(models))}")
+            if (setup := setups[0]).embedded:
+                values |= {
+                    "model": setup.served_as,
+                    "tokenizer": setup.ruler.name if setup.ruler.sha256 else None,
+                }
+                values |= {"max_reply": setup.max_reply, "temperature": setup.temperature}
+            yield pool.Serving(values, setup.model, [setup.base_url for setup in setups])
+
+
+def folder_for(
+    out: Path | None, serving: pool.Serving, chosen: Sequence[Task], arms: Sequence[Arm], method: Json
+) -> contextlib.AbstractContextManager[Folder]:
+    fixed = method | {"the model": serving.model}
+    fixed |= {f"--{name.replace('_', '-')}": serving.settings[name] for name in SAME}
+    name = f"{method['the kind of study']}-{digest([fixed, identities(chosen, ())])[:8]}"
+    return open_folder(out or Path("studies") / name, fixed | identities(chosen, arms))
+
+
+def carry_out(study: Paired | Whole, serving: pool.Serving, jobs: int | None, scheduler: str | None) -> Json:
+    """Run what is left of a study, and store its report."""
+    folder, console = study.folder, terminal.console(stderr=True)
+    done = sum(folder.outcome(cell) is not None for cell in study.plan())
+    say(f"{f'Resuming {folder.path} after {done} cells' if done else folder.path}. {study.estimate()}.")
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    with (
+        pool.cluster(scheduler, jobs) if scheduler else pool.local(jobs or 1) as workers,
+        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
+    ):
+        bar = progress.add_task("Cells", completed=done, total=len(study.plan()))
+        for number, (cell, outcome) in enumerate(pool.drive(study.plan, folder, workers, serving), done + 1):
+            progress.update(bar, completed=number, total=(total := len(study.plan())))
+            console.print(terminal.plain(f"[{number}/{total}] {cell.name}: {said(outcome)}"))
+    report = study.report()
+    write_atomically(folder.path / "report.json", json.dumps(report, indent=2).encode(), 0o600)
+    return report | {"folder": str(folder.path), "html": str(pages.write_page(report, folder.path))}
+
+
+def said(outcome: Outcome) -> str:
+    if outcome.error:
+        return f"error: {outcome.error}"
+    word = {True: "pass", False: "fail", None: "no check"}[outcome.passed]
+    return f"{word}, {plural(outcome.totals.turns, 'turn')}{' (scripted)' * outcome.totals.scripted}"
+
+
+def finish(report: Json, as_json: bool, *, tables: bool = True) -> None:
+    out = terminal.console()
+    if as_json:
+        terminal.print_json(report)
+    else:
+        for table in pages.tables(report) if tables else ():
+            drawn = terminal.table(*table.columns)
+            for row in table.rows:
+                drawn.add_row(*map(terminal.plain, row))
+            out.print("", drawn)
+        if tables:
+            out.print(f"\n{pages.LEGEND[report['study']]}{pages.MEANS}", style="dim")
+        out.print(terminal.plain("\n".join(["", *pages.remarks(report)])), style="yellow")
+        out.print(terminal.plain(f"Model: {report['model']}. Report: {report['html']}"), soft_wrap=True)
+    click.get_current_context().exit(1 if report["errors"] else 0)

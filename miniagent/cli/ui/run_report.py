@@ -1,0 +1,63 @@
+"""What run, chat and resume share: the screen, one job, and how it is reported."""
+
+import dataclasses
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from miniagent.agent.loop import MAX_TURNS, Agent, Check
+from miniagent.cli.ui import terminal
+from miniagent.cli.ui.approval import NO_TERMINAL, Approval
+from miniagent.cli.ui.live_run import Screen
+from miniagent.history.events import End, Header
+from miniagent.text.failures import is_failure
+from miniagent.trace.totals import totals
+
+EXIT_CODES = {"done": 0, "accepted": 0, "rejected": 1, "unfinished": 1, "error": 2, "interrupted": 130}
+
+
+class Job:
+    def __init__(self, *, yes: bool, as_json: bool = False, answer_only: bool = False) -> None:
+        """With `answer_only`, piped standard output gets the final answer and nothing else."""
+        self.as_json = as_json
+        self.answer_only = answer_only and not as_json and not terminal.console().is_terminal
+        self.screen = Screen(terminal.console(stderr=as_json or self.answer_only))
+        self.approval = Approval(self.screen, yes=yes)
+        # Being told to stop ends the running command and the server, as Ctrl-C does.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, lambda number, frame: sys.exit(128 + number))
+
+    def work(self, agent: Agent, max_turns: int | None, check: Check | None = None) -> End:
+        agent.on_text = self.screen.text
+        try:
+            end = agent.run(max_turns or MAX_TURNS, check)
+        finally:
+            self.screen.pause()
+        if end.status == "done" and self.approval.unasked:
+            end = End(status="unfinished", reason=f"A step was refused: {NO_TERMINAL}")
+            agent.session.record(end)
+        return end
+
+    def finish(self, end: End, header: Header, path: Path) -> None:
+        """Report a job that ends the program, and exit with its code."""
+        figures = totals(self.screen.events)
+        if end.check_output and end.status != "accepted":
+            self.screen.say("\nThe check printed:", "bold")
+            lines = end.check_output.strip().splitlines()
+            shown = [line for line in lines if is_failure(line)][:12] or lines[-12:]
+            self.screen.say("\n".join(line[:200] for line in shown), "dim")
+        self.screen.close(figures, path, header.workspace if header.task else "")
+        if end.reason:
+            click.echo(f"miniagent: {terminal.plain(end.reason)}", err=True)
+        if self.as_json:
+            extra = {
+                "accepted": end.status == "accepted" if header.task else None,
+                "workspace": header.workspace,
+            }
+            terminal.print_json(dataclasses.asdict(figures) | extra | {"trace": str(path)})
+        elif self.answer_only and figures.answer:
+            click.echo(terminal.plain(figures.answer))
+        click.get_current_context().exit(EXIT_CODES[end.status])

@@ -1,0 +1,1 @@
+"""The text that stands for old turns."""

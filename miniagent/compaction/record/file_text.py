@@ -1,0 +1,168 @@
+"""The current text of each file, as far as the history shows it: reads, with later edits applied."""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+REMEMBERED = 40  # files whose text is kept
+MOST_REGIONS = 200
+
+
+class Line(NamedTuple):
+    text: str
+    at: int  # the history index of the message that last showed it
+    turn: int
+
+
+@dataclass
+class Region:
+    start: int | None  # its first line's number, where known
+    lines: list[Line]
+
+    @property
+    def stop(self) -> int:
+        return (self.start or 0) + len(self.lines)
+
+
+@dataclass
+class KnownFile:
+    path: str
+    regions: list[Region] = field(default_factory=list)
+    whole: bool = False
+    edited: bool = False
+    edits: int = 0  # of part of it
+    opened: bool = False  # read, and not only met in a search
+    mixes: tuple[str, ...] = ()  # for one output that showed several files: their paths
+    used: int = 0  # the turn in which the agent last opened or changed it
+
+    def forget(self) -> None:
+        self.regions, self.whole = [], False
+
+    def see(self, start: int | None, lines: list[Line], *, whole: bool = False) -> None:
+        """Take in text that was read. Whatever it covers or contradicts goes."""
+        if whole:
+            self.regions, self.whole = [Region(1, lines)], True
+            return
+        text = _joined(lines)
+        # Line numbers drift with changes that the history does not show, so the text itself goes first.
+        for region in self.regions if len(text) > 40 else ():
+            known_text = f"\n{_joined(region.lines)}\n"
+            if (found := known_text.find(f"\n{text}\n")) >= 0 and known_text.count(f"\n{text}\n") == 1:
+                first = known_text.count("\n", 0, found)
+                region.lines[first : first + len(lines)] = lines
+                return
+        self.regions = [r for r in self.regions if r.start is not None or _joined(r.lines) not in text]
+        if start is None:
+            self.regions.append(Region(None, lines))
+        else:
+            self._place(Region(start, lines), start)
+        del self.regions[:-MOST_REGIONS]
+
+    def _place(self, new: Region, start: int) -> None:
+        others = []
+        stop = new.stop
+        for region in self.regions:
+            if region.start is None or region.stop < start or region.start > stop:
+                others.append(region)
+                continue
+            before, after = region.lines[: max(0, start - region.start)], region.lines[stop - region.start :]
+            new = Region(min(new.start or start, region.start), [*before, *new.lines, *after])
+        self.regions = [*others, new]
+
+    def edit(self, old: str, new: str, stamp: Line, *, everywhere: bool = False) -> None:
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+        done = False
+        for region in self.regions if old else ():
+            for first, last, text in reversed(_matches(region.lines, old, new, everywhere)):
+                fresh = [stamp._replace(text=line) for line in text.split("\n")]
+                region.lines[first:last] = fresh
+                for other in self.regions:
+                    if other.start and region.start and other.start > region.start:
+                        other.start = max(1, other.start + len(fresh) - (last - first))
+                done = True
+        if done or self.mixes or (everywhere and "\n" not in old):
+            return
+        # The edit lies outside the known text, or across its edge.
+        gone = {line.strip() for line in old.split("\n") if len(line.strip()) > 7}
+        self.regions = [part for region in self.regions for part in _without(region, gone)]
+        self.whole = False
+        self.regions.append(Region(None, [stamp._replace(text=line) for line in new.split("\n")]))
+        del self.regions[:-MOST_REGIONS]
+
+
+def _joined(lines: Iterable[Line]) -> str:
+    return "\n".join([line.text for line in lines])
+
+
+def _matches(lines: Sequence[Line], old: str, new: str, everywhere: bool) -> list[tuple[int, int, str]]:
+    """The spans of lines that an edit changes, each with its new text."""
+    if everywhere and "\n" not in old:
+        return [(n, n + 1, line.text.replace(old, new)) for n, line in enumerate(lines) if old in line.text]
+    text = _joined(lines) + "\n"
+    if (found := text.find(old)) >= 0:
+        end = text.rfind(old) + len(old) if everywhere else found + len(old)
+        left, right = text.rfind("\n", 0, found) + 1, text.find("\n", end)
+        piece = text[left:right]
+        first = text.count("\n", 0, left)
+        count = piece.count("\n") + 1
+        if right < 0:
+            return [(first, len(lines), text[left:].replace(old, new).removesuffix("\n"))]
+        return [(first, first + count, piece.replace(old, new, -1 if everywhere else 1))]
+    # Tools also accept a match that differs in tabs, spaces or indent.
+    wanted = [" ".join(line.split()) for line in old.strip("\n").split("\n")]
+    loose = "\n" + "\n".join(" ".join(line.text.split()) for line in lines) + "\n"
+    if not any(wanted) or (found := loose.find("\n" + "\n".join(wanted) + "\n")) < 0:
+        return []
+    first = loose.count("\n", 0, found)
+    given = old.strip("\n").split("\n")
+    indents = {_indent(a): _indent(b.text) for a, b in zip(given, lines[first:], strict=False) if a.strip()}
+    fitted = (
+        indents.get(_indent(line), _indent(line)) + line.lstrip() for line in new.strip("\n").split("\n")
+    )
+    return [(first, first + len(wanted), "\n".join(fitted))]
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _without(region: Region, gone: set[str]) -> list[Region]:
+    parts = [Region(region.start, [])]
+    for offset, line in enumerate(region.lines, 1):
+        if line.text.strip() in gone:
+            parts.append(Region(region.start and region.start + offset, []))
+        else:
+            parts[-1].lines.append(line)
+    return [part for part in parts if part.lines]
+
+
+class KnownFiles:
+    def __init__(self) -> None:
+        self.recent: dict[str, KnownFile] = {}  # those with text, the most recently shown last
+        self._by_name: dict[str, list[KnownFile]] = {}
+
+    def find(self, path: str) -> KnownFile | None:
+        """A relative path is the same file as the absolute one that ends with it."""
+        path = posixpath.normpath(path)
+        namesakes = self._by_name.get(posixpath.basename(path), [])
+        same = [
+            file
+            for file in namesakes
+            if file.path == path or _ends(file.path, path) or _ends(path, file.path)
+        ]
+        return min(same, key=lambda file: abs(len(file.path) - len(path)), default=None)
+
+    def get(self, path: str) -> KnownFile:
+        if (file := self.find(path)) is None:
+            file = KnownFile(posixpath.normpath(path))
+            self._by_name.setdefault(posixpath.basename(file.path), []).append(file)
+        self.recent[file.path] = self.recent.pop(file.path, file)
+        if len(self.recent) > REMEMBERED:
+            # A search through many files must not push out the ones being worked on.
+            self.recent.pop(min(list(self.recent.values())[:-1], key=lambda file: file.used).path).forget()
+        return file
+
+
+def _ends(absolute: str, relative: str) -> bool:
+    return absolute.startswith("/") and absolute.endswith(f"/{relative}")

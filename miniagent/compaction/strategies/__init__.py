@@ -1,0 +1,1 @@
+"""miniagent's own strategies, one file for each name."""

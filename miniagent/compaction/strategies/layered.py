@@ -1,0 +1,106 @@
+"""`layered`: the baseline's three layers, with what they cut and what they summarise chosen by content."""
+
+from miniagent.compaction.boundaries import recent, task_end, turn_starts
+from miniagent.compaction.engine import Cut, Due, Layer, Resources, Step, past
+from miniagent.compaction.note.rebuild import Rebuilder
+from miniagent.compaction.steps.clip_messages import archive_original, differences
+from miniagent.compaction.steps.summary_prompts import Prompted, instruction
+from miniagent.compaction.strategies.layered_plain import LayerSettings, long_results
+from miniagent.history.fold import Context
+from miniagent.history.messages import Entry
+from miniagent.text.failures import failure_lines
+from miniagent.text.shorten import clip
+from miniagent.text.words import plural
+
+PROMPT = """Summarise the conversation above under these five headings, in a line or two each.
+Use only what it shows, copy names and errors exactly, and do not guess at causes.
+Goal:
+Constraints:
+Progress:
+Exact errors:
+Next step:"""
+
+NOTE = 0.35  # of the room that the system prompt and task leave
+GAIN = 0.2  # of that room: a layer that would free less waits, or every step would compact
+WORKED_ON = 3  # files that count as being worked on even before they are edited
+
+
+class Settings(LayerSettings, Prompted):
+    """`prompt` names another summary prompt."""
+
+
+def layers(settings: Settings) -> list[Layer]:
+    rebuilder = Rebuilder()
+
+    def room(context: Context, resources: Resources) -> int:
+        return resources.budget - resources.size(context.messages[: task_end(context)])
+
+    def spare(context: Context) -> list[int]:
+        """Long old results, apart from those that hold the current text of a file being worked on."""
+        if not (positions := long_results(context, settings)):
+            return []
+        files = sorted(
+            rebuilder.record.update(context.history).files.recent.values(), key=lambda file: -file.used
+        )
+        worked_on = [file for rank, file in enumerate(files) if rank < WORKED_ON or file.edited]
+        current = {line.at for file in worked_on for region in file.regions for line in region.lines}
+        entries = context.entries
+        return [p for p in positions if entries[p].source not in current]
+
+    def worth_snipping(context: Context, resources: Resources) -> bool:
+        if not past(settings.l1)(context, resources) or not (positions := spare(context)):
+            return False
+        freed = sum(resources.counter.message(context.entries[position].message) for position in positions)
+        return freed > GAIN * room(context, resources)
+
+    def snip(context: Context, resources: Resources) -> Cut | None:
+        entries = list(context.entries)
+        for position in spare(context):
+            entry = entries[position]
+            lines = entry.message.content.split("\n")
+            failures, others = failure_lines(lines)
+            ends = [*lines[: settings.edge_lines], *lines[-settings.edge_lines :]]
+            wanted = ends + [lines[at] for at in [*failures, *others[:8]] if failures]
+            where = archive_original(context, resources, entry)
+            limit = min(settings.result_chars, 2 * sum(map(len, wanted)) + len(where) + 100)
+            message = entry.message.with_content(clip(entry.message.content, limit, where))
+            entries[position] = Entry(message=message, source=entry.source)
+        changes = differences(context.entries, entries)
+        what = f"the middle of {plural(len(changes), 'old result')}, failure lines apart"
+        return Cut(changes, what) if changes else None
+
+    def worth_replacing(line: float, turns: int) -> Due:
+        def due(context: Context, resources: Resources) -> bool:
+            if not past(line)(context, resources):
+                return False
+            if past(1)(context, resources) and turns == 1:
+                return True
+            stop = recent(context, turns) or 0
+            old = sum(
+                resources.counter.message(entry.message) + 8
+                for entry in context.entries[task_end(context) : stop]
+            )
+            return old > (NOTE + GAIN) * room(context, resources)
+
+        return due
+
+    def replace(turns: int, prompt: str) -> Step:
+        def step(context: Context, resources: Resources) -> Cut | None:
+            starts = turn_starts(context)
+            if (stop := recent(context, turns) or (starts[0] if starts and not prompt else None)) is None:
+                return None
+            old = resources.size(context.messages[:stop]) - resources.size(
+                context.messages[: task_end(context)]
+            )
+            size = NOTE * room(context, resources)
+            size = size if past(settings.l2)(context, resources) else min(size, old * 0.6)  # /compact
+            return rebuilder.rebuild(context, resources, stop, int(size), prompt, settings.summary_tokens)
+
+        return step
+
+    prompt = instruction(settings.prompt) if settings.prompt else PROMPT
+    return [
+        Layer("L1", worth_snipping, snip),
+        Layer("L2", worth_replacing(settings.l2, settings.keep_turns), replace(settings.keep_turns, prompt)),
+        Layer("L3", worth_replacing(settings.l3, 1), replace(1, ""), forceable=False),
+    ]

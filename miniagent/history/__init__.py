@@ -1,0 +1,1 @@
+"""What happened, and what the model sees of it."""

@@ -1,0 +1,187 @@
+"""The events that a trace is made of. docs/traces.md describes the stored form."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from miniagent.history.messages import CleanJson, Entry, Frozen, Message, Text, Usage
+
+FORMAT = 1
+
+
+class Replacement(Frozen):
+    """The view's entries from `start` up to `stop` become `entries`."""
+
+    start: int
+    stop: int
+    entries: tuple[Entry, ...] = ()
+
+
+class RulerSpec(Frozen):
+    """How tokens were counted: enough to count the same way again."""
+
+    kind: Literal["template", "server", "tokenizer", "tiktoken", "estimate"] = "estimate"
+    name: Text = ""
+    sha256: str = ""  # of tokenizer.json
+    template: Text = ""
+    variables: CleanJson = {}
+    rebuild: str = ""
+    """The transformers class whose pre-tokenizer replaces the one in tokenizer.json."""
+    now: str = ""  # some templates print the date
+
+    @property
+    def exact(self) -> bool:
+        return self.kind in ("template", "server")
+
+
+class Header(Frozen):
+    type: Literal["trace"] = "trace"
+    format: int
+    created: str = ""
+    version: str = ""
+    source: Text = "run"  # run, chat, proxy, bench, fork, or import:FORMAT
+    task: Text = ""  # the task folder, for a task run
+    workspace: Text = ""
+    notes: CleanJson = {}  # what else its maker knows: a study's cell, an import's skipped records
+
+
+class Setup(Frozen):
+    """The settings in force from here on."""
+
+    type: Literal["setup"] = "setup"
+    model: Text = ""
+    served_as: Text = ""  # the name sent to the server, when it is another
+    base_url: Text = ""
+    embedded: bool = False  # miniagent started the server
+    server: Text = ""
+    scripted: bool = False
+    budget: int | None = None
+    window: int | None = None
+    max_reply: int = 4096
+    seed: int | None = None
+    temperature: float | None = None
+    strategy: Text = "none"
+    revision: int = 1  # of the strategy: replay cannot check another revision's decisions
+    tuning: CleanJson = {}
+    tools: tuple[CleanJson, ...] = ()
+    text_calls: bool = False
+    """The template ignores tools, so they are described in the prompt and called in the text."""
+    ruler: RulerSpec = Field(default_factory=RulerSpec)
+    archive: Text = ""
+    confinement: Text = ""
+
+
+class Added(Frozen):
+    """A message joins the history without being the reply to one of this trace's requests."""
+
+    type: Literal["message"] = "message"
+    message: Message
+    output: Text | None = None  # a tool's whole output, when the message holds less
+    seconds: float | None = None
+
+
+class Summary(Frozen):
+    """One call to the summariser. It is no turn, and its tokens are reported apart."""
+
+    type: Literal["summary"] = "summary"
+    messages: tuple[Message, ...]
+    max_tokens: int
+    model: Text = ""
+    text: Text = ""
+    finish: Text = ""
+    error: Text = ""
+    usage: Usage | None = None
+    seconds: float | None = None
+
+    @property
+    def usable(self) -> str | None:
+        return None if self.error or self.finish == "length" else self.text or None
+
+
+class Compaction(Frozen):
+    type: Literal["compaction"] = "compaction"
+    layer: Text
+    before: int | None
+    after: int | None
+    what: Text
+    replacements: tuple[Replacement, ...]  # ascending, by positions in the view before any is applied
+    forced: bool = False
+
+
+class Measured(Frozen):
+    """Counts that llama-server's endpoints gave, by digest, since replay has no server to ask."""
+
+    type: Literal["measured"] = "measured"
+    counts: dict[str, int]
+
+
+class Request(Frozen):
+    """A turn: the view is sent. An imported turn has no digest."""
+
+    type: Literal["request"] = "request"
+    digest: str | None = None
+    tokens: int | None = None
+    parts: dict[str, int] = {}
+    options: CleanJson = {}  # the body apart from messages and tools
+
+
+class Reply(Frozen):
+    type: Literal["reply"] = "reply"
+    message: Message | None = None
+    kept: bool = True  # false: recorded, but neither acted on nor added to the history
+    received: Message | None = None
+    """The reply as it came. `message` is its repaired form, or None in a proxy, whose client resends it."""
+    finish: Text = ""
+    error: Text = ""
+    usage: Usage | None = None
+    seconds: float | None = None
+    first_token_seconds: float | None = None
+
+
+class Sidechain(Frozen):
+    """A subagent's conversation in an imported log. It is no part of the main context."""
+
+    type: Literal["sidechain"] = "sidechain"
+    name: Text
+    messages: tuple[Message, ...]
+    usage: tuple[Usage, ...] = ()
+
+
+class Snapshot(Frozen):
+    """The workspace as a git tree: before or after a step, as found after a kill, or before an undo."""
+
+    type: Literal["snapshot"] = "snapshot"
+    tree: str
+    moment: Literal["before", "after", "recovered", "undo"]
+
+
+class Notice(Frozen):
+    type: Literal["notice"] = "notice"
+    text: Text
+
+
+class End(Frozen):
+    """A job ended. A conversation has one for each thing the user asked."""
+
+    type: Literal["end"] = "end"
+    status: Literal["done", "accepted", "rejected", "unfinished", "interrupted", "error"]
+    reason: Text = ""
+    check_passed: bool | None = None  # also for a job that ran out of turns
+    check_output: Text | None = None
+
+
+Event = Annotated[
+    Header
+    | Setup
+    | Added
+    | Summary
+    | Compaction
+    | Measured
+    | Request
+    | Reply
+    | Sidechain
+    | Snapshot
+    | Notice
+    | End,
+    Field(discriminator="type"),
+]

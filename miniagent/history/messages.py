@@ -1,0 +1,93 @@
+"""Messages and calls: what a conversation is made of."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+MAX_NESTING = 100
+Json = dict[str, Any]
+
+# How two of the harness's own messages begin. Compaction reads them back from the history.
+INTERRUPTED = "Error: interrupted, so the outcome of this call is unknown."
+UNDONE = "[undo] The user took back your last changes to: "
+
+
+def clean(value: Any) -> Any:
+    """Replace lone surrogates, which no tokenizer, server or file accepts, in text or JSON."""
+    return _clean(value, MAX_NESTING)
+
+
+def _clean(value: Any, depth: int) -> Any:
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode("utf-8", "replace").decode()
+    if depth == 0:
+        raise ValueError(f"is nested more than {MAX_NESTING} deep")
+    if isinstance(value, dict):
+        return {_clean(key, depth): _clean(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_clean(item, depth - 1) for item in value]
+    return value
+
+
+Text = Annotated[str, BeforeValidator(clean)]
+CleanJson = Annotated[Json, BeforeValidator(clean)]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Call(Frozen):
+    id: Text
+    name: Text
+    arguments: Text  # JSON text, as on the wire
+
+
+class Message(Frozen):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: Text = ""
+    calls: tuple[Call, ...] = ()
+    call_id: Text | None = None
+    reasoning: Text = ""
+    """Recorded and shown, but not sent back: it would fill a small window."""
+    synthetic: bool = False
+    """Written by the harness, whatever its role: never the user's or the model's own words."""
+    raw: CleanJson | None = None
+    """Another agent's message as it came, when the fields above cannot rebuild it (images, extra keys)."""
+
+    def with_content(self, content: str) -> "Message":
+        raw = None if self.raw is None else {**self.raw, "content": content}
+        return self.model_copy(update={"content": content, "raw": raw})
+
+
+class Entry(Frozen):
+    """A message in the view, with the history index of the message that it is or was cut from."""
+
+    message: Message
+    source: int | None = None
+
+
+class Usage(Frozen):
+    """Only ever what a server reported. `prompt_tokens` includes `cached_tokens`."""
+
+    prompt_tokens: int
+    completion_tokens: int = 0
+    cached_tokens: int | None = None
+
+
+def as_text(message: Message) -> str:
+    """A message for a person, a summariser or grep: arguments are shown without JSON's escapes."""
+    parts = [message.content] if message.content else []
+    for call in message.calls:
+        fields = arguments_of(call).items()
+        parts += [f"call {call.name}", *(f"{name}: {value}" for name, value in fields)]
+    return "\n".join(parts)
+
+
+def arguments_of(call: Call) -> dict[str, Any]:
+    try:
+        value = clean(json.loads(call.arguments))
+    except (ValueError, RecursionError):
+        value = None
+    return value if isinstance(value, dict) else {"input": call.arguments}

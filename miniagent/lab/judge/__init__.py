@@ -1,0 +1,1 @@
+"""Scoring what a request keeps. It shares no code with the compactor."""

@@ -1,0 +1,34 @@
+"""Where miniagent keeps its data and settings."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def data_folder() -> Path:
+    """Where miniagent keeps what must not land in a user's project."""
+    return (
+        Path(os.environ.get("MINIAGENT_HOME") or platformdirs.user_data_dir("miniagent"))
+        .expanduser()
+        .absolute()
+    )
+
+
+def private_folder(path: Path) -> Path:
+    """Make a folder, and any missing above it, for its owner alone."""
+    for folder in (*reversed(path.parents), path):
+        if not folder.is_dir():
+            folder.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def user_file() -> Path:
+    folder = os.environ.get("MINIAGENT_HOME") or platformdirs.user_config_dir("miniagent")
+    return Path(folder).expanduser().absolute() / "config.toml"
+
+
+def bundled_root() -> Path:
+    """Where `tasks` and `traces/examples` are: inside a wheel, or beside the package in a checkout."""
+    package = Path(__file__).parent
+    return package / "bundled" if (package / "bundled").is_dir() else package.parent

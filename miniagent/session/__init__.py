@@ -1,0 +1,1 @@
+"""A conversation that is being recorded, or replayed."""

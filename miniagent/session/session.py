@@ -1,0 +1,126 @@
+"""One conversation: every event goes to the trace, the view and the listeners, in that order."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from miniagent.compaction.engine import Resources, Summariser, compact
+from miniagent.compaction.registry import make_policy
+from miniagent.history.archive import Archive
+from miniagent.history.events import Added, Compaction, Event, Measured, Notice, Reply, Request, Setup
+from miniagent.history.fold import Context
+from miniagent.history.messages import INTERRUPTED, Json, Message, Usage
+from miniagent.history.rules import unanswered
+from miniagent.tokens.counter import RequestCounter, Ruler
+from miniagent.tokens.estimate import Estimate
+from miniagent.tokens.llama_server import EndpointRuler
+from miniagent.trace.store import Writer
+from miniagent.wire import chat
+
+Listener = Callable[[Event], None]
+UNKNOWN = f"{INTERRUPTED} Check what it did, and do not simply run it again."
+
+
+class Session:
+    def __init__(
+        self, writer: Writer | None, rulers: Callable[[Setup], Ruler], listener: Listener | None = None
+    ) -> None:
+        """`rulers` gives a ruler for each Setup. Without a writer nothing is stored, the archive included."""
+        self.writer = writer
+        self.listeners = [listener] if listener else []
+        self.summarise: Summariser | None = None
+        self.context = Context()
+        self.turn = 0
+        self.setup = Setup()
+        self.policy = make_policy("none")
+        self.counter = RequestCounter(Estimate())
+        self._rulers = rulers
+
+    def load(self, events: Iterable[Event]) -> None:
+        """Take in events that are already stored, ending in the state they left."""
+        for event in events:
+            if isinstance(event, Setup):
+                self._configure(event)
+            elif isinstance(event, Request):
+                self.turn += 1
+            elif isinstance(event, Reply) and event.usage and event.kept and not self.setup.ruler.exact:
+                self.counter.observe(self.context.messages, event.usage.prompt_tokens)
+            elif isinstance(event, Measured) and isinstance(self.counter.ruler, EndpointRuler):
+                self.counter.ruler.counts |= event.counts
+            self.context.apply(event)
+
+    def record(self, *events: Event) -> None:
+        ruler = self.counter.ruler
+        if isinstance(ruler, EndpointRuler) and ruler.unrecorded:
+            events, ruler.unrecorded = (Measured(counts=ruler.unrecorded), *events), {}
+        if self.writer:
+            self.writer.append(events)
+        for event in events:
+            self.load([event])
+            for listener in self.listeners:
+                listener(event)
+
+    def add(self, message: Message) -> None:
+        self.record(Added(message=message))
+
+    def tell(self, text: str, *, synthetic: bool = True) -> None:
+        """Add a user message, after whatever strict templates need before one."""
+        self.close_calls()
+        filler = Message(role="assistant", content="(no reply)", synthetic=True)
+        messages = [filler] if self.context.history[-1].role in ("user", "tool") else []
+        messages.append(Message(role="user", content=text, synthetic=synthetic))
+        self.record(*(Added(message=message) for message in messages))
+
+    def close_calls(self) -> None:
+        """Give a result to each call that an interruption left without one."""
+        for number, call in enumerate(unanswered(self.context.history)):
+            content = "Error: not run, because an earlier call was interrupted." if number else UNKNOWN
+            self.add(Message(role="tool", call_id=call.id, content=content, synthetic=True))
+
+    def change(self, **settings: Any) -> None:
+        self.record(self.setup.model_copy(update=settings))
+
+    @property
+    def resources(self) -> Resources:
+        setup = self.setup
+        archive = Archive(Path(setup.archive), write=self.writer is not None)
+        budget = setup.budget or sys.maxsize
+        return Resources(budget, self.counter, archive, self.summarise, setup.window, setup.max_reply)
+
+    def compact(self, *, force: bool = False) -> Sequence[Compaction]:
+        compactions = compact(self.context, self.policy, self.resources, force=force)
+        self.record(*compactions)
+        return compactions
+
+    def request(self, options: Json) -> Json:
+        """Record the view as the next turn, and return the body to send. Call `compact` first."""
+        messages = self.context.messages
+        body = chat.body(self.setup, messages, options)
+        parts = self.counter.parts(messages)
+        self.record(
+            Request(digest=chat.digest(body), tokens=sum(parts.values()), parts=parts, options=options)
+        )
+        return body
+
+    def check_count(self, counted: int, usage: Usage) -> str:
+        """Stop calling the count exact when the server's differs. Returns what the user was told, if so."""
+        ruler = self.setup.ruler
+        if not ruler.exact or usage.prompt_tokens == counted:
+            return ""
+        text = (
+            f"The server counted {usage.prompt_tokens:,} tokens, not {counted:,}: its template or "
+            "tokenizer is another. Counts are estimates from here on"
+        )
+        self.record(Notice(text=text))
+        kind = "tokenizer" if ruler.kind == "template" else "estimate"
+        self.change(ruler=ruler.model_copy(update={"kind": kind}))
+        return text
+
+    def _configure(self, setup: Setup) -> None:
+        # An estimate keeps what it has learned unless the way of counting changes.
+        same = (setup.ruler, setup.model) == (self.setup.ruler, self.setup.model)
+        ruler = self.counter.ruler if same else self._rulers(setup)
+        self.counter = RequestCounter(ruler, setup.tools, setup.text_calls)
+        self.policy = make_policy(setup.strategy, setup.tuning)
+        self.setup = setup

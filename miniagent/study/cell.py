@@ -1,0 +1,164 @@
+"""One cell: one run of the agent, given all that it needs by value, so that any machine can run it."""
+
+import contextlib
+import os
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from miniagent import __version__
+from miniagent.agent import launch
+from miniagent.agent.connect import SCRIPTED, Backend, connect
+from miniagent.agent.faults import OUTGROWN
+from miniagent.agent.loop import Agent
+from miniagent.config import Settings, load_settings
+from miniagent.errors import MiniagentError
+from miniagent.history.events import Added, End, Event, Header, Notice, Summary
+from miniagent.history.messages import Json, Message
+from miniagent.study import cell_folder
+from miniagent.study.arms import SUMMARY_ONLY, Arm
+from miniagent.task.check import accept
+from miniagent.task.prepare import prepare, remove
+from miniagent.task.spec import Task
+from miniagent.trace.store import new_header, read_trace, write_trace
+
+FINISH = "[miniagent] Check your work, and finish the task."
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str  # TASK/WHAT
+    task: Task
+    room: Path
+    arm: Arm
+    seed: int
+    steps: int
+    after: str = ""  # the phase A cell that this one continues
+    leads: bool = False  # it is a phase A, so its workspace is kept
+    scripted: bool = False
+
+
+@dataclass(frozen=True)
+class Parcel:
+    cell: Cell
+    settings: Json  # with no key: each machine has its own
+    model: str  # as traces should name it
+    files: tuple[bytes, ...]  # to unpack in the room
+    history: tuple[Message, ...] = ()
+    scripted_history: bool = False
+    hidden: tuple[Path, ...] = ()
+    version: str = __version__
+
+
+class Delivery(NamedTuple):
+    trace: bytes
+    snapshot: bytes = b""
+
+
+def run_cell(parcel: Parcel) -> Delivery:
+    """Whatever goes wrong, the trace says so."""
+    cell, snapshot = parcel.cell, b""
+    try:
+        if parcel.version != __version__:
+            raise MiniagentError(f"this worker has miniagent {__version__}, and the study {parcel.version}")
+        with cell_folder.occupied(cell.room):
+            path = _run(parcel)
+            if cell.leads:
+                snapshot = cell_folder.pack(
+                    **{name: cell.room / name for name in (cell_folder.WORK, cell_folder.CUT)}
+                )
+            return Delivery(path.read_bytes(), snapshot)
+    except (MiniagentError, OSError) as error:
+        return failed(cell, str(error))
+
+
+def failed(cell: Cell, reason: str) -> Delivery:
+    with tempfile.TemporaryDirectory() as folder:
+        write_trace(path := Path(folder, "trace"), [_header(cell), End(status="error", reason=reason)])
+        return Delivery(path.read_bytes())
+
+
+def _header(cell: Cell) -> Header:
+    notes = {"cell": cell.name, "arm": cell.arm.label, "after": cell.after}
+    return new_header("bench", task=cell.task.name, workspace=str(cell.room / cell_folder.WORK), notes=notes)
+
+
+def _run(parcel: Parcel) -> Path:
+    cell, history = parcel.cell, parcel.history
+    room, work, path = cell.room, cell.room / cell_folder.WORK, cell.room / "trace.jsonl"
+    for files in parcel.files:
+        cell_folder.unpack(files, room)
+    task = replace(cell.task, folder=room / cell_folder.TASK, git="")  # the commit came with the files
+    if not cell.after:
+        prepare(task, work)
+    settings, played = _settings(parcel), sum(m.role == "assistant" and not m.synthetic for m in history)
+    hidden = [room.parent, *parcel.hidden]
+    with contextlib.ExitStack() as stack:
+        backend = stack.enter_context(connect(settings, task.reference[played:] if task.reference else None))
+        if parcel.model and not backend.setup.scripted:
+            names = {"model": parcel.model, "served_as": backend.setup.model}
+            backend.setup = backend.setup.model_copy(update=names)
+        events = launch.opening(backend, work, "" if history else task.prompt)  # refuses too small a budget
+        place = launch.Place(work, settings.network, None, hidden, room / cell_folder.CUT)
+        agent = stack.enter_context(
+            launch.start(backend, place, path, _header(cell), _earlier(parcel) or events)
+        )
+        stack.callback(remove, agent.changes.snapshots.folder)
+        if cell.arm.model or cell.arm.url:
+            writer = stack.enter_context(_summariser(cell.arm, settings))
+            agent.summarise_with(writer.model, writer.setup)
+        if cause := _work(agent, cell, task, hidden) or _not_its_fault(cell, read_trace(path).events):
+            agent.session.record(End(status="error", reason=cause))
+    return path
+
+
+def _settings(parcel: Parcel) -> Settings:
+    cell = parcel.cell
+    values: Json = parcel.settings | cell.arm.settings(parcel.history) | {"seed": cell.seed}
+    if cell.scripted:
+        return Settings.model_validate(values | {"model": SCRIPTED})
+    return Settings(**values, api_key=load_settings({"base_url": values["base_url"]}).api_key)
+
+
+def _summariser(arm: Arm, settings: Settings) -> contextlib.AbstractContextManager[Backend]:
+    other: Json = {"model": arm.model, "tokenizer": None, "strategy": "none", "tuning": {}}
+    if arm.url and arm.url != settings.base_url:
+        other |= {"base_url": arm.url, "api_key": os.environ.get("MINIAGENT_SUMMARY_API_KEY")}
+    return connect(Settings(**dict(settings) | other))
+
+
+def _earlier(parcel: Parcel) -> list[Event]:
+    """The history, without its requests: the trace's turns and tokens are then this cell's alone."""
+    events: list[Event] = [Added(message=message) for message in parcel.history]
+    if events:
+        label = ", whose replies were scripted" * parcel.scripted_history
+        events.append(Notice(text=f"The messages so far come from {parcel.cell.after}{label}"))
+    return events
+
+
+def _work(agent: Agent, cell: Cell, task: Task, hidden: list[Path]) -> str:
+    session = agent.session
+    if session.context.history[-1].role == "assistant":  # phase A ended with an answer
+        session.tell(FINISH)
+    if cell.arm.kind in SUMMARY_ONLY:
+        try:
+            session.compact(force=True)
+        except MiniagentError as error:
+            return str(error)
+    agent.run(
+        cell.steps, (lambda: accept(task, cell.room / cell_folder.WORK, hidden)) if task.check else None
+    )
+    return ""
+
+
+def _not_its_fault(cell: Cell, events: list[Event]) -> str:
+    """Why a run that came to an end still says nothing of its arm."""
+    for event in events:
+        if isinstance(event, Summary) and event.error:
+            return f"The request for a summary failed: {event.error}"
+        if isinstance(event, End) and event.status == "interrupted":
+            return "It was interrupted"
+        if isinstance(event, End) and OUTGROWN in event.reason and cell.arm.budget is None:
+            return "The uncompacted history does not fit the server's window: enlarge it, or take fewer steps"
+    return ""

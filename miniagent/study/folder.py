@@ -1,0 +1,128 @@
+"""A study's folder. A cell is done when its trace is there, so no other record can disagree."""
+
+import contextlib
+import hashlib
+import json
+import secrets
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from miniagent.errors import MiniagentError, explain
+from miniagent.history.fold import fold
+from miniagent.history.messages import Frozen, Json
+from miniagent.paths import private_folder
+from miniagent.study import cell_folder
+from miniagent.study.arms import Arm
+from miniagent.study.cell import Cell, Delivery, Parcel
+from miniagent.study.outcome import Outcome, outcome_of
+from miniagent.task.prepare import prepare
+from miniagent.task.spec import Task
+from miniagent.trace.store import read_trace
+from miniagent.wire.chat import digest
+from miniagent.workspace.files import write_atomically
+
+FORMAT = 1
+
+
+class Manifest(Frozen):
+    format: int
+    id: str
+    fixed: Json  # what its cells were made with, by name. More may be added, and none changed
+
+
+class Folder:
+    def __init__(self, path: Path, study_id: str) -> None:
+        self.path, self.id = path, study_id
+        self._known: dict[str, Outcome] = {}
+
+    def outcome(self, cell: Cell) -> Outcome | None:
+        """An error counts only in the sitting that met it: the next one runs that cell again."""
+        trace = f"cells/{cell.name}.jsonl"
+        if cell.name not in self._known and (self.path / trace).exists():
+            events = read_trace(self.path / trace).events
+            self._known[cell.name] = outcome_of(trace, events, continues=bool(cell.after))
+        return self._known.get(cell.name)
+
+    def store(self, cell: Cell, delivery: Delivery) -> Outcome:
+        write_atomically(draft := self.path / ".arriving", delivery.trace, 0o600)
+        outcome = outcome_of("", read_trace(draft).events, continues=bool(cell.after))
+        trace = f"cells/{cell.name}.jsonl"
+        if outcome.error:
+            trace = f"errors/{cell.name}-{secrets.token_hex(3)}.jsonl"
+        elif cell.leads:
+            write_atomically(self.path / f"cells/{cell.name}.tar.gz", delivery.snapshot, 0o600)
+        private_folder((self.path / trace).parent)
+        draft.replace(self.path / trace)
+        self._known[cell.name] = replace(outcome, trace=trace)
+        return self._known[cell.name]
+
+    def parcel(self, cell: Cell, settings: Json, model: str, hidden: Sequence[Path]) -> Parcel:
+        files = [cell_folder.pack(**{cell_folder.TASK: cell.task.folder})]
+        parcel = Parcel(cell, settings, model, (), hidden=(self.path.resolve(), cell.task.folder, *hidden))
+        if cell.after:
+            lead = read_trace(self.path / f"cells/{cell.after}.jsonl")
+            history = tuple(fold(lead.events).history)
+            parcel = replace(parcel, history=history, scripted_history=lead.setup.scripted)
+            files.append((self.path / f"cells/{cell.after}.tar.gz").read_bytes())
+        elif cell.task.git:  # fetched here, since a worker may not reach the repository
+            with tempfile.TemporaryDirectory() as checkout:
+                prepare(replace(cell.task, setup=""), Path(checkout))
+                files.append(cell_folder.pack(**{cell_folder.WORK: Path(checkout)}))
+        # A local repository holds the fix in its later commits.
+        origin = (cell.task.folder / Path(cell.task.git).expanduser(),) if cell.task.git else ()
+        return replace(parcel, files=tuple(files), hidden=(*parcel.hidden, *origin))
+
+
+def identities(tasks: Sequence[Task], arms: Sequence[Arm]) -> Json:
+    names = [task.name.lower() for task in tasks]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise MiniagentError(f"two tasks are named {twice[0]}: rename one")
+    found = {f"the task {task.name}": _contents(task.folder) for task in tasks}
+    return found | {f"the arm {arm.label}": digest(asdict(arm) | {"url": None})[:12] for arm in arms}
+
+
+def _contents(folder: Path) -> str:
+    files = {
+        str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in folder.rglob("*")
+        if path.is_file() and not {"__pycache__", ".DS_Store"} & set(path.parts)
+    }
+    return digest(files)[:12]
+
+
+@contextlib.contextmanager
+def open_folder(path: Path, fixed: Json) -> Iterator[Folder]:
+    """A new study, or the one already there if its cells were made the same way."""
+    file = path / "study.json"
+    if path.exists() and not file.exists() and any(item.name[0] != "." for item in path.iterdir()):
+        raise MiniagentError(f"{path} holds other files: give --out a new folder")
+    try:
+        lock = FileLock(private_folder(path) / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise MiniagentError(f"the study in {path} is being run by another miniagent") from None
+    with lock:
+        manifest = (
+            _read(file) if file.exists() else Manifest(format=FORMAT, id=secrets.token_hex(8), fixed={})
+        )
+        if changed := [name for name in fixed if manifest.fixed.get(name, fixed[name]) != fixed[name]]:
+            raise MiniagentError(
+                f"{changed[0]} is not what the study in {path} began with: put it back, or give another --out"
+            )
+        text = json.dumps(dict(manifest) | {"fixed": manifest.fixed | fixed}, indent=2)
+        write_atomically(file, text.encode(), 0o600)
+        yield Folder(path, manifest.id)
+
+
+def _read(file: Path) -> Manifest:
+    try:
+        manifest = Manifest.model_validate_json(file.read_text("utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        raise MiniagentError(f"cannot read {file}: {explain(error)}") from None
+    if manifest.format != FORMAT:
+        raise MiniagentError(f"{file} has format {manifest.format}, which is unknown here: upgrade miniagent")
+    return manifest

@@ -1,0 +1,1 @@
+"""Tasks: a prompt, a workspace and a check."""

@@ -1,0 +1,75 @@
+"""Making a task's workspace."""
+
+import os
+import shutil
+import stat
+from pathlib import Path
+
+from miniagent.errors import MiniagentError
+from miniagent.task.spec import Task
+from miniagent.workspace import process
+
+SETUP_SECONDS = 1800
+
+
+def prepare(task: Task, workspace: Path) -> None:
+    """Fill a new folder: the git commit, then workspace/ over it, then the set-up command."""
+    workspace.mkdir(parents=True, exist_ok=True)
+    if task.git:
+        # One commit and no remote, so that the history cannot show the agent the fix.
+        local = task.folder / os.path.expanduser(task.git)
+        source = str(local.resolve()) if os.path.exists(local) else task.git
+        fetch = ["fetch", "-q", "--depth=1", "--no-tags", "--", source, task.commit]
+        for arguments in (["init", "-q"], fetch, ["checkout", "-q", "--detach", "FETCH_HEAD"]):
+            finished = process.run(["git", *arguments], workspace, process.environment(), SETUP_SECONDS)
+            _require(finished, f"{task.name}: fetching {task.commit} from {task.git}")
+        (workspace / ".git" / "FETCH_HEAD").unlink()
+    if (task.folder / "workspace").is_dir():
+        lay_over(task.folder / "workspace", workspace)
+    if task.setup:
+        # Unconfined: it is the user's own command, and installers write to caches and shims elsewhere.
+        env = process.environment() | {"TASK_DIR": str(task.folder)}
+        finished = process.run(["bash", "-ec", task.setup], workspace, env, SETUP_SECONDS)
+        _require(finished, f"{task.name}: the set-up command")
+
+
+def _require(finished: process.Finished, what: str) -> None:
+    if finished.code != 0:
+        how = "timed out" if finished.code is None else f"failed with exit code {finished.code}"
+        raise MiniagentError(f"{what} {how}: {finished.output.strip()[-1000:]}")
+
+
+def lay_over(source: Path, target: Path) -> None:
+    """Copy a file or tree, writable, replacing what is in the way. No link is followed on either side."""
+    pending = [(source.resolve() if source.is_dir() else source, target)]
+    while pending:
+        source, target = pending.pop()
+        mode = source.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            _make_folder(target)
+            # pip compiles the bundled tasks' files when it installs them.
+            pending += [(path, target / path.name) for path in source.iterdir() if path.name != "__pycache__"]
+        elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+            remove(target)
+            shutil.copy2(source, target, follow_symlinks=False)
+            if stat.S_ISREG(mode):
+                target.chmod(stat.S_IMODE(mode) | 0o600)
+
+
+def _make_folder(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        remove(path)
+        path.mkdir()
+
+
+def remove(path: Path) -> None:
+    """Delete a file, link or tree, read-only folders included."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(0o700)
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    shutil.rmtree(path)

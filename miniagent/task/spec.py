@@ -1,0 +1,158 @@
+"""Finding a task and reading its task.toml. See docs/tasks.md."""
+
+import difflib
+import json
+import os
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints, ValidationError
+
+from miniagent.errors import MiniagentError, explain
+from miniagent.history.messages import Call, Frozen, Message
+from miniagent.paths import bundled_root
+
+MAX_BYTES = 4 * 2**20
+
+_Line = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]*$")]
+_Required = Annotated[_Line, StringConstraints(min_length=1)]
+
+
+class _Bash(Frozen):
+    tool: Literal["bash"]
+    command: str
+    timeout: int | None = None
+
+
+class _Read(Frozen):
+    tool: Literal["read_file"]
+    path: str
+    offset: int | None = None
+    limit: int | None = None
+
+
+class _Edit(Frozen):
+    tool: Literal["edit_file"]
+    path: str
+    old_string: str
+    new_string: str
+
+
+class _Action(Frozen):
+    say: str = ""
+    think: str = ""
+    calls: tuple[Annotated[_Bash | _Read | _Edit, Field(discriminator="tool")], ...] = ()
+
+
+class _File(Frozen):
+    prompt: _Required
+    check: _Required
+    timeout: float = Field(300, gt=0, le=86_400)
+    protect: tuple[_Required, ...] = ()
+    git: _Line = ""
+    commit: _Line = ""
+    setup: _Line = ""
+    reference: tuple[_Action, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    folder: Path
+    prompt: str
+    check: str
+    timeout: float = 300
+    protect: tuple[str, ...] = ()  # files of workspace/ that are put back before the check
+    git: str = ""
+    commit: str = ""
+    setup: str = ""
+    reference: tuple[Message, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+
+def bundled() -> Path:
+    return bundled_root() / "tasks"
+
+
+def locate(name: str | Path) -> Path:
+    """The folder that `name` means: one that exists, or else a bundled one."""
+    path = Path(os.path.expanduser(name))
+    if not os.path.exists(path):
+        parts = path.parts[1:] if path.parts[:1] == ("tasks",) else path.parts
+        if path.is_absolute() or ".." in parts or not os.path.exists(path := bundled().joinpath(*parts)):
+            names = [file.parent.name for file in bundled().glob("*/task.toml")]
+            raise MiniagentError(f"there is no task at {name}{_suggestion(Path(name).name, names)}")
+    if not path.is_dir() and path.name != "task.toml":
+        raise MiniagentError(f"{name} is not a task: give a folder that holds a task.toml")
+    return (path if path.is_dir() else path.parent).resolve()
+
+
+def find_tasks(names: Sequence[str | Path]) -> list[Task]:
+    """Each name is a task or a folder of tasks."""
+    folders: list[Path] = []
+    for folder in map(locate, names):
+        inside = [] if (folder / "task.toml").exists() else sorted(folder.glob("*/task.toml"))
+        folders += [file.parent for file in inside] or [folder]
+    return [load_task(folder) for folder in dict.fromkeys(folders)]
+
+
+def load_task(name: str | Path) -> Task:
+    path = locate(name) / "task.toml"
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise MiniagentError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB")
+        return _parse(path.parent, path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise MiniagentError(f"{path.parent} is not a task: it has no task.toml") from None
+    except OSError as error:
+        raise MiniagentError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise MiniagentError(f"{path}: it is not UTF-8 text: save it as UTF-8") from None
+    except ValidationError as error:
+        raise MiniagentError(f"{path}: {explain(error)}") from None
+    except MiniagentError as error:
+        raise MiniagentError(f"{path}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise MiniagentError(f"{path}: it is not valid TOML: {error}") from None
+
+
+def _suggestion(word: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), known, n=1)
+    return f": did you mean `{close[0]}`?" if close else ""
+
+
+def _parse(folder: Path, text: str) -> Task:
+    data, keys = tomllib.loads(text), list(_File.model_fields)
+    for key in data:
+        if key not in keys:
+            hint = _suggestion(key, keys) or f": the keys are {', '.join(keys)}"
+            raise MiniagentError(f"`{key}` is not a known key{hint}")
+    file = _File(**data)
+    if bool(file.git) != bool(file.commit):
+        raise MiniagentError("`git` and `commit` go together: give both")
+    for name in file.protect:
+        if Path(name).is_absolute() or ".." in Path(name).parts or not (folder / "workspace" / name).exists():
+            raise MiniagentError(f"`protect` names {name}, which is not in workspace/")
+    reference = []
+    for number, action in enumerate(file.reference, 1):
+        if bool(action.calls) == (number == len(file.reference)):
+            raise MiniagentError(
+                f"reference action {number}: each has `calls`, except the last, which is the final answer"
+            )
+        calls = tuple(
+            Call(
+                id=f"call_{number}_{place}",
+                name=call.tool,
+                arguments=json.dumps(
+                    call.model_dump(exclude={"tool"}, exclude_none=True), ensure_ascii=False
+                ),
+            )
+            for place, call in enumerate(action.calls, 1)
+        )
+        reference.append(Message(role="assistant", content=action.say, reasoning=action.think, calls=calls))
+    return Task(folder=folder, **{**dict(file), "reference": tuple(reference)})

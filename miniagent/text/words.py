@@ -1,0 +1,5 @@
+"""Small helpers for English."""
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,57 @@
+"""Counting a request: exactly where the tokenizer is known, cautiously where it is not."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from miniagent.history.events import RulerSpec
+from miniagent.history.messages import Json, Message
+from miniagent.wire import chat
+
+PARTS = ("system", "tools", "user", "assistant", "results", "template")
+
+
+class Ruler(Protocol):
+    spec: RulerSpec
+
+    def text(self, text: str) -> int:
+        """Tokens in a piece of text."""
+
+    def prompt(self, request: Json) -> int:
+        """What the server would report as `usage.prompt_tokens`."""
+
+    def observe(self, request: Json, prompt_tokens: int) -> None:
+        """Learn from what the server did report."""
+
+
+class RequestCounter:
+    """A ruler together with the tools that every request of a conversation carries."""
+
+    def __init__(self, ruler: Ruler, tools: Sequence[Json] = (), text_calls: bool = False) -> None:
+        self.ruler, self.tools, self.text_calls = ruler, tools, text_calls
+        self.text = ruler.text
+
+    def count(self, messages: Sequence[Message], *, tools: bool = True) -> int:
+        return self.ruler.prompt(chat.prompt(messages, self.tools if tools else (), self.text_calls))
+
+    def message(self, message: Message) -> int:
+        """A message's own tokens, without the few that the template adds around it."""
+        return self.text(message.content) + sum(
+            self.text(call.name) + self.text(call.arguments) for call in message.calls
+        )
+
+    def observe(self, messages: Sequence[Message], prompt_tokens: int) -> None:
+        self.ruler.observe(chat.prompt(messages, self.tools, self.text_calls), prompt_tokens)
+
+    def parts(self, messages: Sequence[Message]) -> dict[str, int]:
+        """The count split into PARTS, which sum to it."""
+        total = self.count(messages)
+        parts = dict.fromkeys(PARTS, 0)
+        for message in messages:
+            parts["results" if message.role == "tool" else message.role] += self.message(message)
+        if self.tools:
+            probe = [Message(role="system", content="."), Message(role="user", content=".")]
+            parts["tools"] = max(0, self.count(probe) - self.count(probe, tools=False))
+        # A corrected estimate, or a template that leaves text out, can total less than its parts.
+        if (own := sum(parts.values())) > total:
+            parts = {name: size * total // own for name, size in parts.items()}
+        return parts | {"template": total - sum(parts.values())}

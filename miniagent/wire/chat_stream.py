@@ -1,0 +1,98 @@
+"""Putting a reply together from what a server sends."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+from miniagent.history.events import Reply
+from miniagent.history.messages import Call, Message, Usage
+from miniagent.wire.chat import text_of
+
+MAX_CHARACTERS = 2**20  # for a server that ignores the reply limit
+MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)
+
+
+OnText = Callable[[str, bool], None]
+"""Takes each piece of a reply as it arrives, and whether it is thinking."""
+
+
+class Refused(Exception):
+    def __init__(self, body: Any) -> None:
+        self.body = body
+
+
+def words(body: Any) -> str:
+    """An error body on one line. Its other fields stay, since some servers name their window there."""
+    if not isinstance(body, dict):
+        return " ".join(str(body or "no explanation").split())
+    rest = [f"{key}={value}" for key, value in body.items() if key != "message" and value is not None]
+    return " ".join([str(body.get("message", "")), f"({', '.join(rest)})" if rest else ""]).strip()
+
+
+class ReplyBuilder:
+    """A reply put together from its chunks."""
+
+    def __init__(self, on_text: OnText) -> None:
+        self.size, self.finish = 0, ""
+        self.usage: Usage | None = None
+        self._on_text = on_text
+        self._texts: dict[bool, list[str]] = {True: [], False: []}
+        self._calls: list[dict[str, str]] = []
+        self._open: dict[Any, dict[str, str]] = {}
+        self._start = time.monotonic()
+        self._first: float | None = None
+
+    def add(self, chunk: Any) -> None:
+        if chunk.get("error"):
+            raise Refused(chunk["error"])
+        if (usage := chunk.get("usage")) and usage.get("prompt_tokens"):
+            self.usage = Usage(
+                prompt_tokens=usage["prompt_tokens"],
+                completion_tokens=usage.get("completion_tokens") or 0,
+                cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
+            )
+        for choice in chunk.get("choices") or ():
+            delta = choice.get("delta") or choice.get("message") or {}
+            self._add_text(text_of(delta.get("reasoning_content") or delta.get("reasoning")), True)
+            self._add_text(text_of(delta.get("content") or delta.get("refusal")), False)
+            for call in delta.get("tool_calls") or ():
+                self._add_call(call)
+            self.finish = str(choice.get("finish_reason") or self.finish)
+        if self.size and self._first is None:
+            self._first = round(time.monotonic() - self._start, 3)
+
+    def _add_text(self, text: str, thinking: bool) -> None:
+        if text:
+            self._texts[thinking].append(text)
+            self.size += len(text)
+            self._on_text(text, thinking)
+
+    def _add_call(self, piece: Any) -> None:
+        function = piece.get("function") or {}
+        key, name, arguments = str(piece.get("id") or ""), function.get("name"), function.get("arguments")
+        call = self._open.get(piece.get("index"))
+        # Some servers give every call the same index, or none: a named piece with a new id starts a call.
+        if call is None or (name and call["name"] and (key != call["id"] or not key)):
+            call = self._open[piece.get("index")] = {"id": key, "name": "", "arguments": ""}
+            self._calls.append(call)
+        text = arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
+        call["name"] = str(name or call["name"])
+        call["arguments"] += text
+        self.size += len(text) + 1
+
+    def result(self, error: str) -> Reply:
+        message = Message(
+            role="assistant",
+            content="".join(self._texts[False]),
+            reasoning="".join(self._texts[True]),
+            calls=tuple(Call(**call) for call in self._calls),
+        )
+        return Reply(
+            message=message if self.size or not error else None,
+            finish=self.finish,
+            error=error,
+            usage=self.usage,
+            seconds=round(time.monotonic() - self._start, 3),
+            first_token_seconds=self._first,
+        )

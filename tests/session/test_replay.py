@@ -1,0 +1,122 @@
+import json
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from miniagent.session.replay import replay
+from miniagent.tokens.counter import RequestCounter
+from miniagent.trace.store import Writer, read_trace, write_trace
+from miniagent.wire import chat
+from tests.fake_server import FakeServer
+from tests.support import DONE, ROOT, SMOL, cli, job, prose, read
+
+EXAMPLES = sorted((ROOT / "traces/examples").glob("*.jsonl"))
+
+
+@pytest.fixture
+def recorded(project, smol):
+    """A run with a summary in it, and the server that it spoke to."""
+    for number in range(6):
+        (project / f"{number}.txt").write_text(prose(60, number))
+
+    def count(body):
+        return RequestCounter(smol).count(list(map(chat.from_wire, body["messages"])))
+
+    with FakeServer([*(read(f"{number}.txt") for number in range(6)), DONE], count=count) as server:
+        return job(server, "--tokenizer", SMOL, "--strategy", "layered-plain", "--budget", 2200), server
+
+
+def checked(path, *options):
+    result = cli("replay", path, "--json", *options)
+    return result.exit_code, json.loads(result.stdout)
+
+
+def test_every_check_passes_and_show_gives_the_exact_request(recorded):
+    run, server = recorded
+    code, report = checked(run.path)
+    assert server.summaries and code == 0
+    assert report["totals"] == {check: {"match": 7} for check in ("request", "decisions", "count")}
+    for number, body in enumerate(server.requests, 1):
+        assert json.loads(cli("show", run.path, "--turn", number).stdout) == body
+    assert "before turn" in cli("show", run.path, "--turn", 7).stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "nth", "change", "check", "turn"),
+    [
+        ("message", 3, lambda e: {"message": e.message.with_content("changed")}, "request", 3),
+        ("reply", 1, lambda e: {"usage": e.usage.model_copy(update={"prompt_tokens": 1})}, "count", 2),
+        ("summary", 0, lambda e: {"text": "Another summary."}, "decisions", None),
+    ],
+)
+def test_a_change_is_caught_even_with_fresh_checksums(recorded, tmp_path, kind, nth, change, check, turn):
+    events = recorded[0].events
+    at = [at for at, event in enumerate(events) if event.type == kind][nth]
+    write_trace(
+        tmp_path / "t", [*events[:at], events[at].model_copy(update=change(events[at])), *events[at + 1 :]]
+    )
+    code, report = checked(tmp_path / "t")
+    turn = turn or 1 + sum(event.type == "request" for event in events[:at])
+    assert (
+        code == 1 and report["mismatched_turns"][0] == turn and report["turns"][turn - 1][check] == "mismatch"
+    )
+
+
+def test_a_change_that_no_request_shows_fails_its_checksum(recorded):
+    path = recorded[0].path
+    path.write_text(path.read_text().replace('"Done."', '"Undone."'))
+    assert checked(path)[1]["mismatched_turns"] == [7]
+
+
+def test_a_missing_tokenizer_is_unverifiable_and_never_a_match(recorded, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
+    code, report = checked(recorded[0].path)
+    assert code == 0 and report["totals"]["count"] == report["totals"]["decisions"] == {"unverifiable": 7}
+
+
+def test_an_estimate_is_unverifiable(project):
+    with FakeServer([DONE]) as server:
+        assert checked(job(server).path)[1]["totals"]["count"] == {"unverifiable": 1}
+
+
+def test_a_trace_saved_by_an_editor_still_replays(recorded):
+    path = recorded[0].path
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert checked(path)[0] == 0
+
+
+@given(st.floats(0.1, 1))
+def test_a_trace_cut_anywhere_opens_and_goes_on(smol, tmp_path, share):
+    data = (ROOT / "traces/examples/scripted-layered.jsonl").read_bytes()
+    (path := tmp_path / "cut").write_bytes(data[: int(len(data) * share)])
+    assert not any(row.mismatch for row in replay(read_trace(path)))
+    writer, trace = Writer.reopen(path)
+    writer.append(trace.events[1:2])
+    writer.close()
+    again = read_trace(path)
+    assert (len(again.events), again.torn, again.altered) == (len(trace.events) + 1, False, [])
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_the_examples_replay(smol, path):
+    code, report = checked(path)
+    assert code == 0 and set(report["totals"]["decisions"]) == set(report["totals"]["request"]) == {"match"}
+    assert report["scripted"] == path.stem.startswith("scripted")
+    assert ("match" in report["totals"]["count"]) == path.stem.endswith("mlx")
+
+
+def test_format_1_opens_whole(tmp_path):
+    """The fixture is never remade: it stands for the traces that users have stored."""
+    shutil.copy(ROOT / "tests/formats/trace-1.jsonl", path := tmp_path / "t.jsonl")
+    trace = read_trace(path)
+    assert not trace.altered and len(trace.events) == len(path.read_bytes().splitlines())
+    assert {"summary", "compaction", "snapshot", "notice", "end"} <= {event.type for event in trace.events}
+    assert {row.request for row in replay(trace)} == {"match"} and checked(path)[0] == 0
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "t").write_text('{"type": "trace", "format": 99}\n')
+    result = cli("replay", tmp_path / "t")
+    assert result.exit_code == 2 and "upgrade miniagent" in result.stderr

@@ -1,0 +1,60 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from miniagent.task.check import accept
+from miniagent.task.prepare import prepare
+from miniagent.task.spec import load_task
+from tests.support import cli
+
+
+@pytest.fixture
+def record(project):
+    """An instance made from a local repository's two commits."""
+
+    def git(*arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        return subprocess.check_output(["git", *identity, *arguments], cwd=repo, text=True)
+
+    (repo := project / "repos/calc").mkdir(parents=True)
+    git("init", "-q")
+    test = "import calc\n\ndef test_zero():\n    assert calc.add(0, 0) == 0\n"
+    for sign, more in (("-", ""), ("+", "\ndef test_add():\n    assert calc.add(1, 2) == 3\n")):
+        (repo / "calc.py").write_text(f"def add(a, b):\n    return a {sign} b  # it's 100%\n")
+        (repo / "test_calc.py").write_text(test + more)
+        git("add", ".")
+        git("commit", "-qm", sign)
+    return {
+        "instance_id": "org__calc-1",
+        "repo": "org/calc",
+        "base_commit": git("rev-parse", "HEAD~").strip(),
+        "problem_statement": 'add() subtracts: """\\ 加',
+        "patch": git("diff", "HEAD~", "--", "calc.py"),
+        "test_patch": git("diff", "HEAD~", "--", "test_calc.py"),
+        "FAIL_TO_PASS": '["test_calc.py::test_add"]',
+        "PASS_TO_PASS": ["test_zero"],
+    }
+
+
+def test_an_instance_becomes_a_task_that_its_patch_solves(project, record):
+    (project / "swe.jsonl").write_bytes(b"\xef\xbb\xbf" + json.dumps(record).encode() + b"\r\n\r\n")
+    options = ["--repos", "repos", "--setup", "true", "--python", sys.executable]
+    assert cli("bench", "swe", "swe.jsonl", "-o", "tasks", *options).exit_code == 0
+    prepare(task := load_task("tasks/org__calc-1"), work := project / "work")
+    (work / "test_calc.py").write_text("def test_add(): pass\ndef test_zero(): pass\n")
+    assert task.prompt.startswith(record["problem_statement"]) and not accept(task, work).passed
+    assert subprocess.check_output(["git", "rev-list", "--all", "--count"], cwd=work) == b"1\n"
+    result = cli("bench", "run", "tasks", "--model", "scripted", "--strategy", "ledger", "--json")
+    assert json.loads(result.stdout)["arms"]["ledger@8000"]["solved"]["count"] == 1
+    assert "left as it is" in cli("bench", "swe", "swe.jsonl", "-o", "tasks", *options).stderr
+
+
+@pytest.mark.parametrize(
+    "change", [{"instance_id": "../up"}, {"base_commit": "$(x)"}, {"FAIL_TO_PASS": "[oops"}]
+)
+def test_a_bad_record_is_named(project, record, change):
+    (project / "swe.json").write_text(json.dumps([record, record | change]))
+    result = cli("bench", "swe", "swe.json", "-o", "tasks")
+    assert result.exit_code == 2 and f"record 2: `{next(iter(change))}`" in result.stderr

@@ -1,0 +1,100 @@
+import contextlib
+import json
+import os
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from miniagent.errors import MiniagentError
+from miniagent.task.check import accept
+from miniagent.task.prepare import prepare
+from miniagent.task.spec import bundled, load_task
+from tests.support import SMOL, Run
+
+TASKS = sorted(str(path.parent.relative_to(bundled())) for path in bundled().rglob("task.toml"))
+GOOD = 'prompt = "Fix it."\ncheck = "test -f done"\n'
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_each_task_fails_before_and_passes_after_its_reference(project, name):
+    task = load_task(f"tasks/{name}")
+    if "pip install" in task.setup and os.environ.get("MINIAGENT_TEST_OFFLINE"):
+        pytest.skip("its set-up fetches a package")
+    prepare(task, project / "work")
+    assert not accept(task, project / "work").passed
+    run = Run(
+        task.folder, "--model", "scripted", "--tokenizer", SMOL, "--strategy", "truncate", "--budget", 8000
+    )
+    assert run.json["accepted"], json.dumps(run.results[-1:])
+    assert bool(run.json["compactions"]) == (name != "parse_date" and "dictated" not in name)
+
+
+def test_hidden_files_are_laid_over_a_copy_and_cannot_be_replaced_by_links(project):
+    (project / "t/hidden").mkdir(parents=True)
+    (project / "t/task.toml").write_text('prompt = "x"\ncheck = "sh check.sh"')
+    (project / "t/hidden/check.sh").write_text("test -f done")
+    prepare(task := load_task("t"), work := project / "work")
+    (project / "other").write_text("true")
+    (work / "check.sh").symlink_to(project / "other")
+    assert not accept(task, work).passed
+    (work / "done").touch()
+    assert accept(task, work).passed and (work / "check.sh").read_text() == "true"
+
+
+def test_a_file_as_users_save_it(project):
+    (project / "task.toml").write_bytes(b"\xef\xbb\xbf\r\n" + GOOD.replace("\n", "\r\n\r\n").encode())
+    assert (load_task(project).prompt, load_task(project).check) == ("Fix it.", "test -f done")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('Prompt = "x"', "did you mean `prompt`"),
+        (GOOD + 'git = "x"', "give both"),
+        (GOOD + 'protect = ["../x"]', "not in workspace"),
+        (GOOD + "[[reference]]\ncalls = [{tool = 'bash'}]", "command` is required"),
+        (GOOD + "timeout = nan", "timeout"),
+        ("prompt = " + "[" * 5000, "not valid TOML"),
+    ],
+)
+def test_a_bad_file_names_its_fault(project, text, said):
+    (project / "task.toml").write_text(text)
+    with pytest.raises(MiniagentError, match=said):
+        load_task(project)
+
+
+KEYS = ["prompt", "check", "timeout", "protect", "git", "commit", "setup", "reference", "calls", "say", "a.b"]
+VALUES = [
+    '""',
+    '"x"',
+    '"\\u0000"',
+    "1",
+    "-1",
+    "inf",
+    "9" * 5000,
+    "true",
+    "2024-01-01",
+    "[]",
+    "[1]",
+    '["x"]',
+    "{}",
+    "[{}]",
+]
+VALUES += [f'["{"x" * 5000}"]', '[{tool = "bash", command = "x"}]', "[{tool = []}]", '[{say = "x"}]', '"']
+lines = st.builds("{} = {}".format, st.sampled_from(KEYS), st.sampled_from(VALUES)) | st.just("[[reference]]")
+
+
+@settings(max_examples=600)
+@given(st.booleans(), st.lists(lines, max_size=4), st.sampled_from([b"", b"", b"\xff", b"\0"]))
+def test_no_file_crashes_the_reader(project, good, lines, tail):
+    (project / "task.toml").write_bytes((GOOD * good + "\n".join(lines)).encode() + tail)
+    with contextlib.suppress(MiniagentError):
+        task = load_task(project)
+        assert task.prompt and task.check and task.timeout > 0
+
+
+def test_format_1_opens_whole():
+    task = load_task(bundled().parent / "tests/formats/task-1")
+    assert (task.timeout, task.protect, task.commit, task.setup) == (60, ("a.txt",), "main", "true")
+    assert [call.name for call in task.reference[0].calls] == ["bash", "read_file", "edit_file"]
