@@ -15,7 +15,7 @@ from miniagent.paths import user_file
 
 PROJECT_FILE = ".miniagent.toml"
 # A repository may be a stranger's: it cannot pick the server, the model, files to read or what is allowed.
-PROJECT_KEYS = ("budget", "strategy", "tuning", "max_reply", "temperature", "seed")
+PROJECT_KEYS = ("budget", "strategy", "tuning", "max_reply", "temperature", "seed", "thinking")
 MAX_BYTES = 2**20
 
 
@@ -32,7 +32,15 @@ class Settings(Frozen):
     tuning: Json = Field(default_factory=dict)
     seed: int | None = None
     temperature: float | None = Field(None, ge=0, le=2)
-    tool_calls: Literal["auto", "native", "text"] = "auto"
+    top_p: float | None = Field(None, gt=0, le=1)
+    top_k: int | None = Field(None, ge=0)
+    presence_penalty: float | None = Field(None, ge=-2, le=2)
+    profile: str | None = None
+    thinking: Literal["on", "off", "low", "medium", "high"] | None = None
+    thinking_limit: PositiveInt | None = None
+    send_reasoning: bool | None = None
+    tool_calls: Literal["auto", "native", "text", "plain"] = "auto"
+    check_retries: int = Field(3, ge=0)
     network: bool = False
 
     @field_validator("base_url")
@@ -47,7 +55,12 @@ class Settings(Frozen):
             raise ValueError("holds characters that no key has")
         return key and key.strip()
 
-    @field_validator("strategy", "tool_calls", mode="before")
+    @field_validator("thinking", mode="before")
+    @classmethod
+    def _on_or_off(cls, value: Any) -> Any:
+        return {True: "on", False: "off"}[value] if isinstance(value, bool) else value
+
+    @field_validator("strategy", "tool_calls", "profile", "thinking", mode="before")
     @classmethod
     def _any_case(cls, name: Any) -> Any:
         return name.strip().lower() if isinstance(name, str) else name

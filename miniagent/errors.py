@@ -23,3 +23,7 @@ def explain(error: "ValidationError") -> str:
         cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
         faults.append(f"`{place}` {wording.get(fault['type'], cause)}" if place else cause)
     return "; ".join(faults)
+
+
+class Cancelled(Exception):
+    """The cancel signal was set while something was being waited for."""

@@ -34,7 +34,7 @@ def project(tmp_path, monkeypatch):
     """An empty current folder. Retries do not pause."""
     (folder := tmp_path.resolve() / "project").mkdir()
     monkeypatch.chdir(folder)
-    monkeypatch.setattr("miniagent.agent.loop.PAUSE", 0)
+    monkeypatch.setattr("miniagent.agent.asking.pause", lambda seconds, cancel: None)
     return folder
 
 

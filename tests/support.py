@@ -66,7 +66,11 @@ class Run:
         self.path = Path(self.json["trace"]) if self.json else None
         self.events = read_trace(self.path).events if self.path else []
         self.history = fold(self.events).history
-        self.results = [message.content for message in self.history if message.role == "tool"]
+        self.results = [
+            message.content
+            for message in self.history
+            if message.role == "tool" and message.origin != "briefing"
+        ]
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

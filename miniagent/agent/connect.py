@@ -10,6 +10,7 @@ from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import RulerSpec, Setup
 from miniagent.history.messages import Message
+from miniagent.history.profile import Profile
 from miniagent.model import Model, embedded
 from miniagent.model.probe import Server, ServerInfo, is_loopback
 from miniagent.model.scripted import Scripted
@@ -165,6 +166,7 @@ def _backend(
         probe = RequestCounter(rebuild_ruler(spec, download=False), TOOLS)
         takes_tools = probe.parts([Message(role="user", content=".")])["tools"] > 0
     policy = make_policy(settings.strategy, settings.tuning)
+    given = settings.model_dump(include={"temperature"}, exclude_none=True)
     setup = Setup(
         model=facts.model,
         base_url=server.url if server else "",
@@ -174,12 +176,18 @@ def _backend(
         window=size,
         max_reply=max_reply,
         seed=settings.seed,
-        temperature=settings.temperature,
         strategy=policy.name,
         revision=policy.revision,
         tuning=policy.tuning,
         tools=TOOLS,
-        text_calls=settings.tool_calls == "text" or (settings.tool_calls == "auto" and not takes_tools),
+        profile=Profile(
+            sampling=given,
+            chosen=given,
+            calls="json"
+            if settings.tool_calls == "text" or (settings.tool_calls == "auto" and not takes_tools)
+            else "native",
+            limit_field="max_completion_tokens" if facts.kind == "openai" else "max_tokens",
+        ),
         ruler=spec,
     )
     return Backend(model, setup, server, notices, settings.max_turns, not (settings.window or facts.window))

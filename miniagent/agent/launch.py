@@ -1,13 +1,17 @@
 """Putting an agent together, on a new trace or on one that goes on."""
 
 import contextlib
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from miniagent.agent.asking import Asker
 from miniagent.agent.connect import Backend
 from miniagent.agent.loop import Agent
-from miniagent.agent.system_prompt import RULES_FILE, project_rules, system_prompt
+from miniagent.agent.rules import RULES_FILE, project_rules
+from miniagent.agent.summariser import recording_summariser
+from miniagent.agent.system_prompt import system_prompt
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
 from miniagent.history.events import Added, Event, Header, Notice, Setup
@@ -17,9 +21,11 @@ from miniagent.session.session import Listener, Session
 from miniagent.text.secrets import without_keys
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import Estimate
-from miniagent.toolbox.toolbox import Approver, Toolbox
+from miniagent.toolbox.access import Access, Approver
+from miniagent.toolbox.toolbox import Toolbox
 from miniagent.trace import catalog
 from miniagent.trace.store import Writer
+from miniagent.wire.chat_stream import OnText
 from miniagent.workspace.sandbox import Sandbox, confinement
 from miniagent.workspace.undo import Changes
 
@@ -38,16 +44,18 @@ class Place(NamedTuple):
     approve: Approver | None = None
     hidden: Sequence[Path] = ()  # besides miniagent's own data and settings
     archive: Path | None = None
+    on_text: OnText = lambda text, thinking: None
 
 
 def opening(backend: Backend, workspace: Path, task: str) -> list[Event]:
     """The system prompt and the task, once it is clear that they fit."""
     rules, setup = project_rules(workspace), backend.setup
+    counter, budget = RequestCounter(backend.ruler(setup), setup.tools, setup.profile), setup.budget or 0
+    headed = f"The project's rules, from {RULES_FILE}:\n{rules}" if rules else ""
     messages = [
-        Message(role="system", content=system_prompt(rules)),
+        Message(role="system", content=system_prompt(workspace, headed, counter.text, budget)),
         Message(role="user", content=without_keys(task, backend.key)),
     ]
-    counter, budget = RequestCounter(backend.ruler(setup), setup.tools, setup.text_calls), setup.budget or 0
     parts, ruled = counter.parts(messages), counter.text(rules)
     if (fixed := sum(parts.values())) + LEAST_ROOM > budget:
         sizes = f"{fixed - parts['user'] - ruled:,} for system and tools, {parts['user']:,} for the task"
@@ -142,5 +150,8 @@ def _agent(
     hidden = [data_folder(), user_file().parent, *place.hidden]
     sandbox = Sandbox(place.workspace, network=place.network, hidden=hidden, readable=[archive.folder])
     with contextlib.closing(sandbox):
-        toolbox = Toolbox(sandbox, archive, place.approve, backend.key)
-        yield Agent(session, backend.model, toolbox, Changes(sandbox.root, session.record, events))
+        changes, cancel = Changes(sandbox.root, session.record, events), threading.Event()
+        session.listeners.append(changes.apply)
+        session.summarise = recording_summariser(session, backend.model, cancel)
+        toolbox = Toolbox(Access(sandbox, archive, place.approve, changes.track, backend.key))
+        yield Agent(session, Asker(session, backend.model, place.on_text, cancel), toolbox, changes)

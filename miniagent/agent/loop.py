@@ -1,137 +1,177 @@
-"""The loop: compact, ask, run the calls, and go on until the model answers without one."""
+"""The loop: ask, run the calls, and go on until the model's answer stands."""
 
-import time
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from miniagent.agent import repetition
-from miniagent.agent.faults import Fault, diagnose
-from miniagent.agent.summariser import ask_for_summary
-from miniagent.errors import MiniagentError, TooLarge
-from miniagent.history.events import End, Notice, Reply, Setup
-from miniagent.history.messages import Message, Usage
-from miniagent.model import Model
-from miniagent.model.repair import repair
+from miniagent.agent.asking import Asker, GaveUp
+from miniagent.agent.briefing import show_named_files
+from miniagent.agent.check import Check, Checker
+from miniagent.agent.claims import CHALLENGE, claims_changes
+from miniagent.agent.inbox import Inbox
+from miniagent.agent.repetition import STOP_AT, WARN_AT, WARNING, Repetition, answer_repeat, repeats_in
+from miniagent.agent.tally import Tally
+from miniagent.errors import Cancelled, MiniagentError
+from miniagent.history.events import Added, End, Notice
+from miniagent.history.messages import Call, Message
 from miniagent.session.session import Session
-from miniagent.text.words import plural
-from miniagent.tokens.budget import reply_room
-from miniagent.toolbox.aliases import normalise
-from miniagent.toolbox.schema import SCHEMAS
+from miniagent.toolbox.access import NO_TERMINAL
 from miniagent.toolbox.toolbox import Toolbox
-from miniagent.wire.chat import request_options
-from miniagent.wire.chat_stream import OnText
 from miniagent.workspace.undo import Changes
 
 MAX_TURNS = 100
-RETRIES = 4  # in a row; a good reply starts the count again
-PAUSE = 0.5  # seconds before the first retry, doubled each time
+REVISION = 2
+"""Of the prompt and the loop. Raise it when a model would work differently, so no study mixes the two."""
 
-Check = Callable[[], tuple[bool, str]]
+
+@dataclass
+class Job:
+    """One thing that the user asked for."""
+
+    last_turn: int  # the session's turn after which it must stop
+    max_turns: int
+    checker: Checker | None = None
+    challenged: bool = False
 
 
 class Agent:
-    def __init__(self, session: Session, model: Model, toolbox: Toolbox, changes: Changes) -> None:
-        self.session, self.model, self.toolbox, self.changes = session, model, toolbox, changes
-        self.on_text: OnText = lambda text, thinking: None
-        self._repetition = repetition.Repetition()
-        self._previous: tuple[Usage, int] | None = None
-        toolbox.track = changes.track
-        session.listeners += [changes.apply, self._repetition.apply]
-        self.summarise_with(model, session.setup)
+    """Only the thread that calls `run` records events. Others use `inbox` and `cancel`."""
+
+    def __init__(self, session: Session, asker: Asker, toolbox: Toolbox, changes: Changes) -> None:
+        self.session, self.asker, self.toolbox, self.changes = session, asker, toolbox, changes
+        self.inbox = Inbox()
+        self.cancel: threading.Event = asker.cancel
+        self.job = Job(session.turn + MAX_TURNS, MAX_TURNS)
+        self._repetition, self._tally = Repetition(), Tally(session.context.history)
+        session.listeners += [self._repetition.apply, self._tally.apply]
 
     def run(self, max_turns: int = MAX_TURNS, check: Check | None = None) -> End:
-        """Work on what the user last asked, then record how it ended. `check` is a task's acceptance."""
+        """Work on what the user last asked, then record how it ended."""
+        checker = Checker(check, self.toolbox) if check else None
+        self.job = Job(self.session.turn + max_turns, max_turns, checker)
         try:
-            end = self._loop(max_turns)
-            if check and end.status != "error":
-                end = _judged(end, *check())
-        except KeyboardInterrupt:
+            end = self._begin()
+            while end is None:
+                end = self.step()
+            if checker and end.status == "unfinished":
+                end = self._with_last_check(end, checker)
+        except (KeyboardInterrupt, Cancelled):
             end = End(status="interrupted")
         except MiniagentError as error:
             end = End(status="error", reason=str(error))
+        self.cancel.clear()
         self.session.close_calls()
         self.session.record(end)
         return end
 
-    def _loop(self, max_turns: int) -> End:
-        session, tries = self.session, 0
-        if session.context.history[-1].role == "assistant":  # resumed after its final answer
-            return End(status="done")
-        for _ in range(max_turns):
-            try:
-                if session.compact():
-                    self._previous = None
-            except TooLarge as error:
-                return End(status="unfinished", reason=str(error))
-            reply, fault = self._ask(tries)
-            tries = tries + 1 if fault else 0
-            if fault and (fault.final or tries > RETRIES):
-                if fault.keep:  # or a resumed run would take half an answer for the end
-                    session.tell(f"[miniagent] {fault.nudge}")
-                reason = fault.cause if fault.final else f"{fault.cause} ({tries} tries)"
-                return End(status="error" if fault.server else "unfinished", reason=reason)
-            if fault:
-                self._mend(fault, tries)
-            elif not (reply.message and reply.message.calls):
-                return End(status="done")
-            elif stop := self._act(reply.message):
-                return End(status="unfinished", reason=stop)
-        return End(status="unfinished", reason=f"The limit of {plural(max_turns, 'turn')} was reached")
+    def step(self) -> End | None:
+        """One reply and what follows from it. Returns the job's end, when it has come."""
+        for letter in self.inbox.drain():
+            self.session.tell(letter.text, origin=letter.origin)
+        try:
+            reply = self.asker.ask(self.job.last_turn, self.job.max_turns)
+        except GaveUp as stop:
+            return stop.end
+        if reply.calls:
+            return self._act(reply.calls)
+        return self._judge(reply)
 
-    def _ask(self, tries: int) -> tuple[Reply, Fault | None]:
-        session = self.session
-        tokens, length = session.counter.count(session.context.messages), len(session.context.entries)
-        body = session.request(request_options(session.setup, reply_room(session.setup, tokens)))
-        reply, broken = self._repaired(self.model.complete(body, self.on_text))
-        fault = diagnose(reply, broken, session, self._previous, tries)
-        session.record(reply.model_copy(update={"kept": fault is None or fault.keep}))
-        if reply.usage and (fault is None or fault.nudge):
-            self._previous = (reply.usage, length)
-            if session.check_count(tokens, reply.usage):
-                self._previous = None
-        return reply, fault
-
-    def _repaired(self, reply: Reply) -> tuple[Reply, bool]:
-        if reply.message is None or reply.error:
-            return reply, False
-        message, broken = repair(reply.message, SCHEMAS, self.session.turn)
-        message = message.model_copy(update={"calls": tuple(map(normalise, message.calls))})
-        received = reply.message if message != reply.message else None
-        return reply.model_copy(update={"message": message, "received": received}), broken
-
-    def _act(self, message: Message) -> str | None:
-        """Run each call. Returns the reason to stop, if there is one."""
-        session, repeats = self.session, 0
-        for call in message.calls:
-            session.record(self.toolbox.run(call, len(session.context.history)))
-            repeats = max(repeats, self._repetition.count(call, session.context))
-        if repeats >= repetition.STOP_AT:
-            return f"The model is in a loop: it made the same call {repeats} times with the same result"
-        if repeats >= repetition.WARN_AT:
-            self._mend(Fault("The model is repeating itself", repetition.WARNING.format(repeats)), 0)
+    def _begin(self) -> End | None:
+        """Show the model what it would otherwise spend its first turns on."""
+        last, checker = self.session.context.history[-1], self.job.checker
+        if last.role == "assistant":  # resumed after its final answer
+            return self._judge(last)
+        if last.role == "user" and not last.synthetic:
+            show_named_files(self.session, self.toolbox)
+            if checker and checker.guides_the_work:
+                checked = checker.run(len(self.session.context.history))
+                if not checked.passed:
+                    self.session.tell(f"[miniagent] {checked.words}", origin="check")
         return None
 
-    def _mend(self, fault: Fault, tries: int) -> None:
-        self.session.record(Notice(text=fault.cause))
-        if fault.settings:
-            self.session.change(**fault.settings)
-            self._previous = None
-        if fault.nudge:
-            self.session.tell(f"[miniagent] {fault.nudge}")
-        if fault.wait:
-            time.sleep(PAUSE * 2 ** (tries - 1))
+    def _act(self, calls: Sequence[Call]) -> End | None:
+        session, most_repeats = self.session, 0
+        repeated = repeats_in(calls)
+        edited = False  # since the last command, which may have been the model's own test
+        for position, call in enumerate(calls):
+            if self.cancel.is_set():
+                raise Cancelled
+            if position in repeated:
+                added = answer_repeat(call)
+            else:
+                added = self.toolbox.run(call, len(session.context.history))
+            result = added.message.result
+            if call.name == "bash":
+                edited = False
+            elif result and result.wrote:
+                edited = True
+            self._record_result(added, check_after=edited and position == len(calls) - 1)
+            if position not in repeated:
+                most_repeats = max(most_repeats, self._repetition.count(call, session.context))
+        if most_repeats >= STOP_AT:
+            reason = (
+                f"The model is in a loop: it made the same call {most_repeats} times with the same result"
+            )
+            return End(status="unfinished", reason=reason)
+        if most_repeats >= WARN_AT:
+            self.asker.nudge("The model is repeating itself", WARNING.format(most_repeats))
+        return None
 
-    def summarise_with(self, model: Model, setup: Setup) -> None:
-        def write(messages: Sequence[Message], max_tokens: int) -> str | None:
-            own = model is self.model  # whose settings may have been corrected since
-            summary = ask_for_summary(model, self.session.setup if own else setup, messages, max_tokens)
-            self.session.record(summary)
-            return summary.usable
+    def _record_result(self, added: Added, *, check_after: bool) -> None:
+        """The check's words join the result, since a user message would make templates drop reasoning."""
+        checker, message = self.job.checker, added.message
+        try:
+            if check_after and checker and checker.guides_the_work and message.result:
+                checked = checker.run(len(self.session.context.history))
+                result = message.result.model_copy(update={"check_passed": checked.passed})
+                content = f"{message.content}\n{checked.words}"
+                message = message.model_copy(update={"content": content, "result": result})
+        finally:  # the call was made, whatever becomes of the check
+            self.session.record(added.model_copy(update={"message": message}))
 
-        self.session.summarise = None if setup.scripted else write
+    def _judge(self, answer: Message) -> End | None:
+        """The model takes the job for done. Returns None when it has been told why it is not."""
+        if self.inbox:
+            return None
+        if self._tally.unasked:
+            return End(status="unfinished", reason=f"A step was refused: {NO_TERMINAL}")
+        if self.job.checker:
+            return self._judge_by_check(self.job.checker, answer)
+        if self._tally.changed or not claims_changes(answer.content):
+            return End(status="done")
+        if not self.job.challenged:
+            self.job.challenged = True
+            self.asker.nudge("The model claims changes, and has made none", CHALLENGE)
+            return None
+        if self._tally.could_be_true:
+            return End(status="done")
+        return End(status="unfinished", reason="The model claims changes, and has made none")
 
+    def _judge_by_check(self, checker: Checker, answer: Message) -> End | None:
+        checked = checker.run(len(self.session.context.history))
+        invented = not self._tally.changed and claims_changes(answer.content)
+        may_retry = checker.retries_left > 0 and self.session.turn < self.job.last_turn
+        if checked.passed and invented and may_retry and not self.job.challenged:
+            self.job.challenged = True
+            self.asker.nudge("The model claims changes, and has made none", CHALLENGE)
+            return None
+        if checked.passed or not may_retry:
+            return End(
+                status="accepted" if checked.passed else "rejected",
+                check_passed=checked.passed,
+                check_output=checked.output,
+            )
+        checker.retries_left -= 1
+        unchanged = (
+            "" if self._tally.changed else " No file has been changed yet: only a tool call does that."
+        )
+        self.session.record(Notice(text="The check fails, so the model goes on"))
+        self.session.tell(f"[miniagent] The job is not done.{unchanged} {checked.words}", origin="check")
+        return None
 
-def _judged(end: End, passed: bool, output: str) -> End:
-    if end.status == "done":
-        return End(status="accepted" if passed else "rejected", check_passed=passed, check_output=output)
-    reason = f"{end.reason}. The check {'passes' if passed else 'fails'}"
-    return End(status=end.status, reason=reason, check_passed=passed, check_output=output)
+    def _with_last_check(self, end: End, checker: Checker) -> End:
+        checked = checker.run(len(self.session.context.history))
+        reason = f"{end.reason}. The check {'passes' if checked.passed else 'fails'}"
+        return end.model_copy(
+            update={"reason": reason, "check_passed": checked.passed, "check_output": checked.output}
+        )

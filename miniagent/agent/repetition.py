@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 from miniagent.history.events import Added, Event, Snapshot
 from miniagent.history.fold import Context
-from miniagent.history.messages import Call
+from miniagent.history.messages import Call, Message, Result
 
 WARN_AT, STOP_AT = 3, 6
 WARNING = (
@@ -13,7 +14,7 @@ WARNING = (
 )
 
 # What differs between two runs of one command: timings, clock times, addresses and archive names.
-_NOISE = re.compile(r"\d+\.\d+|\d\d:\d\d:\d\d(?:,\d+)?|\d+ ?ms\b|0x[0-9a-f]+|out-\d+\.txt")
+_NOISE = re.compile(r"\d+\.\d+|\d\d:\d\d:\d\d(?:,\d+)?|\d+ ?ms\b|0x[0-9a-f]+|(?:out|check)-\d+\.txt")
 
 
 class Repetition:
@@ -40,3 +41,26 @@ class Repetition:
             if entry.source in places and (call.name != "read_file" or entry.message.content == result)
         }
         return len(visible)
+
+
+def repeats_in(calls: Sequence[Call]) -> set[int]:
+    """Positions of the calls that one reply makes again, with nothing new in between."""
+    seen: set[tuple[str, str]] = set()
+    since_something_new: set[tuple[str, str]] = set()
+    repeated = set()
+    for position, call in enumerate(calls):
+        key = (call.name, call.arguments)
+        if key in since_something_new:
+            repeated.add(position)
+        elif key not in seen:
+            since_something_new.clear()
+        seen.add(key)
+        since_something_new.add(key)
+    return repeated
+
+
+def answer_repeat(call: Call) -> Added:
+    content = "Not run: this repeats an earlier call of the same reply."
+    return Added(
+        message=Message(role="tool", call_id=call.id, content=content, result=Result(status="refused"))
+    )

@@ -1,30 +1,18 @@
-"""The system prompt. It holds no clock or path, so it is the same from one request to the next."""
+"""The system prompt. It holds no clock, and is written once, so every request starts the same."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from miniagent.errors import MiniagentError
+from miniagent.agent.listing import MAX_TOKENS, describe_folder, describe_system
 
 SYSTEM = (
     "You are a coding agent working in a project folder. Use the tools to do what the user asks. "
     "Read a file before you edit it, and copy old_string from it exactly. Check your change by running it. "
     "When the work is done, reply without a tool call and list every change you made."
 )
-RULES_FILE = "AGENTS.md"
-MAX_BYTES = 2**20
 
 
-def project_rules(folder: Path) -> str:
-    """The text of the folder's AGENTS.md, in any letter case. A link out of the folder is not followed."""
-    names = sorted(path for path in folder.iterdir() if path.name.lower() == RULES_FILE.lower())
-    if not names or not names[0].is_file() or not names[0].resolve().is_relative_to(folder.resolve()):
-        return ""
-    if names[0].stat().st_size > MAX_BYTES:
-        raise MiniagentError(f"{names[0]} is larger than the limit of 1 MB")
-    try:
-        return names[0].read_text("utf-8-sig").strip()
-    except UnicodeError:
-        raise MiniagentError(f"cannot read {names[0]}: save it as UTF-8") from None
-
-
-def system_prompt(rules: str) -> str:
-    return f"{SYSTEM}\n\nThe project's rules, from {RULES_FILE}:\n{rules}" if rules else SYSTEM
+def system_prompt(workspace: Path, rules: str, count: Callable[[str], int], budget: int) -> str:
+    """`rules` is the project's rules under their heading, and `count` gives a text's tokens."""
+    listing = describe_folder(workspace, count, min(MAX_TOKENS, max(30, budget // 16)))
+    return "\n\n".join(part for part in (SYSTEM, f"{describe_system()} {listing}", rules) if part)

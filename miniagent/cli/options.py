@@ -47,7 +47,14 @@ model = together(
     tokenizer,
     click.option("--window", type=POSITIVE, metavar="N", help="The server's window, when it does not say."),
     click.option("--max-reply", type=POSITIVE, metavar="N", help="Most tokens in one reply."),
-    click.option("--temperature", type=click.FloatRange(0, 2), metavar="T", help="Default: the server's."),
+    click.option(
+        "--temperature", type=click.FloatRange(0, 2), metavar="T", help="Default: the model's profile."
+    ),
+    click.option(
+        "--thinking",
+        type=click.Choice(["on", "off", "low", "medium", "high"], case_sensitive=False),
+        help="Whether, and how long, the model thinks before a reply.",
+    ),
 )
 server = together(
     click.option(
@@ -58,6 +65,13 @@ server = together(
     model,
 )
 network = click.option("--network", is_flag=True, default=None, help="Let commands use the network.")
+check_retries = click.option(
+    "--check-retries",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="How often a failing check goes back to the model. With 0 it never hears of the check.",
+)
+check = click.option("--check", metavar="COMMAND", help="The job is done only when this exits with 0.")
 agent = together(
     click.option(
         "--budget", type=POSITIVE, metavar="N", help="Most tokens in one request. Default: from the window."
@@ -69,6 +83,7 @@ agent = together(
     server,
     click.option("--seed", type=int, metavar="N", help="Sent to the server with every request."),
     click.option("--max-turns", type=POSITIVE, metavar="N", help="Most requests for one job."),
+    check_retries,
     network,
 )
 yes = click.option("--yes", "-y", is_flag=True, help="Edit and run commands without asking.")

@@ -18,7 +18,7 @@ from miniagent.history.messages import Json
 from miniagent.report import study as pages
 from miniagent.study import pool
 from miniagent.study.arms import Arm
-from miniagent.study.folder import Folder, identities, open_folder
+from miniagent.study.folder import Folder, identities, open_folder, revisions_of
 from miniagent.study.outcome import Outcome
 from miniagent.study.paired import Paired
 from miniagent.study.whole_tasks import Whole
@@ -28,7 +28,21 @@ from miniagent.wire.chat import digest
 from miniagent.workspace.files import write_atomically
 
 # What the cells of one study must agree on. The address may change, as it does after a pre-emption.
-SAME = ("tokenizer", "max_reply", "temperature", "tool_calls", "network")
+SAME = (
+    "tokenizer",
+    "max_reply",
+    "temperature",
+    "tool_calls",
+    "network",
+    "thinking",
+    "check_retries",
+    "top_p",
+    "top_k",
+    "presence_penalty",
+    "profile",
+    "thinking_limit",
+    "send_reasoning",
+)
 
 tasks = click.argument("names", metavar="[TASK]...", nargs=-1)
 common = options.together(
@@ -42,6 +56,7 @@ common = options.together(
     ),
     options.model,
     click.option("--seed", type=int, metavar="N", help="The first seed (0)."),
+    options.check_retries,
     options.network,
     click.option(
         "--out",
@@ -66,6 +81,11 @@ def settings_of(urls: Sequence[str], flags: dict[str, Any]) -> list[Settings]:
     return [load_settings(flags | {"base_url": url}) for url in urls] or [load_settings(flags)]
 
 
+def without_feedback(flags: dict[str, Any]) -> dict[str, Any]:
+    """Compact-Bench's agents never hear of the check, so a paired study's do so only when asked."""
+    return flags | {"check_retries": flags["check_retries"] or 0}
+
+
 @contextlib.contextmanager
 def served(endpoints: Sequence[Settings], *, remote: bool = False) -> Iterator[pool.Serving]:
     """Check each endpoint now, or start a server. A cluster's may be out of this machine's reach."""
@@ -87,7 +107,7 @@ def served(endpoints: Sequence[Settings], *, remote: bool = False) -> Iterator[p
                     "model": setup.served_as,
                     "tokenizer": setup.ruler.name if setup.ruler.sha256 else None,
                 }
-                values |= {"max_reply": setup.max_reply, "temperature": setup.temperature}
+                values |= {"max_reply": setup.max_reply, "window": setup.window}
             yield pool.Serving(values, setup.model, [setup.base_url for setup in setups])
 
 
@@ -97,7 +117,7 @@ def folder_for(
     fixed = method | {"the model": serving.model}
     fixed |= {f"--{name.replace('_', '-')}": serving.settings[name] for name in SAME}
     name = f"{method['the kind of study']}-{digest([fixed, identities(chosen, ())])[:8]}"
-    return open_folder(out or Path("studies") / name, fixed | identities(chosen, arms))
+    return open_folder(out or Path("studies") / name, fixed | identities(chosen, arms), revisions_of(arms))
 
 
 def carry_out(study: Paired | Whole, serving: pool.Serving, jobs: int | None, scheduler: str | None) -> Json:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from miniagent.errors import TooLarge
 from miniagent.history.archive import Archive
 from miniagent.history.events import Compaction, Replacement
 from miniagent.history.fold import Context
-from miniagent.history.messages import Json, Message
+from miniagent.history.messages import Frozen, Json, Message
 from miniagent.history.rules import paired, well_ordered
 from miniagent.tokens.counter import RequestCounter
 
@@ -53,6 +53,7 @@ class Layer:
     due: Due
     step: Step
     forceable: bool = True  # /compact runs it even when it is not due
+    mends_order: bool = False  # before it, a strict template cannot even count the request
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,21 @@ class Policy:
     name: str
     layers: Sequence[Layer] = ()
     guarded: bool = False  # held to the rules for every request; the peers keep their faults
-    revision: int = 1  # raise it when the same history would be compacted differently
+    revision: int = 1  # the registry sets it from the strategy's
     tuning: Json = field(default_factory=dict)  # the settings in force, defaults included
     lines: Callable[[Resources], dict[str, int]] = (
         lambda resources: {}
     )  # where it acts, in tokens, for charts
     warnings: Callable[[Resources], list[str]] = lambda resources: []  # such as a reserve above the window
+
+
+class Strategy(NamedTuple):
+    """What a strategy's file gives the registry."""
+
+    name: str
+    revision: int  # raise it when the same history would be compacted differently
+    settings: type[Frozen]  # its `--set` keys, with their defaults
+    build: Callable[[Any], Policy]  # from an instance of `settings`
 
 
 def past(share: float) -> Due:
@@ -89,8 +99,7 @@ def compact(
         context.usage = None
         if policy.guarded:
             _check_rules(layer, earlier, context.messages)
-        # A strict template cannot count a request that is out of order.
-        before = resources.size(context.messages if layer.name == "tidy" else earlier)
+        before = resources.size(context.messages if layer.mends_order else earlier)
         done.append(
             Compaction(
                 layer=layer.name,

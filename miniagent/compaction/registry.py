@@ -1,60 +1,70 @@
 """The strategies, by name."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 from pydantic import ValidationError
 
-from miniagent.compaction import peers
-from miniagent.compaction.engine import Layer, Policy, past
-from miniagent.compaction.steps.clip_messages import Clipping
-from miniagent.compaction.steps.drop_turns import truncate
-from miniagent.compaction.steps.guards import guarded
-from miniagent.compaction.strategies import layered, layered_plain, ledger, summary_only
+from miniagent.compaction.engine import Policy, Strategy
+from miniagent.compaction.peers import clearing, codex, corecoder, opencode, pi
+from miniagent.compaction.strategies import layered, layered_plain, ledger, none, summary_only, truncate
 from miniagent.errors import MiniagentError, explain
-from miniagent.history.messages import Frozen
+from miniagent.history.messages import Json
 
 DEFAULT = "ledger"
-
-
-class Strategy(NamedTuple):
-    tuning: type[Frozen]  # its settings, with their defaults
-    build: Callable[[Any], Policy]  # from an instance of `tuning`
+OFFERED = (
+    none.STRATEGY,
+    truncate.STRATEGY,
+    layered_plain.STRATEGY,
+    layered.STRATEGY,
+    ledger.STRATEGY,
+    corecoder.STRATEGY,
+    pi.STRATEGY,
+    opencode.STRATEGY,
+    codex.STRATEGY,
+    clearing.SNIP,
+    clearing.MICRO,
+    clearing.CLEAR,
+)
+# Only a study's arms use the summary-only strategy.
+_ALL = {strategy.name: strategy for strategy in (*OFFERED, summary_only.STRATEGY)}
 
 
 def strategies() -> dict[str, Strategy]:
-    tables = OWN | peers.STRATEGIES
-    return {name: Strategy(*entry) for name, entry in tables.items()}
+    """Those that `--strategy` offers."""
+    return {strategy.name: strategy for strategy in OFFERED}
 
 
 def make_policy(name: str, tuning: Mapping[str, Any] | None = None) -> Policy:
-    """A fresh policy. Takes the keys of `tuning` that it knows; one that no strategy knows is refused."""
-    known, tuning = (
-        strategies() | {summary_only.NAME: Strategy(summary_only.Settings, summary_only.policy)},
-        tuning or {},
-    )
-    if (strategy := known.get(name.strip().lower())) is None:
+    """A fresh policy. It takes the keys of `tuning` that it knows, since the lab gives one set to all."""
+    strategy, tuning = _ALL.get(name.strip().lower()), tuning or {}
+    if strategy is None:
         raise MiniagentError(f"unknown strategy {name!r}: choose from {', '.join(strategies())}")
-    fields = strategy.tuning.model_fields
+    fields = strategy.settings.model_fields
     for key in tuning:
-        if not any(key in other.tuning.model_fields for other in known.values()):
+        if not is_known_setting(key):
             raise MiniagentError(f"unknown setting {key!r}: {name} has {', '.join(fields) or 'none'}")
     try:
-        return strategy.build(strategy.tuning(**{key: tuning[key] for key in tuning if key in fields}))
+        settings = strategy.settings(**{key: tuning[key] for key in tuning if key in fields})
     except ValidationError as error:
         raise MiniagentError(f"bad setting for {name}: {explain(error)}") from None
+    return replace(strategy.build(settings), revision=strategy.revision)
 
 
-OWN: dict[str, tuple[type[Frozen], Callable[[Any], Policy]]] = {
-    "none": (Frozen, lambda settings: Policy("none")),
-    "truncate": (Clipping, lambda s: guarded("truncate", [Layer("truncate", past(1), truncate)], s)),
-    "layered-plain": (
-        layered_plain.LayerSettings,
-        lambda s: guarded("layered-plain", layered_plain.layers(s), s, s.lines),
-    ),
-    "layered": (
-        layered.Settings,
-        lambda s: guarded("layered", layered.layers(s), s, s.lines, clip_anything=True),
-    ),
-    "ledger": (ledger.LedgerSettings, lambda s: guarded("ledger", ledger.layers(s), s, clip_anything=True)),
-}
+def is_known_setting(key: str) -> bool:
+    return any(key in strategy.settings.model_fields for strategy in _ALL.values())
+
+
+def still_valid(name: str, stored: Mapping[str, Any]) -> Json:
+    """The stored settings of a strategy that this release still has and accepts."""
+    strategy = _ALL.get(name)
+    if strategy is None:
+        return {}
+    kept = {key: stored[key] for key in stored if key in strategy.settings.model_fields}
+    try:
+        strategy.settings(**kept)
+    except ValidationError as error:
+        refused = {problem["loc"][0] for problem in error.errors() if problem["loc"]}
+        return {key: kept[key] for key in kept if refused and key not in refused}
+    return kept

@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from miniagent.history.messages import CleanJson, Entry, Frozen, Message, Text, Usage
+from miniagent.history.profile import Profile
 
-FORMAT = 1
+FORMAT = 2
+"""Raise it once in a release that stores what the last release cannot read: see trace/upgrade.py."""
 
 
 class Replacement(Frozen):
@@ -42,6 +44,7 @@ class Header(Frozen):
     source: Text = "run"  # run, chat, proxy, bench, fork, or import:FORMAT
     task: Text = ""  # the task folder, for a task run
     workspace: Text = ""
+    check: Text = ""  # the command given with --check
     notes: CleanJson = {}  # what else its maker knows: a study's cell, an import's skipped records
 
 
@@ -59,13 +62,12 @@ class Setup(Frozen):
     window: int | None = None
     max_reply: int = 4096
     seed: int | None = None
-    temperature: float | None = None
+    profile: Profile = Field(default_factory=Profile)
     strategy: Text = "none"
     revision: int = 1  # of the strategy: replay cannot check another revision's decisions
     tuning: CleanJson = {}
     tools: tuple[CleanJson, ...] = ()
-    text_calls: bool = False
-    """The template ignores tools, so they are described in the prompt and called in the text."""
+    wire: str = "chat"  # the format of the requests that were sent
     ruler: RulerSpec = Field(default_factory=RulerSpec)
     archive: Text = ""
     confinement: Text = ""
@@ -115,6 +117,15 @@ class Measured(Frozen):
     counts: dict[str, int]
 
 
+class Observed(Frozen):
+    """What a compaction learned from outside the history, so that replay needs no workspace."""
+
+    type: Literal["observed"] = "observed"
+    kind: Text
+    question: CleanJson = {}
+    answer: CleanJson | None = None
+
+
 class Request(Frozen):
     """A turn: the view is sent. An imported turn has no digest."""
 
@@ -125,6 +136,14 @@ class Request(Frozen):
     options: CleanJson = {}  # the body apart from messages and tools
 
 
+class Failure(Frozen):
+    """Why no whole reply came. `Reply.error` has the words."""
+
+    kind: Literal["http", "unreachable", "cut_off", "empty", "reported", "malformed", "died"]
+    status: int | None = None
+    retry_after: float | None = None  # seconds
+
+
 class Reply(Frozen):
     type: Literal["reply"] = "reply"
     message: Message | None = None
@@ -133,7 +152,9 @@ class Reply(Frozen):
     """The reply as it came. `message` is its repaired form, or None in a proxy, whose client resends it."""
     finish: Text = ""
     error: Text = ""
+    failure: Failure | None = None
     usage: Usage | None = None
+    partial_usage: bool = False  # the server left the cached tokens out of its prompt count
     seconds: float | None = None
     first_token_seconds: float | None = None
 
@@ -166,6 +187,7 @@ class End(Frozen):
     type: Literal["end"] = "end"
     status: Literal["done", "accepted", "rejected", "unfinished", "interrupted", "error"]
     reason: Text = ""
+    outgrown: bool = False  # a history that is not compacted no longer fits the window
     check_passed: bool | None = None  # also for a job that ran out of turns
     check_output: Text | None = None
 
@@ -177,6 +199,7 @@ Event = Annotated[
     | Summary
     | Compaction
     | Measured
+    | Observed
     | Request
     | Reply
     | Sidechain

@@ -8,10 +8,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 MAX_NESTING = 100
 Json = dict[str, Any]
 
-# How two of the harness's own messages begin. Compaction reads them back from the history.
-INTERRUPTED = "Error: interrupted, so the outcome of this call is unknown."
-UNDONE = "[undo] The user took back your last changes to: "
-
 
 def clean(value: Any) -> Any:
     """Replace lone surrogates, which no tokenizer, server or file accepts, in text or JSON."""
@@ -44,17 +40,51 @@ class Call(Frozen):
     arguments: Text  # JSON text, as on the wire
 
 
+class Result(Frozen):
+    """What miniagent's toolbox knows of a call's outcome. Other agents' histories have only the text."""
+
+    status: Literal["ok", "failed", "timed_out", "interrupted", "refused", "declined", "unasked"] = "ok"
+    """`failed`: a command exited with an error. `refused`: the call was wrong, and nothing was done.
+    `declined`: the user said no. `unasked`: it needed approval, and there was nobody to ask."""
+    exit_code: int | None = None
+    path: Text = ""  # the file that was read or edited, relative to the workspace when it is inside it
+    wrote: bool = False  # that file was changed
+    lines: tuple[int, int] | None = None  # the first and last line that were shown or written
+    user_words: Text = ""  # what the user said in declining
+    check_passed: bool | None = None  # the job's check ran after this edit, and the text ends with its output
+
+
+Origin = Literal[
+    "nudge",  # miniagent asks the model to mend its reply
+    "wrap_up",  # miniagent asks a model that ran out of room in its thinking for an answer
+    "check",  # the job's check has failed
+    "briefing",  # a call that miniagent made for the model before its first turn, or that call's result
+    "steer",  # the user's own words, typed while the agent worked
+    "undo",  # the user took changes back, or brought them back with redo
+    "shell",  # a command that the user ran, with its output
+    "background",  # a background command has ended
+    "note",  # it stands for turns that compaction took out
+    "progress",  # the model's own checkpoint
+    "filler",  # it is there only because strict templates demand a message of its role
+]
+
+
 class Message(Frozen):
     role: Literal["system", "user", "assistant", "tool"]
     content: Text = ""
     calls: tuple[Call, ...] = ()
     call_id: Text | None = None
     reasoning: Text = ""
-    """Recorded and shown, but not sent back: it would fill a small window."""
+    """Always recorded. It is sent back only when the profile names a field for it."""
     synthetic: bool = False
     """Written by the harness, whatever its role: never the user's or the model's own words."""
     raw: CleanJson | None = None
     """Another agent's message as it came, when the fields above cannot rebuild it (images, extra keys)."""
+    native: CleanJson | None = None
+    """Its form in a wire format other than chat. Only that format's module reads it."""
+    origin: Origin | None = None
+    result: Result | None = None
+    paths: tuple[Text, ...] = ()  # the files that an undo or a redo changed
 
     def with_content(self, content: str) -> "Message":
         raw = None if self.raw is None else {**self.raw, "content": content}

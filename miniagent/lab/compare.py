@@ -40,7 +40,7 @@ def _counter(trace: Trace, tokenizer: str | None) -> tuple[RequestCounter, str]:
         return flat, flat.label
     label = ruler.spec.name or "the built-in estimate"
     label += " and its chat template" if ruler.spec.exact else ""
-    return RequestCounter(ruler, setup.tools, setup.text_calls), label
+    return RequestCounter(ruler, setup.tools, setup.profile), label
 
 
 class Lab:

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from miniagent.compaction.peers import STRATEGIES, codex, corecoder, opencode, pi
+from miniagent.compaction.peers import codex, corecoder, opencode, pi
 from miniagent.compaction.peers.triggers import Trigger
-from miniagent.compaction.registry import make_policy
+from miniagent.compaction.registry import make_policy, strategies
 
 
 def all_triggers(tuning: Mapping[str, Any]) -> list[Trigger]:
     """Each peer's trigger, in every version and moment."""
 
     def settings(strategy: str, **fixed: str) -> Any:
-        return STRATEGIES[strategy][0](**make_policy(strategy, {**tuning, **fixed}).tuning)
+        return strategies()[strategy].settings(**make_policy(strategy, {**tuning, **fixed}).tuning)
 
     return [
         *(corecoder.trigger(settings("corecoder", corecoder_version=v)) for v in ("0.4.0", "0.7.0")),

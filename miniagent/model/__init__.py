@@ -1,5 +1,6 @@
 """Talking to a model: the client, what a server says of itself, and mending what comes back."""
 
+import threading
 from typing import Protocol
 
 from miniagent.history.events import Reply
@@ -8,5 +9,5 @@ from miniagent.wire.chat_stream import OnText
 
 
 class Model(Protocol):
-    def complete(self, body: Json, on_text: OnText) -> Reply:
-        """One reply. A failure is returned in `Reply.error`, which starts with the HTTP status if any."""
+    def complete(self, body: Json, on_text: OnText, cancel: threading.Event) -> Reply:
+        """One reply. A failure is returned in `Reply.failure`. Setting `cancel` raises Cancelled."""

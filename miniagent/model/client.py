@@ -1,20 +1,32 @@
 """One streamed chat completion, through the openai package."""
 
+import contextlib
 import json
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from email.utils import parsedate_to_datetime
+from itertools import chain
 
 import httpx2
 import openai
 
-from miniagent.history.events import Reply
+from miniagent.errors import Cancelled
+from miniagent.history.events import Failure, Reply
 from miniagent.history.messages import Json
+from miniagent.model.hang_up import HangUp
 from miniagent.model.probe import Server
 from miniagent.wire.chat_stream import MALFORMED, MAX_CHARACTERS, OnText, Refused, ReplyBuilder, words
 
+MAX_ERROR_CHARACTERS = 3000
 _ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 
 
 class Client:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, why_it_died: Callable[[], str] = lambda: "") -> None:
+        """`why_it_died` gives the end of the server's log, if miniagent started it and it has died."""
+        self._why_it_died = why_it_died
+        self._hang_up = HangUp(server.http)
         self._key = server.key
         self._client = openai.OpenAI(
             base_url=server.url,
@@ -26,31 +38,81 @@ class Client:
             max_retries=0,  # the agent retries, and records that it did
         )
 
-    def complete(self, body: Json, on_text: OnText) -> Reply:
-        reply, error = ReplyBuilder(on_text), ""
+    def complete(self, body: Json, on_text: OnText, cancel: threading.Event) -> Reply:
+        reply = ReplyBuilder(on_text)
+        with self._hang_up.when(cancel):
+            failure, error = self._receive(body, reply)
+        if cancel.is_set():
+            raise Cancelled
+        if failure and (log := self._why_it_died()):
+            failure, error = Failure(kind="died"), f"{error}. The server's log ends:\n{log}"
+        if self._key:
+            error = error.replace(self._key, "[key]")
+        return reply.without_text_after_calls(error[:MAX_ERROR_CHARACTERS]).model_copy(
+            update={"failure": failure}
+        )
+
+    def _receive(self, body: Json, reply: ReplyBuilder) -> tuple[Failure | None, str]:
+        """Fill `reply`. Returns why it is not whole, if it is not."""
         try:
-            with self._client.post(
-                "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]
-            ) as stream:
-                if "json" in stream.response.headers.get("content-type", ""):
-                    reply.add(json.loads(stream.response.read()))
-                else:
-                    for chunk in stream:
-                        reply.add(chunk)
-                        if reply.size > MAX_CHARACTERS:
-                            reply.finish = "length"
-                            break
-            if not (reply.finish or reply.usage):
-                error = (
-                    "the connection closed before the reply ended" if reply.size else "the reply was empty"
-                )
-        except openai.APIStatusError as failure:
-            error = f"HTTP {failure.status_code}: {words(failure.body)}"
-        except (openai.APIConnectionError, httpx2.HTTPError) as failure:
-            # A drop after the last word loses at most the usage.
-            error = "" if reply.finish else f"the connection failed: {failure.__cause__ or failure}"
-        except (openai.APIError, Refused) as failure:
-            error = f"the server reported: {words(failure.body)}"
+            response = self._client.post("/chat/completions", body=body, cast_to=httpx2.Response, stream=True)
+            with contextlib.closing(response):
+                ended = _read(response, reply)
+        except openai.APIStatusError as refusal:
+            wait = _retry_after(refusal.response.headers.get("retry-after", ""))
+            failure = Failure(kind="http", status=refusal.status_code, retry_after=wait)
+            return failure, f"HTTP {refusal.status_code}: {words(refusal.body)}"
+        except (openai.APIConnectionError, httpx2.HTTPError) as drop:
+            if reply.finish:  # a drop after the last word loses at most the usage
+                return None, ""
+            unreachable = isinstance(drop.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+            failure = Failure(kind="unreachable" if unreachable else "cut_off")
+            return failure, f"the connection failed: {drop.__cause__ or drop}"
+        except Refused as report:
+            return Failure(kind="reported"), f"the server reported: {words(report.body)}"
         except MALFORMED:
-            error = "the server's reply is not a chat completion"
-        return reply.result((error.replace(self._key, "[key]") if self._key else error)[:1000])
+            return Failure(kind="malformed"), "the server's reply is not a chat completion"
+        if reply.finish or (ended and (reply.size or reply.usage)):
+            return None, ""
+        if reply.size:
+            return Failure(kind="cut_off"), "the connection closed before the reply ended"
+        return Failure(kind="empty"), "the reply was empty"
+
+
+def _read(response: httpx2.Response, reply: ReplyBuilder) -> bool:
+    """Returns whether the server marked the end."""
+    if "json" in response.headers.get("content-type", ""):
+        reply.add(json.loads(response.read()))
+        return True
+    for data in _event_data(response.iter_bytes()):
+        if data == b"[DONE]":
+            return True
+        if data not in (b"", b"null"):
+            reply.add(json.loads(data))
+        if reply.size > MAX_CHARACTERS:
+            reply.finish = "length"
+            return True
+    return False
+
+
+def _event_data(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Each server-sent event's data. The openai package's reader hides `[DONE]` and fails on empty data."""
+    unfinished, data = b"", list[bytes]()
+    for piece in chain(pieces, [b"\n\n"]):
+        *lines, unfinished = (unfinished + piece).split(b"\n")
+        for line in lines:
+            if line.startswith(b"data:"):
+                data.append(line.removeprefix(b"data:").strip())
+            elif data and not line.strip():
+                yield b"\n".join(data).strip()
+                data = []
+
+
+def _retry_after(header: str) -> float | None:
+    """Seconds, from a number or a date."""
+    try:
+        if header.replace(".", "", 1).isdigit():
+            return float(header)
+        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
+    except ValueError:
+        return None

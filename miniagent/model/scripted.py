@@ -1,5 +1,6 @@
 """A stand-in that plays fixed replies. It shows the harness at work, never a model's ability."""
 
+import threading
 from collections.abc import Iterable
 
 from miniagent.history.events import Reply
@@ -11,7 +12,7 @@ class Scripted:
     def __init__(self, replies: Iterable[Message]) -> None:
         self._replies = iter(replies)
 
-    def complete(self, body: Json, on_text: OnText) -> Reply:
+    def complete(self, body: Json, on_text: OnText, cancel: threading.Event) -> Reply:
         message = next(self._replies, Message(role="assistant", content="The script has ended."))
         on_text(message.reasoning, True)
         on_text(message.content, False)

@@ -64,7 +64,7 @@ def _run(name: str, lab: Lab, budgets: Sequence[int]) -> Json:
         "strategy": None if imported else setup.strategy,
         "budget": setup.budget,
         "window": setup.window,
-        "text_calls": setup.text_calls,
+        "text_calls": setup.profile.text_calls,
         "exact": setup.ruler.exact,
         "ruler": lab.ruler if imported else recorded,
         "lab_ruler": lab.ruler,

@@ -7,8 +7,8 @@ from typing import Literal
 from miniagent.compaction.engine import compact
 from miniagent.compaction.registry import make_policy
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Compaction, Event, Measured, Reply, Request, Setup, Summary
-from miniagent.history.messages import Message
+from miniagent.history.events import Compaction, Measured, Reply, Request, Setup, Summary
+from miniagent.history.messages import Json, Message
 from miniagent.session.session import Session
 from miniagent.tokens.counter import Ruler
 from miniagent.tokens.estimate import Estimate
@@ -62,7 +62,9 @@ class _Replay:
             if position in altered:
                 ahead = isinstance(event, Summary | Compaction) or not self.rows
                 (self.next if ahead else self.rows[-1]).altered = True
-            self.session.load([self._usable(event)])
+            if isinstance(event, Setup):
+                self.no_policy = self._why_no_policy(event)
+            self.session.load([event])
         if self.next.mismatch:
             self.rows.append(self.next)
         return self.rows
@@ -77,15 +79,12 @@ class _Replay:
             self.no_ruler = str(error)
             return Estimate()
 
-    def _usable(self, event: Event) -> Event:
-        if not isinstance(event, Setup):
-            return event
+    def _why_no_policy(self, setup: Setup) -> str:
         try:
-            same = make_policy(event.strategy, event.tuning).revision == event.revision
-            self.no_policy = "" if same else f"recorded with another revision of {event.strategy}"
+            same = make_policy(setup.strategy, setup.tuning).revision == setup.revision
         except MiniagentError as error:
-            self.no_policy = str(error)
-        return event.model_copy(update={"strategy": "none", "tuning": {}}) if self.no_policy else event
+            return str(error)
+        return "" if same else f"recorded with another revision of {setup.strategy}"
 
     def _decisions(self, start: int) -> int:
         """Repeat the compactor's pass that begins here. Returns the position after its events."""
@@ -124,7 +123,8 @@ class _Replay:
         session = self.session
 
         def summarise(messages: Sequence[Message], max_tokens: int) -> str | None:
-            found = next((summary for summary in summaries if summary.messages == tuple(messages)), None)
+            asked = list(map(chat.to_wire, messages))
+            found = next((one for one in summaries if list(map(chat.to_wire, one.messages)) == asked), None)
             if found is None:
                 raise MiniagentError("this summary was never asked for")
             summaries.remove(found)
@@ -136,7 +136,9 @@ class _Replay:
             again = compact(session.context, session.policy, session.resources, force=forced)
         except MiniagentError:
             return False
-        return (again if whole else again[: len(recorded)]) == recorded  # a kill may have cut the pass short
+        if not whole:  # a kill may have cut the pass short
+            again = again[: len(recorded)]
+        return list(map(_effect, again)) == list(map(_effect, recorded))
 
     def _request(self, request: Request) -> None:
         session, row = self.session, self.next
@@ -165,6 +167,8 @@ class _Replay:
             row.notes.append(
                 "scripted: no server counted it" if setup.scripted else "the server gave no usage"
             )
+        elif reply.partial_usage:
+            row.notes.append("the server left cached tokens out of its count")
         elif row.estimated:
             row.notes += ["the local count is an estimate"] if row.local_tokens else []
         elif row.local_tokens != row.server_tokens:
@@ -174,3 +178,11 @@ class _Replay:
             row.notes.append("llama-server's own count equalled its usage, and cannot be redone without it")
         elif not self.no_ruler:
             row.count = "match"
+
+
+def _effect(compaction: Compaction) -> list[tuple[int, int, list[Json]]]:
+    """What a compaction does to the request. Its description may be reworded freely."""
+    return [
+        (replacement.start, replacement.stop, [chat.to_wire(entry.message) for entry in replacement.entries])
+        for replacement in compaction.replacements
+    ]

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from miniagent.compaction.engine import Resources, Summariser, compact
+from miniagent.compaction.engine import Policy, Resources, Summariser, compact
 from miniagent.compaction.registry import make_policy
 from miniagent.history.archive import Archive
 from miniagent.history.events import Added, Compaction, Event, Measured, Notice, Reply, Request, Setup
 from miniagent.history.fold import Context
-from miniagent.history.messages import INTERRUPTED, Json, Message, Usage
+from miniagent.history.messages import Json, Message, Origin, Result, Usage
 from miniagent.history.rules import unanswered
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import Estimate
@@ -19,7 +19,11 @@ from miniagent.trace.store import Writer
 from miniagent.wire import chat
 
 Listener = Callable[[Event], None]
-UNKNOWN = f"{INTERRUPTED} Check what it did, and do not simply run it again."
+INTERRUPTED = (
+    "Error: interrupted, so the outcome of this call is unknown. "
+    "Check what it did, and do not simply run it again."
+)
+NOT_RUN = "Error: not run, because an earlier call was interrupted."
 
 
 class Session:
@@ -32,8 +36,10 @@ class Session:
         self.summarise: Summariser | None = None
         self.context = Context()
         self.turn = 0
+        self.served_tokens = 0  # the size of the last request whose reply was good
+        self._requested_tokens = 0
         self.setup = Setup()
-        self.policy = make_policy("none")
+        self._policy: Policy | None = None
         self.counter = RequestCounter(Estimate())
         self._rulers = rulers
 
@@ -44,8 +50,11 @@ class Session:
                 self._configure(event)
             elif isinstance(event, Request):
                 self.turn += 1
-            elif isinstance(event, Reply) and event.usage and event.kept and not self.setup.ruler.exact:
-                self.counter.observe(self.context.messages, event.usage.prompt_tokens)
+                self._requested_tokens = event.tokens or 0
+            elif isinstance(event, Reply) and event.kept:
+                self.served_tokens = self._requested_tokens
+                if event.usage and not (event.partial_usage or self.setup.ruler.exact):
+                    self.counter.observe(self.context.messages, event.usage.prompt_tokens)
             elif isinstance(event, Measured) and isinstance(self.counter.ruler, EndpointRuler):
                 self.counter.ruler.counts |= event.counts
             self.context.apply(event)
@@ -64,22 +73,37 @@ class Session:
     def add(self, message: Message) -> None:
         self.record(Added(message=message))
 
-    def tell(self, text: str, *, synthetic: bool = True) -> None:
-        """Add a user message, after whatever strict templates need before one."""
+    def tell(self, text: str, *, origin: Origin | None = None, paths: Sequence[str] = ()) -> None:
+        """Add a user message, after whatever strict templates need before one.
+
+        It counts as the user's own words when it has no origin, or `steer`.
+        """
         self.close_calls()
-        filler = Message(role="assistant", content="(no reply)", synthetic=True)
-        messages = [filler] if self.context.history[-1].role in ("user", "tool") else []
-        messages.append(Message(role="user", content=text, synthetic=synthetic))
+        messages = []
+        if self.context.history[-1].role in ("user", "tool"):
+            messages.append(Message(role="assistant", content="(no reply)", synthetic=True, origin="filler"))
+        synthetic = origin not in (None, "steer")
+        messages.append(
+            Message(role="user", content=text, synthetic=synthetic, origin=origin, paths=tuple(paths))
+        )
         self.record(*(Added(message=message) for message in messages))
 
     def close_calls(self) -> None:
         """Give a result to each call that an interruption left without one."""
         for number, call in enumerate(unanswered(self.context.history)):
-            content = "Error: not run, because an earlier call was interrupted." if number else UNKNOWN
-            self.add(Message(role="tool", call_id=call.id, content=content, synthetic=True))
+            content = NOT_RUN if number else INTERRUPTED
+            result = Result(status="refused" if number else "interrupted")
+            self.add(Message(role="tool", call_id=call.id, content=content, synthetic=True, result=result))
 
     def change(self, **settings: Any) -> None:
         self.record(self.setup.model_copy(update=settings))
+
+    @property
+    def policy(self) -> Policy:
+        """Built on first use, so that a trace opens whatever has become of its strategy."""
+        if self._policy is None:
+            self._policy = make_policy(self.setup.strategy, self.setup.tuning)
+        return self._policy
 
     @property
     def resources(self) -> Resources:
@@ -121,6 +145,7 @@ class Session:
         # An estimate keeps what it has learned unless the way of counting changes.
         same = (setup.ruler, setup.model) == (self.setup.ruler, self.setup.model)
         ruler = self.counter.ruler if same else self._rulers(setup)
-        self.counter = RequestCounter(ruler, setup.tools, setup.text_calls)
-        self.policy = make_policy(setup.strategy, setup.tuning)
+        self.counter = RequestCounter(ruler, setup.tools, setup.profile)
+        if (setup.strategy, setup.tuning) != (self.setup.strategy, self.setup.tuning):
+            self._policy = None
         self.setup = setup

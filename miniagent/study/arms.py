@@ -30,6 +30,10 @@ class Arm:
         """The label as part of a file name."""
         return self.label if re.fullmatch(r"[\w@-]+", self.label) else f"{self.kind}-{digest(self.label)[:8]}"
 
+    @property
+    def strategy(self) -> str:
+        return summary_only.NAME if self.kind in SUMMARY_ONLY else self.kind
+
     def settings(self, history: Sequence[Message]) -> Json:
         if self.kind not in SUMMARY_ONLY:
             return {"strategy": self.kind, "budget": self.budget, "tuning": self.tuning}

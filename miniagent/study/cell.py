@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from miniagent import __version__
 from miniagent.agent import launch
+from miniagent.agent.check import Check, task_check
 from miniagent.agent.connect import SCRIPTED, Backend, connect
-from miniagent.agent.faults import OUTGROWN
 from miniagent.agent.loop import Agent
+from miniagent.agent.summariser import recording_summariser
 from miniagent.config import Settings, load_settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Added, End, Event, Header, Notice, Summary
 from miniagent.history.messages import Json, Message
 from miniagent.study import cell_folder
 from miniagent.study.arms import SUMMARY_ONLY, Arm
-from miniagent.task.check import accept
 from miniagent.task.prepare import prepare, remove
 from miniagent.task.spec import Task
 from miniagent.trace.store import new_header, read_trace, write_trace
@@ -107,8 +107,11 @@ def _run(parcel: Parcel) -> Path:
         stack.callback(remove, agent.changes.snapshots.folder)
         if cell.arm.model or cell.arm.url:
             writer = stack.enter_context(_summariser(cell.arm, settings))
-            agent.summarise_with(writer.model, writer.setup)
-        if cause := _work(agent, cell, task, hidden) or _not_its_fault(cell, read_trace(path).events):
+            agent.session.summarise = recording_summariser(
+                agent.session, writer.model, agent.cancel, writer.setup
+            )
+        check = task_check(task, work, settings.check_retries, hidden) if task.check else None
+        if cause := _work(agent, cell, check) or _not_its_fault(cell, read_trace(path).events):
             agent.session.record(End(status="error", reason=cause))
     return path
 
@@ -137,18 +140,16 @@ def _earlier(parcel: Parcel) -> list[Event]:
     return events
 
 
-def _work(agent: Agent, cell: Cell, task: Task, hidden: list[Path]) -> str:
+def _work(agent: Agent, cell: Cell, check: Check | None) -> str:
     session = agent.session
     if session.context.history[-1].role == "assistant":  # phase A ended with an answer
-        session.tell(FINISH)
+        session.tell(FINISH, origin="nudge")
     if cell.arm.kind in SUMMARY_ONLY:
         try:
             session.compact(force=True)
         except MiniagentError as error:
             return str(error)
-    agent.run(
-        cell.steps, (lambda: accept(task, cell.room / cell_folder.WORK, hidden)) if task.check else None
-    )
+    agent.run(cell.steps, check)
     return ""
 
 
@@ -159,6 +160,6 @@ def _not_its_fault(cell: Cell, events: list[Event]) -> str:
             return f"The request for a summary failed: {event.error}"
         if isinstance(event, End) and event.status == "interrupted":
             return "It was interrupted"
-        if isinstance(event, End) and OUTGROWN in event.reason and cell.arm.budget is None:
+        if isinstance(event, End) and event.outgrown and cell.arm.budget is None:
             return "The uncompacted history does not fit the server's window: enlarge it, or take fewer steps"
     return ""

@@ -6,12 +6,14 @@ import json
 import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from miniagent.agent import loop
+from miniagent.compaction.registry import make_policy
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.fold import fold
 from miniagent.history.messages import Frozen, Json
@@ -26,18 +28,20 @@ from miniagent.trace.store import read_trace
 from miniagent.wire.chat import digest
 from miniagent.workspace.files import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Manifest(Frozen):
     format: int
     id: str
     fixed: Json  # what its cells were made with, by name. More may be added, and none changed
+    revisions: dict[str, int] = {"the agent": 1}  # of the code that made its cells. Format 1 has none
 
 
 class Folder:
-    def __init__(self, path: Path, study_id: str) -> None:
-        self.path, self.id = path, study_id
+    def __init__(self, path: Path, study_id: str, outdated: str = "") -> None:
+        """`outdated` names what has changed in miniagent since its cells were made."""
+        self.path, self.id, self.outdated = path, study_id, outdated
         self._known: dict[str, Outcome] = {}
 
     def outcome(self, cell: Cell) -> Outcome | None:
@@ -47,6 +51,14 @@ class Folder:
             events = read_trace(self.path / trace).events
             self._known[cell.name] = outcome_of(trace, events, continues=bool(cell.after))
         return self._known.get(cell.name)
+
+    def check_open(self) -> None:
+        """Cells made by different code must never be counted together."""
+        if self.outdated:
+            raise MiniagentError(
+                f"{self.outdated} has changed since the study in {self.path} began, so no cell can be added "
+                "to it. Its traces still open. Give --out a new folder to run the study again"
+            )
 
     def store(self, cell: Cell, delivery: Delivery) -> Outcome:
         write_atomically(draft := self.path / ".arriving", delivery.trace, 0o600)
@@ -83,7 +95,19 @@ def identities(tasks: Sequence[Task], arms: Sequence[Arm]) -> Json:
     if twice := [name for name in names if names.count(name) > 1]:
         raise MiniagentError(f"two tasks are named {twice[0]}: rename one")
     found = {f"the task {task.name}": _contents(task.folder) for task in tasks}
-    return found | {f"the arm {arm.label}": digest(asdict(arm) | {"url": None})[:12] for arm in arms}
+    return found | {f"the arm {arm.label}": _identity(arm) for arm in arms}
+
+
+def _identity(arm: Arm) -> str:
+    """Settings at their default are left out, so that a new setting does not make it another arm."""
+    defaults = make_policy(arm.strategy).tuning
+    given = {key: value for key, value in arm.tuning.items() if value != defaults.get(key)}
+    return digest([arm.kind, arm.budget, given, arm.model])[:12]
+
+
+def revisions_of(arms: Sequence[Arm]) -> dict[str, int]:
+    strategies = {f"the strategy {arm.strategy}": make_policy(arm.strategy).revision for arm in arms}
+    return {"the agent": loop.REVISION} | strategies
 
 
 def _contents(folder: Path) -> str:
@@ -96,7 +120,7 @@ def _contents(folder: Path) -> str:
 
 
 @contextlib.contextmanager
-def open_folder(path: Path, fixed: Json) -> Iterator[Folder]:
+def open_folder(path: Path, fixed: Json, revisions: dict[str, int]) -> Iterator[Folder]:
     """A new study, or the one already there if its cells were made the same way."""
     file = path / "study.json"
     if path.exists() and not file.exists() and any(item.name[0] != "." for item in path.iterdir()):
@@ -106,16 +130,24 @@ def open_folder(path: Path, fixed: Json) -> Iterator[Folder]:
     except Timeout:
         raise MiniagentError(f"the study in {path} is being run by another miniagent") from None
     with lock:
-        manifest = (
-            _read(file) if file.exists() else Manifest(format=FORMAT, id=secrets.token_hex(8), fixed={})
-        )
-        if changed := [name for name in fixed if manifest.fixed.get(name, fixed[name]) != fixed[name]]:
+        manifest = Manifest(format=FORMAT, id=secrets.token_hex(8), fixed={}, revisions={})
+        if file.exists():
+            manifest = _read(file)
+        outdated = _first_difference(manifest.revisions, revisions)
+        if outdated:  # it is only read, and another release has hashed its arms and its bundled tasks
+            fixed = {name: fixed[name] for name in fixed if not name.startswith(("the arm ", "the task "))}
+        if changed := _first_difference(manifest.fixed, fixed):
             raise MiniagentError(
-                f"{changed[0]} is not what the study in {path} began with: put it back, or give another --out"
+                f"{changed} is not what the study in {path} began with: put it back, or give another --out"
             )
-        text = json.dumps(dict(manifest) | {"fixed": manifest.fixed | fixed}, indent=2)
-        write_atomically(file, text.encode(), 0o600)
-        yield Folder(path, manifest.id)
+        if not outdated:
+            grown = {"fixed": manifest.fixed | fixed, "revisions": manifest.revisions | revisions}
+            write_atomically(file, json.dumps(dict(manifest) | grown, indent=2).encode(), 0o600)
+        yield Folder(path, manifest.id, outdated)
+
+
+def _first_difference(stored: Json, now: Json) -> str:
+    return next((name for name in now if stored.get(name, now[name]) != now[name]), "")
 
 
 def _read(file: Path) -> Manifest:
@@ -123,6 +155,6 @@ def _read(file: Path) -> Manifest:
         manifest = Manifest.model_validate_json(file.read_text("utf-8-sig", errors="replace"))
     except ValidationError as error:
         raise MiniagentError(f"cannot read {file}: {explain(error)}") from None
-    if manifest.format != FORMAT:
+    if not 1 <= manifest.format <= FORMAT:
         raise MiniagentError(f"{file} has format {manifest.format}, which is unknown here: upgrade miniagent")
     return manifest

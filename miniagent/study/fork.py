@@ -12,6 +12,7 @@ from miniagent.history.messages import Message
 from miniagent.study import cell_folder
 from miniagent.study.cell import Cell, Delivery
 from miniagent.task.prepare import lay_over, prepare, remove
+from miniagent.toolbox.access import Access
 from miniagent.toolbox.toolbox import Toolbox
 from miniagent.trace.store import Trace, new_header, write_trace
 from miniagent.workspace.sandbox import Sandbox
@@ -81,7 +82,7 @@ def _rebuild(cell: Cell, history: list[Message], tree: str) -> None:
     work = cell.room / cell_folder.WORK
     prepare(cell.task, work)
     with contextlib.closing(Sandbox(work)) as sandbox:
-        toolbox = Toolbox(sandbox, Archive(cell.room / cell_folder.CUT))
+        toolbox = Toolbox(Access(sandbox, Archive(cell.room / cell_folder.CUT)))
         for call in (call for message in history for call in message.calls if call.name == "edit_file"):
             with contextlib.suppress(ValueError, TypeError):
                 toolbox.run(call, 0)

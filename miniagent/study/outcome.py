@@ -51,5 +51,5 @@ def outcome_of(trace: str, events: Sequence[Event], *, continues: bool) -> Outco
         first_request=first,
         prefill=cache.read,
         confined=bool(setup.confinement),
-        same_every_seed=setup.temperature == 0 or (setup.temperature is None and setup.server == "mlx"),
+        same_every_seed=setup.profile.sampling.get("temperature", 0 if setup.server == "mlx" else None) == 0,
     )

@@ -42,6 +42,7 @@ def drive(
         waiting = [cell for cell in plan() if cell.name not in begun and folder.outcome(cell) is None]
         if not (waiting or running):
             return
+        folder.check_open()
         while waiting and len(running) < pool.slots():
             # Cells of one room wait for each other on a machine, so other rooms go first.
             taken = Counter(cell.room for cell, _ in running.values())

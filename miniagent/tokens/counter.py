@@ -5,6 +5,7 @@ from typing import Protocol
 
 from miniagent.history.events import RulerSpec
 from miniagent.history.messages import Json, Message
+from miniagent.history.profile import NO_PROFILE, Profile
 from miniagent.wire import chat
 
 PARTS = ("system", "tools", "user", "assistant", "results", "template")
@@ -26,21 +27,24 @@ class Ruler(Protocol):
 class RequestCounter:
     """A ruler together with the tools that every request of a conversation carries."""
 
-    def __init__(self, ruler: Ruler, tools: Sequence[Json] = (), text_calls: bool = False) -> None:
-        self.ruler, self.tools, self.text_calls = ruler, tools, text_calls
+    def __init__(self, ruler: Ruler, tools: Sequence[Json] = (), profile: Profile = NO_PROFILE) -> None:
+        self.ruler, self.tools, self.profile = ruler, tools, profile
         self.text = ruler.text
 
     def count(self, messages: Sequence[Message], *, tools: bool = True) -> int:
-        return self.ruler.prompt(chat.prompt(messages, self.tools if tools else (), self.text_calls))
+        return self.ruler.prompt(chat.prompt(messages, self.tools if tools else (), self.profile))
 
     def message(self, message: Message) -> int:
         """A message's own tokens, without the few that the template adds around it."""
-        return self.text(message.content) + sum(
-            self.text(call.name) + self.text(call.arguments) for call in message.calls
-        )
+        tokens = self.text(message.content)
+        for call in message.calls:
+            tokens += self.text(call.name) + self.text(call.arguments)
+        if self.profile.reasoning_field and message.reasoning:
+            tokens += self.text(message.reasoning)
+        return tokens
 
     def observe(self, messages: Sequence[Message], prompt_tokens: int) -> None:
-        self.ruler.observe(chat.prompt(messages, self.tools, self.text_calls), prompt_tokens)
+        self.ruler.observe(chat.prompt(messages, self.tools, self.profile), prompt_tokens)
 
     def parts(self, messages: Sequence[Message]) -> dict[str, int]:
         """The count split into PARTS, which sum to it."""

@@ -38,7 +38,7 @@ def pieces(request: Json) -> list[tuple[str, int]]:
     for message in request["messages"]:
         content, calls = message.get("content"), message.get("tool_calls") or ()
         images = sum("text" not in part for part in content) if isinstance(content, list) else 0
-        texts = [text_of(content), str(message.get("reasoning_content") or "")]
+        texts = [text_of(content), str(message.get("reasoning_content") or message.get("reasoning") or "")]
         texts += [str(value) for call in calls for value in (call.get("function") or call).values()]
         found.append(
             (" ".join(filter(None, texts)), PER_MESSAGE + PER_CALL * len(calls) + PER_IMAGE * images)

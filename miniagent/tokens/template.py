@@ -42,7 +42,7 @@ class TemplateRuler:
     def render(self, request: Json) -> str:
         try:
             return self._template.render(
-                **self.spec.variables,
+                **self.spec.variables | request.get("chat_template_kwargs", {}),
                 messages=[_as_served(message) for message in request["messages"]],
                 tools=request.get("tools") or None,
                 add_generation_prompt=True,

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import BinaryIO
 
-from miniagent.toolbox.schema import ToolError
+from miniagent.history.messages import Result
+from miniagent.toolbox.access import Access
+from miniagent.toolbox.schema import MAX_OUTPUT, Output, ToolError
 
 MAX_BYTES = 256 * 2**20
 
@@ -19,11 +21,12 @@ def check_text(path: Path, shown: str, limit: int) -> None:
             raise ToolError(f"{shown} is binary or UTF-16 ({size:,} bytes): inspect it with bash")
 
 
-def read(path: Path, shown: str, offset: int, limit: int, room: int) -> str:
-    """Lines from `offset`, at most `limit` of them and `room` characters."""
-    check_text(path, shown, MAX_BYTES)
+def read_file(access: Access, path: str, offset: int = 1, limit: int = 0) -> Output:
+    """Lines from `offset`, at most `limit` of them."""
+    target, room = access.resolve(path, write=False), MAX_OUTPUT - 200
+    check_text(target, path, MAX_BYTES)
     first, lines, total, note = max(1, offset), list[str](), 0, ""
-    with path.open("rb") as file:
+    with target.open("rb") as file:
         while (limit <= 0 or len(lines) < limit) and not note and (raw := _line(file, 4 * room)):
             total += 1
             if total < first:
@@ -41,14 +44,15 @@ def read(path: Path, shown: str, offset: int, limit: int, room: int) -> str:
         total += not ended
     if not lines:
         if total:
-            raise ToolError(f"{shown} has only {total} lines")
-        return "[the file is empty]"
+            raise ToolError(f"{path} has only {total} lines")
+        return Output("[the file is empty]", Result(path=access.name_of(target)))
     last = first + len(lines) - 1
     if first > 1 or last < total:
         note += (
             f"[lines {first}-{last} of {total}{f'; continue with offset={last + 1}' if last < total else ''}]"
         )
-    return "\n".join([*lines, note.rstrip()])
+    result = Result(path=access.name_of(target), lines=(first, last))
+    return Output("\n".join([*lines, note.rstrip()]), result)
 
 
 def _line(file: BinaryIO, limit: int) -> bytes:

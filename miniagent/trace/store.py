@@ -20,6 +20,7 @@ from miniagent.history.events import FORMAT, Event, Header, Setup
 from miniagent.history.fold import Context
 from miniagent.history.messages import Json
 from miniagent.paths import private_folder
+from miniagent.trace.upgrade import upgrade
 from miniagent.wire.chat import digest
 
 MAX_LINE = 256 * 2**20
@@ -104,7 +105,7 @@ def _read_line(line: bytes, trace: Trace, context: Context) -> None:
     if not trace.events:
         if not isinstance(data, dict) or data.get("type") != "trace":
             raise MiniagentError("not a miniagent trace (`miniagent import` reads other agents' logs)")
-        if data.get("format") != FORMAT:
+        if data.get("format") not in range(1, FORMAT + 1):
             raise MiniagentError(f"trace format {data.get('format')!r} is unknown here: upgrade miniagent")
     if not isinstance(data, dict):
         raise MiniagentError("the line is not a JSON object")
@@ -112,7 +113,7 @@ def _read_line(line: bytes, trace: Trace, context: Context) -> None:
     try:
         if recorded != _checksum(trace.checksum, data):
             trace.altered.append(len(trace.events))
-        event = _events().validate_python(data)
+        event = _events().validate_python(upgrade(data, trace.header.format if trace.events else FORMAT))
     except ValidationError as error:
         raise MiniagentError(explain(error)) from None
     except RecursionError:

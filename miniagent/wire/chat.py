@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.events import Setup
 from miniagent.history.messages import Call, Json, Message
+from miniagent.history.profile import NO_PROFILE, Profile
 from miniagent.wire.text_calls import as_plain_messages
 
 
@@ -62,18 +63,37 @@ def _call(data: Json) -> Call:
     return Call(id=data.get("id") or "", name=function["name"], arguments=arguments)
 
 
-def prompt(messages: Sequence[Message], tools: Sequence[Json], text_calls: bool = False) -> Json:
-    """The part of a request that becomes prompt tokens."""
-    if text_calls and tools:
-        return {"messages": as_plain_messages(messages, tools)}
-    return {
-        "messages": [to_wire(message) for message in messages],
-        **({"tools": list(tools)} if tools else {}),
-    }
+def prompt(messages: Sequence[Message], tools: Sequence[Json], profile: Profile = NO_PROFILE) -> Json:
+    """The part of a request that decides its prompt tokens. Sending, counting and replay all use it."""
+    hurried = bool(messages) and messages[-1].origin == "wrap_up"
+    switches = profile.switches | profile.no_thinking if hurried else profile.switches
+    if profile.text_calls and tools:
+        return {"messages": as_plain_messages(messages, tools, profile), **switches}
+    request: Json = {"messages": [_for_model(message, profile) for message in messages], **switches}
+    if tools:
+        request["tools"] = list(tools)
+    return request
+
+
+def _for_model(message: Message, profile: Profile) -> Json:
+    if message.raw is not None:
+        return message.raw
+    if profile.short_ids:
+        calls = tuple(call.model_copy(update={"id": _short_id(call.id)}) for call in message.calls)
+        call_id = message.call_id and _short_id(message.call_id)
+        message = message.model_copy(update={"calls": calls, "call_id": call_id})
+    data = to_wire(message)
+    if profile.reasoning_field and message.reasoning:
+        data[profile.reasoning_field] = message.reasoning
+    return data
+
+
+def _short_id(call_id: str) -> str:
+    return call_id if len(call_id) == 9 and call_id.isalnum() else digest(call_id)[:9]
 
 
 def body(setup: Setup, messages: Sequence[Message], options: Json) -> Json:
-    return {**options, **prompt(messages, setup.tools, setup.text_calls)}
+    return {**options, **prompt(messages, setup.tools, setup.profile)}
 
 
 def digest(value: Any) -> str:
@@ -81,12 +101,18 @@ def digest(value: Any) -> str:
 
 
 def request_options(setup: Setup, max_tokens: int) -> Json:
-    options = {
+    """The rest of a request. No value is null, which mlx_lm.server refuses."""
+    profile = setup.profile
+    options: Json = {
         "model": setup.served_as or setup.model,
         "stream": True,
         "stream_options": {"include_usage": True},
-        "max_completion_tokens" if setup.server == "openai" else "max_tokens": max_tokens,
-        "seed": setup.seed,
-        "temperature": setup.temperature,
+        profile.limit_field: max_tokens,
+        **profile.sampling,
     }
-    return {key: value for key, value in options.items() if value is not None}  # mlx_lm.server refuses nulls
+    if setup.seed is not None:
+        options["seed"] = setup.seed
+    if profile.thinking_limit and profile.thinking_limit_field:
+        # A third of the reply is left for the answer.
+        options[profile.thinking_limit_field] = min(profile.thinking_limit, max_tokens * 2 // 3)
+    return options

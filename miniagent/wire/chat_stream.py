@@ -39,6 +39,7 @@ class ReplyBuilder:
         self._on_text = on_text
         self._texts: dict[bool, list[str]] = {True: [], False: []}
         self._calls: list[dict[str, str]] = []
+        self._pieces_before_calls = 0
         self._open: dict[Any, dict[str, str]] = {}
         self._start = time.monotonic()
         self._first: float | None = None
@@ -72,8 +73,9 @@ class ReplyBuilder:
         function = piece.get("function") or {}
         key, name, arguments = str(piece.get("id") or ""), function.get("name"), function.get("arguments")
         call = self._open.get(piece.get("index"))
-        # Some servers give every call the same index, or none: a named piece with a new id starts a call.
-        if call is None or (name and call["name"] and (key != call["id"] or not key)):
+        if call is None or (name and _starts_another(call, key, name)):
+            if not self._calls:
+                self._pieces_before_calls = len(self._texts[False])
             call = self._open[piece.get("index")] = {"id": key, "name": "", "arguments": ""}
             self._calls.append(call)
         text = arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
@@ -96,3 +98,30 @@ class ReplyBuilder:
             seconds=round(time.monotonic() - self._start, 3),
             first_token_seconds=self._first,
         )
+
+    def without_text_after_calls(self, error: str) -> Reply:
+        """What a model writes after its call is invented, since it has seen no result."""
+        reply = self.result(error)
+        if not (reply.message and self._calls):
+            return reply
+        said = "".join(self._texts[False][: self._pieces_before_calls])
+        if said == reply.message.content:
+            return reply
+        return reply.model_copy(
+            update={"message": reply.message.with_content(said), "received": reply.message}
+        )
+
+
+def _starts_another(call: dict[str, str], key: str, name: str) -> bool:
+    """Some servers give every call the same index, or none, and some repeat the name in every piece."""
+    if not call["name"]:
+        return False
+    if key and call["id"]:
+        return key != call["id"]
+    if name != call["name"]:
+        return True
+    try:
+        json.loads(call["arguments"])
+    except ValueError:
+        return False
+    return True

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from miniagent.history.messages import Json, Message
+from miniagent.history.profile import Profile
 
 # Stored requests are rebuilt with this wording: changing it needs a new trace format.
 TEXT_CALLS = """
@@ -16,7 +17,7 @@ To use one, end your reply with this, then wait for the result:
 </tool_call>"""
 
 
-def as_plain_messages(messages: Sequence[Message], tools: Sequence[Json]) -> list[Json]:
+def as_plain_messages(messages: Sequence[Message], tools: Sequence[Json], profile: Profile) -> list[Json]:
     """The conversation for a template that knows no tools: calls and results become plain text."""
     result: list[Json] = []
     for message in messages:

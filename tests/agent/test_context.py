@@ -8,6 +8,7 @@ import pytest
 from miniagent.agent.system_prompt import SYSTEM
 from miniagent.history.events import Compaction, Request, Summary
 from miniagent.history.messages import Message
+from miniagent.history.profile import Profile
 from miniagent.history.rules import paired
 from miniagent.tokens.counter import RequestCounter
 from miniagent.toolbox.schema import TOOLS
@@ -27,7 +28,9 @@ def reads(project, count, lines=60):
 
 @pytest.mark.parametrize("text_calls", [False, True])
 def test_the_fixed_prompt_is_under_600_tokens(smol, text_calls):
-    request = chat.prompt([Message(role="system", content=SYSTEM)], TOOLS, text_calls)
+    request = chat.prompt(
+        [Message(role="system", content=SYSTEM)], TOOLS, Profile(calls="json" if text_calls else "native")
+    )
     assert smol.text(str(request)) < 600
 
 

@@ -36,7 +36,7 @@ def test_a_call_in_the_text_is_run(project, text):
         f"A call looks like this:\n<tool_call>{JSON}</tool_call>",
         f"The format:\n```\n<tool_call>{JSON}</tool_call>\n```\nThat is all.",
         f"You can write `<tool_call>{JSON}</tool_call>` to run it.",
-        "I removed the <tool_call> tag from the template.",
+        "The template has a <tool_call> tag in it.",
     ],
 )
 def test_a_quoted_call_is_not_run(project, text):
@@ -94,7 +94,7 @@ def test_thinking_alone_is_nudged_and_then_fails():
     with FakeServer([thinking] * 9) as server:
         run = job(server, "--max-reply", 500)
     assert run.code == 1 and "reply limit" in run.json["reason"] and len(server.requests) == 5
-    assert server.requests[1]["max_tokens"] == 1000 and "Think less" in text_of(server.requests[1])
+    assert server.requests[1]["max_tokens"] == 1000 and "Let me think." in text_of(server.requests[1])
 
 
 def test_a_call_cut_off_by_the_limit_is_not_run(project):

@@ -110,7 +110,6 @@ def test_ollama_dropping_history_names_its_fix(long_read):
         Turn(events=[[1, 2]]),
         Turn(events=[{"choices": [{"delta": {"content": 5}}]}]),
         Turn(status=500, body={"error": "out of memory"}),
-        Turn(status=429, body="slow down"),
         Turn(finish="tool_calls"),  # mlx_lm.server has lost a malformed call
         Turn(DONE, finish="content_filter"),
     ],

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from miniagent.history.profile import Profile
 from miniagent.task.spec import load_task
 from miniagent.tokens.counter import RequestCounter
 from miniagent.trace.store import read_trace
@@ -39,7 +40,7 @@ def test_a_scripted_run_shows_each_part_and_says_that_it_is_scripted(project):
 @pytest.mark.parametrize("strategy", ["ledger", "layered", "layered-plain", "truncate"])
 def test_the_verbose_task_finishes_in_a_window_of_8192(smol, strategy):
     def count(body):
-        return RequestCounter(smol, body.get("tools", ()), True).count(
+        return RequestCounter(smol, body.get("tools", ()), Profile(calls="json")).count(
             list(map(chat.from_wire, body["messages"]))
         )
 
@@ -55,7 +56,7 @@ def test_the_verbose_task_finishes_in_a_window_of_8192(smol, strategy):
 
 
 def test_editing_the_tests_does_not_pass_a_task():
-    with FakeServer([bash("echo > test_dateparse.py"), DONE]) as server:
+    with FakeServer([bash("echo > test_dateparse.py"), *[DONE] * 4]) as server:
         run = Run("tasks/parse_date", "--base-url", server.url)
     assert (run.code, run.json["status"]) == (1, "rejected") and "FAIL: test_parse_date" in run.shown
 

@@ -8,6 +8,7 @@ from miniagent.compaction.engine import Resources
 from miniagent.compaction.registry import make_policy
 from miniagent.history.events import RulerSpec, Setup
 from miniagent.history.messages import Message
+from miniagent.history.profile import Profile
 from miniagent.history.rules import paired, well_ordered
 from miniagent.lab.simulate import ARCHIVE, feed
 from miniagent.tokens.budget import budget_for, reply_room
@@ -56,7 +57,9 @@ def histories(draw):
 @pytest.mark.parametrize("strategy", ["truncate", "layered-plain", "layered", "ledger"])
 @given(histories(), st.integers(1000, 6000), st.booleans(), st.none() | texts)
 def test_every_request_keeps_the_rules(smol, strategy, drawn, budget, exact, summary):
-    counter = RequestCounter(smol if exact else Estimate(), TOOLS, text_calls=exact)
+    counter = RequestCounter(
+        smol if exact else Estimate(), TOOLS, Profile(calls="json" if exact else "native")
+    )
     resources, earlier = Resources(budget, counter, ARCHIVE, lambda prompt, limit: summary, budget + 512), []
     for fed in feed(*drawn, make_policy(strategy), resources):
         messages = fed.context.messages

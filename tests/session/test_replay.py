@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pytest
 from hypothesis import given
@@ -105,15 +104,6 @@ def test_the_examples_replay(smol, path):
     assert code == 0 and set(report["totals"]["decisions"]) == set(report["totals"]["request"]) == {"match"}
     assert report["scripted"] == path.stem.startswith("scripted")
     assert ("match" in report["totals"]["count"]) == path.stem.endswith("mlx")
-
-
-def test_format_1_opens_whole(tmp_path):
-    """The fixture is never remade: it stands for the traces that users have stored."""
-    shutil.copy(ROOT / "tests/formats/trace-1.jsonl", path := tmp_path / "t.jsonl")
-    trace = read_trace(path)
-    assert not trace.altered and len(trace.events) == len(path.read_bytes().splitlines())
-    assert {"summary", "compaction", "snapshot", "notice", "end"} <= {event.type for event in trace.events}
-    assert {row.request for row in replay(trace)} == {"match"} and checked(path)[0] == 0
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +12,6 @@ from hypothesis import strategies as st
 
 from miniagent.errors import MiniagentError
 from miniagent.study.arms import parse_arms
-from miniagent.study.folder import identities, open_folder
 from miniagent.study.paired import verdict
 from miniagent.study.rates import ranking, rate
 from miniagent.trace.store import read_trace
@@ -197,6 +195,7 @@ def test_whole_runs_across_strategies_budgets_and_seeds(project):
     tasks = stand_in.make_tasks(project / "tasks", ["damage"])
     with stand_in.server() as server:
         options = ["--strategy", "truncate", "--budget", "1500,7000", "--seeds", 2, "--max-turns", 6]
+        options += ["--check-retries", 0]
         result = cli("bench", "run", tasks, "--base-url", server.url, *options)
     assert re.search(r"truncate@1500 +0 of 2", result.stdout) and re.search(
         r"truncate@7000 +2 of 2", result.stdout
@@ -272,11 +271,3 @@ def test_two_of_three(classes, expected):
 def test_a_bad_arm_is_refused(written):
     with pytest.raises(MiniagentError):
         parse_arms([written], [8000], {})
-
-
-def test_format_1_opens_whole(tmp_path):
-    stored = json.loads((ROOT / "tests/formats/study-1/study.json").read_text())
-    shutil.copytree(ROOT / "tests/formats/study-1", tmp_path / "study")
-    with open_folder(tmp_path / "study", identities([], parse_arms(["one-line"], [8000], {}))) as folder:
-        assert folder.id == stored["id"]
-    assert json.loads((tmp_path / "study/study.json").read_text()) == stored

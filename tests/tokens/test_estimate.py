@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from miniagent.errors import MiniagentError
+from miniagent.history.profile import Profile
 from miniagent.tokens.counter import PARTS, RequestCounter
 from miniagent.tokens.estimate import Estimate, at_least, cautious
 from miniagent.tokens.load import load_ruler
@@ -48,7 +49,7 @@ def test_the_parts_sum_to_the_count(smol, asked, result, exact):
         user(asked),
         *step("bash", result, command="ls"),
     ]
-    counter = RequestCounter(smol if exact else Estimate(), TOOLS, text_calls=True)
+    counter = RequestCounter(smol if exact else Estimate(), TOOLS, Profile(calls="json"))
     parts = counter.parts(messages)
     assert (
         tuple(parts) == PARTS and min(parts.values()) >= 0 and sum(parts.values()) == counter.count(messages)

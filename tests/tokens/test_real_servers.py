@@ -77,7 +77,7 @@ def test_real_templates_count_exactly(mlx, project, tmp_path, request, name):
     with FakeServer(script(project, 5), count=tiny_model.usage_from(mlx, model)) as relay:
         run = job(relay, "--tokenizer", model, "--strategy", "layered", "--budget", 2200)
     assert assert_exact(run)["count"] == {"match": 6} and run.of(Compaction)
-    assert run.of(Setup)[0].text_calls == (not name)  # SmolLM2's own template has no place for tools
+    assert run.of(Setup)[0].profile.text_calls == (not name)  # SmolLM2's own template has no place for tools
 
 
 @needs_mlx

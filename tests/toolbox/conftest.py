@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from miniagent.history.archive import Archive
+from miniagent.toolbox.access import Access
 from miniagent.toolbox.toolbox import Toolbox
 from miniagent.workspace.sandbox import Sandbox
 from tests.support import call
@@ -12,7 +13,7 @@ from tests.support import call
 def toolbox(project, home):
     archive = Archive()
     with contextlib.closing(Sandbox(project, hidden=[home], readable=[archive.folder])) as sandbox:
-        yield Toolbox(sandbox, archive)
+        yield Toolbox(Access(sandbox, archive))
 
 
 @pytest.fixture

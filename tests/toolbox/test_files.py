@@ -1,11 +1,12 @@
 import os
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from miniagent.toolbox.edit_file import edited
+from miniagent.toolbox.edit_matching import edited
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,9 @@ def test_an_empty_old_string_creates(project, use):
 
 def test_work_saved_while_the_question_waits_is_not_destroyed(project, toolbox, use):
     (path := project / "a.py").write_text("x = 1\n")
-    toolbox._approve = lambda action: path.write_text("x = 1\nmine = 2\n") and None
+    toolbox.access = replace(
+        toolbox.access, approve=lambda action: path.write_text("x = 1\nmine = 2\n") and None
+    )
     assert "changed while" in use("edit_file", path="a.py", old_string="x = 1", new_string="x = 3")
     assert path.read_text() == "x = 1\nmine = 2\n"
 
@@ -66,7 +69,7 @@ def test_file_tools_stay_inside(project, use, path):
 
 
 def test_the_runs_archive_is_read_only_and_git_is_not_edited(toolbox, use):
-    kept = toolbox.archive.keep("out.txt", "whole")
+    kept = toolbox.access.archive.keep("out.txt", "whole")
     assert use("read_file", path=kept).strip() == "whole"
     assert "outside" in use("edit_file", path=kept, old_string="whole", new_string="x")
     assert "belongs to git" in use("edit_file", path=".git/config", old_string="", new_string="x")

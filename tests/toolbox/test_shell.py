@@ -37,7 +37,7 @@ def test_long_output_keeps_its_failure_and_exit_code(toolbox):
     added = toolbox.run(call("bash", command=command), 4)
     text = added.message.content
     assert len(text) <= 8000 and "AssertionError: 1 != 2" in text and text.endswith("[exit code 7]")
-    assert (toolbox.archive.folder / "out-4.txt").read_text() == added.output and added.output.count(
+    assert (toolbox.access.archive.folder / "out-4.txt").read_text() == added.output and added.output.count(
         "\n"
     ) == 6000
 
@@ -82,7 +82,7 @@ def test_commands_write_only_to_the_workspace_and_a_temporary_folder(project, us
 @confined
 @pytest.mark.parametrize("network", [False, True])
 def test_the_network_needs_its_flag(toolbox, use, network):
-    toolbox.sandbox.network = network
+    toolbox.access.sandbox.network = network
     with FakeServer() as server:
         port = server.url.split(":")[2].removesuffix("/v1")
         assert use("bash", command=f"echo > /dev/tcp/127.0.0.1/{port}").endswith("[exit code 0]") == network

@@ -51,7 +51,7 @@ def chat(cwd: Path | None, yes: bool, trace: Path | None, **flags: Any) -> None:
         check_new(trace)
     job, workspace = Job(yes=yes), (cwd or Path()).resolve()
     settings = load_settings(flags, workspace, job.screen.say)
-    place = launch.Place(workspace, settings.network, job.approval)
+    place = launch.Place(workspace, settings.network, job.approval, on_text=job.screen.text)
     with connect(settings, None, job.screen.say) as backend, contextlib.ExitStack() as stack:
         launch.opening(backend, workspace, "")  # say now if the budget cannot hold the fixed prompt
         job.screen.introduce(backend.setup)
@@ -83,7 +83,7 @@ def converse(job: Job, backend: Backend, agent: Agent | Callable[[str], Agent]) 
                 _command(word, job, agent if isinstance(agent, Agent) else None)
             elif text:
                 if isinstance(agent, Agent):
-                    agent.session.tell(without_keys(text, key), synthetic=False)
+                    agent.session.tell(without_keys(text, key))
                 else:
                     agent = agent(text)
                 if (end := job.work(agent, backend.max_turns)).status != "done":

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import click
 from rich.text import Text
 
 from miniagent.agent.connect import Backend, connect
-from miniagent.agent.faults import NO_TOOLS, how_to_enlarge
+from miniagent.agent.server_faults import NO_TOOLS, how_to_enlarge
 from miniagent.agent.system_prompt import SYSTEM
 from miniagent.cli import options
 from miniagent.cli.ui import terminal
@@ -71,11 +72,11 @@ def _of_server(backend: Backend) -> Iterator[Finding]:
         Message(role="system", content=SYSTEM),
         Message(role="user", content="Run `echo ready` with bash."),
     ]
-    for text_calls in (setup.text_calls, True):
-        setup = setup.model_copy(update={"text_calls": text_calls})
+    for calls in (setup.profile.calls, "json"):
+        setup = setup.model_copy(update={"profile": setup.profile.model_copy(update={"calls": calls})})
         limit = min(setup.max_reply, (setup.window or 0) // 4)
         reply = backend.model.complete(
-            chat.body(setup, messages, request_options(setup, limit)), lambda *piece: None
+            chat.body(setup, messages, request_options(setup, limit)), lambda *piece: None, threading.Event()
         )
         if not NO_TOOLS.search(reply.error):
             break
@@ -93,13 +94,15 @@ def _of_server(backend: Backend) -> Iterator[Finding]:
 
     called = bool(reply.message and repair(reply.message, SCHEMAS, 1).message.calls)
     how = (
-        "written in the text" if setup.text_calls or not (reply.message and reply.message.calls) else "native"
+        "written in the text"
+        if setup.profile.text_calls or not (reply.message and reply.message.calls)
+        else "native"
     )
     fix = "use a model trained for tools, such as Qwen3"
-    fix += "" if setup.text_calls else ", or try MINIAGENT_TOOL_CALLS=text"
+    fix += "" if setup.profile.text_calls else ", or try MINIAGENT_TOOL_CALLS=text"
     yield Finding("tool calls", called, f"work ({how})" if called else f"the model made none ({how})", fix)
 
-    local = RequestCounter(backend.ruler(setup), setup.tools, setup.text_calls).count(messages)
+    local = RequestCounter(backend.ruler(setup), setup.tools, setup.profile).count(messages)
     served = reply.usage.prompt_tokens if reply.usage else None
     exact = setup.ruler.exact and local == served
     found = f"{'exact' if exact else 'not exact' if setup.ruler.exact else 'estimated'}: {local} here, "

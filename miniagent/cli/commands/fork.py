@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from miniagent.agent.recorded import recorded_settings
 from miniagent.cli import options, study_shared
-from miniagent.cli.commands.resume import recorded_settings
 from miniagent.cli.ui import terminal
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Reply
@@ -68,7 +68,7 @@ def fork(
             "commands would run unasked and unconfined: see `miniagent doctor`, or add --yes"
         )
     arms = parse_arms(written, [budget or trace.setup.budget or 8000], tuning)
-    given = flags | {"strategy": "none", "budget": None}
+    given = study_shared.without_feedback(flags) | {"strategy": "none", "budget": None}
     endpoints = [
         recorded_settings(trace, own, given | {"base_url": url}, None, study_shared.say)
         for url in urls or [None]

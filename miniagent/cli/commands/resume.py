@@ -1,37 +1,42 @@
 """`miniagent resume`: go on with a trace, also under other settings."""
 
 import sys
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from miniagent.agent import launch
+from miniagent.agent.check import command_check, task_check
 from miniagent.agent.connect import connect
+from miniagent.agent.recorded import recorded_settings
 from miniagent.cli import options
 from miniagent.cli.ui.run_report import Job
-from miniagent.config import Settings, load_settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Reply, Request
-from miniagent.task.check import accept
 from miniagent.task.spec import load_task
 from miniagent.text.secrets import without_keys
 from miniagent.text.words import plural
 from miniagent.trace import catalog
-from miniagent.trace.store import Trace, read_trace
+from miniagent.trace.store import read_trace
 
 
 @click.command()
 @click.argument("name", metavar="[TRACE]", required=False)
 @click.option("--prompt", "-p", "text", metavar="TEXT", help="Say this, do the job and exit.")
+@options.check
 @options.cwd
 @options.yes
 @options.agent
 @options.as_json
 def resume(
-    name: str | None, text: str | None, cwd: Path | None, yes: bool, as_json: bool, **flags: Any
+    name: str | None,
+    text: str | None,
+    check: str | None,
+    cwd: Path | None,
+    yes: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Continue TRACE, or the last one of this folder. Its settings hold unless options change them."""
     path = catalog.locate(name) if name else _last((cwd or Path()).resolve())
@@ -50,7 +55,13 @@ def resume(
         trace, catalog.is_own(path), flags, None if chosen else workspace, job.screen.say
     )
     played = sum(isinstance(event, Reply) and event.kept for event in trace.events)
-    place = launch.Place(workspace, settings.network, job.approval, hidden=[chosen.folder] if chosen else [])
+    place = launch.Place(
+        workspace,
+        settings.network,
+        job.approval,
+        hidden=[chosen.folder] if chosen else [],
+        on_text=job.screen.text,
+    )
     job.screen.events += trace.events
     job.screen.turn = sum(isinstance(event, Request) for event in trace.events)
     with (
@@ -66,8 +77,14 @@ def resume(
             converse(job, backend, agent)
             return
         if text:
-            agent.session.tell(without_keys(text, settings.api_key), synthetic=False)
-        end = job.work(agent, backend.max_turns, partial(accept, chosen, workspace) if chosen else None)
+            agent.session.tell(without_keys(text, settings.api_key))
+        # The command in a stranger's trace is not the user's own, and a new request has its own aim.
+        if check is None and header.check and not text and catalog.is_own(path):
+            check = header.check
+        checked = task_check(chosen, workspace, settings.check_retries) if chosen else None
+        if check is not None:
+            checked = command_check(check, agent.toolbox, settings.check_retries)
+        end = job.work(agent, backend.max_turns, checked)
     job.finish(end, header, path)
 
 
@@ -80,29 +97,3 @@ def _last(here: Path) -> Path:
         if here.is_relative_to(header.workspace) or (header.task and path.is_relative_to(here)):
             return path
     return found[0][0]
-
-
-def recorded_settings(
-    trace: Trace, own: bool, flags: dict[str, Any], project: Path | None, say: Callable[[str], None]
-) -> Settings:
-    setup, recorded = trace.setup, dict[str, Any]()
-    now = load_settings(flags, project)
-    # A trace may be a stranger's, so only one from the user's own runs chooses the server.
-    if not now.base_url and not setup.embedded and own:
-        recorded["base_url"] = setup.base_url or None
-    moved = bool(now.base_url) and now.base_url != setup.base_url
-    if not (flags["model"] or (moved and (now.model or setup.embedded or setup.scripted))):
-        recorded |= {"model": setup.model, "tokenizer": setup.ruler.name if setup.ruler.sha256 else None}
-        recorded |= (
-            {} if moved else {"window": setup.window, "tool_calls": "text" if setup.text_calls else None}
-        )
-    if not flags["strategy"]:
-        recorded |= {"strategy": setup.strategy, "tuning": setup.tuning}
-    if flags["budget"]:  # a window that was only assumed must not cap it
-        recorded.pop("window", None)
-    recorded |= {"budget": None if flags["window"] else setup.budget, "seed": setup.seed}
-    recorded |= {
-        "temperature": setup.temperature,
-        "max_reply": setup.max_reply if "model" in recorded else None,
-    }
-    return load_settings(flags, project, say, recorded)

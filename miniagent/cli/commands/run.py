@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from miniagent.agent import launch
+from miniagent.agent.check import command_check, task_check
 from miniagent.agent.connect import Backend, connect
 from miniagent.cli import options
 from miniagent.cli.ui.run_report import Job
@@ -16,7 +17,6 @@ from miniagent.config import load_settings
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
 from miniagent.paths import private_folder
-from miniagent.task.check import accept
 from miniagent.task.prepare import prepare, remove
 from miniagent.task.spec import Task, bundled, load_task
 from miniagent.text.secrets import without_keys
@@ -32,6 +32,7 @@ MAX_PIPED = 16 * 2**20
 @click.option(
     "--prompt", "-p", "text", metavar="TEXT", help="Do this in the current folder. Piped input is added."
 )
+@options.check
 @options.cwd
 @options.yes
 @options.agent
@@ -40,6 +41,7 @@ MAX_PIPED = 16 * 2**20
 def run(
     folder: str | None,
     text: str | None,
+    check: str | None,
     cwd: Path | None,
     yes: bool,
     trace: Path | None,
@@ -55,10 +57,13 @@ def run(
         _one_job(
             Job(yes=yes, as_json=as_json, answer_only=True),
             text or "",
+            check,
             (cwd or Path()).resolve(),
             trace,
             flags,
         )
+    elif check is not None:
+        raise MiniagentError("--check goes with -p: a task has its own check")
     elif cwd:
         raise MiniagentError("--cwd goes with -p: a task runs on a copy of its own workspace")
     else:
@@ -72,7 +77,9 @@ def _task(job: Job, chosen: Task, path: Path | None, flags: dict[str, Any]) -> N
     # A bundled task is named so that another installation finds it too.
     name = f"tasks/{chosen.name}" if chosen.folder.parent == bundled().resolve() else str(chosen.folder)
     header = new_header("run", task=name, workspace=str(workspace))
-    place = launch.Place(workspace, settings.network, job.approval, hidden=[chosen.folder])
+    place = launch.Place(
+        workspace, settings.network, job.approval, hidden=[chosen.folder], on_text=job.screen.text
+    )
     with connect(settings, chosen.reference or None, job.screen.say) as backend:
         try:
             prepare(chosen, workspace)
@@ -81,23 +88,31 @@ def _task(job: Job, chosen: Task, path: Path | None, flags: dict[str, Any]) -> N
             remove(workspace)
             raise
         with launch.start(backend, place, path, header, opening, job.screen) as agent:
-            end = job.work(agent, backend.max_turns, lambda: accept(chosen, workspace))
+            end = job.work(agent, backend.max_turns, task_check(chosen, workspace, settings.check_retries))
     job.finish(end, header, path)
 
 
-def _one_job(job: Job, text: str, workspace: Path, path: Path | None, flags: dict[str, Any]) -> None:
+def _one_job(
+    job: Job, text: str, check: str | None, workspace: Path, path: Path | None, flags: dict[str, Any]
+) -> None:
     settings = load_settings(flags, workspace, job.screen.say)
     piped = without_keys(_piped(job), settings.api_key)
     if not (text := "" if text == "-" else text).strip() and not piped:
         raise MiniagentError("-p needs some text, or piped input")
     path = path or own_traces() / trace_name(workspace.name)
-    header, archive = new_header("run", workspace=str(workspace)), Archive()
-    place = launch.Place(workspace, settings.network, job.approval, archive=archive.folder)
+    header, archive = (
+        new_header("run", workspace=str(workspace), check=without_keys(check or "", settings.api_key)),
+        Archive(),
+    )
+    place = launch.Place(
+        workspace, settings.network, job.approval, archive=archive.folder, on_text=job.screen.text
+    )
     with connect(settings, None, job.screen.say) as backend:
         text = f"{text}\n\n{_fitted(piped, backend, archive)}" if text and piped else text or piped
         opening = launch.opening(backend, workspace, text)
         with launch.start(backend, place, path, header, opening, job.screen) as agent:
-            end = job.work(agent, backend.max_turns)
+            checked = None if check is None else command_check(check, agent.toolbox, settings.check_retries)
+            end = job.work(agent, backend.max_turns, checked)
     job.finish(end, header, path)
 
 

@@ -8,7 +8,6 @@ from rich.console import Console
 
 from miniagent.cli import options
 from miniagent.cli.ui import terminal
-from miniagent.history.messages import UNDONE
 from miniagent.session.session import Session
 from miniagent.tokens.estimate import Estimate
 from miniagent.trace import catalog
@@ -51,7 +50,8 @@ def take_back(changes: Changes, session: Session, console: Console) -> bool:
     console.print(terminal.plain("\n".join(lines)), soft_wrap=True)
     console.print(terminal.plain(f"Undo cannot restore {uncovered}git's own state."), style="dim")
     if undone.restored:
-        session.tell(UNDONE + _some(undone.restored))
+        text = f"[undo] The user took back your last changes to: {_some(undone.restored)}"
+        session.tell(text, origin="undo", paths=undone.restored)
     return not undone.left
 
 

@@ -4,35 +4,30 @@ import sys
 import termios
 
 from miniagent.cli.ui.live_run import Screen
-from miniagent.toolbox.toolbox import Action
-
-NO_TERMINAL = "there is no terminal to ask the user on, and miniagent was not started with --yes"
+from miniagent.toolbox.access import Action, Refusal
 
 
 class Approval:
     def __init__(self, screen: Screen, *, yes: bool) -> None:
         self.screen = screen
-        self.unasked = False  # whether something was refused for want of a terminal
         self._always = {"command", "edit"} if yes else set()
 
-    def __call__(self, action: Action) -> str | None:
+    def __call__(self, action: Action) -> Refusal | None:
         self.screen.action(action)
         reason = None if action.kind in self._always else self._ask(action.kind)
         if reason is None:
             self.screen.wait("running")
         return reason
 
-    def _ask(self, kind: str) -> str | None:
+    def _ask(self, kind: str) -> Refusal | None:
         question = f"Allow this {kind}? [y]es, [n]o, [a]lways for {kind}s, or say what to do instead: "
         answer = _answer(question)
         if answer is None:
-            self.unasked = True
-            return NO_TERMINAL
+            return Refusal(asked=False)
         if answer.lower() in ("a", "always"):
             self._always.add(kind)
         elif answer.lower() not in ("y", "yes"):
-            why = "" if answer.lower() in ("", "n", "no") else f" They say: {answer}"
-            return f"the user declined this {kind}.{why}"
+            return Refusal(words="" if answer.lower() in ("n", "no") else answer)
         return None
 
 

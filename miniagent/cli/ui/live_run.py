@@ -13,7 +13,7 @@ from miniagent.cli.ui.terminal import plain
 from miniagent.history.events import Added, Compaction, Event, Notice, Reply, Request, Setup, Summary
 from miniagent.history.messages import Call
 from miniagent.text.failures import is_failure
-from miniagent.toolbox.toolbox import Action
+from miniagent.toolbox.access import Action
 from miniagent.trace.totals import Totals
 
 RESULT_LINES = 6

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import click
 
-from miniagent.agent.loop import MAX_TURNS, Agent, Check
+from miniagent.agent.check import Check
+from miniagent.agent.loop import MAX_TURNS, Agent
 from miniagent.cli.ui import terminal
-from miniagent.cli.ui.approval import NO_TERMINAL, Approval
+from miniagent.cli.ui.approval import Approval
 from miniagent.cli.ui.live_run import Screen
 from miniagent.history.events import End, Header
 from miniagent.text.failures import is_failure
@@ -31,15 +32,10 @@ class Job:
                 signal.signal(number, lambda number, frame: sys.exit(128 + number))
 
     def work(self, agent: Agent, max_turns: int | None, check: Check | None = None) -> End:
-        agent.on_text = self.screen.text
         try:
-            end = agent.run(max_turns or MAX_TURNS, check)
+            return agent.run(max_turns or MAX_TURNS, check)
         finally:
             self.screen.pause()
-        if end.status == "done" and self.approval.unasked:
-            end = End(status="unfinished", reason=f"A step was refused: {NO_TERMINAL}")
-            agent.session.record(end)
-        return end
 
     def finish(self, end: End, header: Header, path: Path) -> None:
         """Report a job that ends the program, and exit with its code."""
@@ -54,7 +50,7 @@ class Job:
             click.echo(f"miniagent: {terminal.plain(end.reason)}", err=True)
         if self.as_json:
             extra = {
-                "accepted": end.status == "accepted" if header.task else None,
+                "accepted": end.status == "accepted" if end.check_passed is not None or header.task else None,
                 "workspace": header.workspace,
             }
             terminal.print_json(dataclasses.asdict(figures) | extra | {"trace": str(path)})

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy
 from miniagent.compaction.peers import shared
 from miniagent.compaction.peers.triggers import Scaled, Tokens, first_message, too_large
 from miniagent.history.events import Replacement
@@ -109,3 +109,8 @@ def clear(tuning: Clear) -> Policy:
         lines=lambda resources: {"clear": line(resources)},
         warnings=lambda resources: too_large(resources.budget, trigger=line(resources)),
     )
+
+
+SNIP = Strategy("snip", revision=1, settings=Snip, build=snip)
+MICRO = Strategy("micro", revision=1, settings=Micro, build=micro)
+CLEAR = Strategy("clear", revision=1, settings=Clear, build=clear)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy
 from miniagent.compaction.peers import estimators, shared
 from miniagent.compaction.peers.triggers import (
     Scaled,
@@ -107,3 +107,6 @@ def policy(tuning: Tuning) -> Policy:
         Layer("truncate", lambda context, resources: True, partial(_arrive, tuning)),
         Layer("summarise", rule.due, partial(_summarise, tuning)),
     )
+
+
+STRATEGY = Strategy("codex", revision=1, settings=Tuning, build=policy)

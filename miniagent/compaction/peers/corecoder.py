@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
-from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy
 from miniagent.compaction.peers import estimators, shared
 from miniagent.compaction.peers.triggers import Share, Trigger, first_message
 from miniagent.compaction.steps.summary_prompts import Prompted, instruction
@@ -84,3 +84,6 @@ def policy(tuning: Tuning) -> Policy:
         Layer("summarise", partial(rule.due, level=1), partial(_summarise, tuning, 10, 8)),
         Layer("collapse", partial(rule.due, level=2), partial(_summarise, tuning, 4, 4), forceable=False),
     )
+
+
+STRATEGY = Strategy("corecoder", revision=1, settings=Tuning, build=policy)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy
 from miniagent.compaction.peers import estimators, shared
 from miniagent.compaction.peers.triggers import (
     Scaled,
@@ -114,3 +114,6 @@ def policy(tuning: Tuning) -> Policy:
     )
     summarise = Layer("summarise", rule.due, partial(_summarise, tuning))
     return rule.policy("opencode", tuning, *[prune] * tuning.prune, summarise)
+
+
+STRATEGY = Strategy("opencode", revision=1, settings=Tuning, build=policy)

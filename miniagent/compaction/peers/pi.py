@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from miniagent.compaction.boundaries import first_source
-from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy
 from miniagent.compaction.peers import shared
 from miniagent.compaction.peers.estimators import pi_message
 from miniagent.compaction.peers.triggers import (
@@ -110,3 +110,6 @@ def _summarise(tuning: Tuning, files: FileLists, context: Context, resources: Re
 def policy(tuning: Tuning) -> Policy:
     rule = trigger(tuning)
     return rule.policy("pi", tuning, Layer("summarise", rule.due, partial(_summarise, tuning, FileLists())))
+
+
+STRATEGY = Strategy("pi", revision=1, settings=Tuning, build=policy)

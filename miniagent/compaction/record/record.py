@@ -24,7 +24,7 @@ from miniagent.compaction.record.calls import (
 )
 from miniagent.compaction.record.details import Details
 from miniagent.compaction.record.file_text import KnownFiles, Line
-from miniagent.history.messages import INTERRUPTED, UNDONE, Call, Message, arguments_of, as_text
+from miniagent.history.messages import Call, Message, arguments_of, as_text
 from miniagent.text.failures import failure_lines
 from miniagent.text.shorten import shorten
 
@@ -100,11 +100,11 @@ class Record:
             if message.role == "assistant":
                 self._reply(at, message)
             elif message.role == "tool":
-                self._result(at, message.call_id or "", message.content)
+                self._result(at, message.call_id or "", message)
             elif "fence" in self._waiting and _OBSERVATION.match(message.content):
-                self._result(at, "fence", message.content)
-            elif message.synthetic and message.content.startswith(UNDONE):
-                self._undone(Item(at, self.turn, message.content))
+                self._result(at, "fence", message)
+            elif message.origin == "undo":
+                self._undone(at, message.paths)
             elif message.role == "user" and not message.synthetic:
                 self._user(Item(at, self.turn, message.content), later=at >= task)
         self.read = len(history)
@@ -118,10 +118,10 @@ class Record:
             if _RULE.search(item.text):
                 _newest(self.rules, item.text, item)
 
-    def _undone(self, item: Item) -> None:
+    def _undone(self, at: int, paths: Sequence[str]) -> None:
         """The files are no longer as the history left them."""
-        for path in item.text.removeprefix(UNDONE).split(", "):
-            self._change(item.at, Touch(path, "the user took back the last changes"), "")
+        for path in paths:
+            self._change(at, Touch(path, "the user took back the last changes"), "")
 
     def _reply(self, at: int, message: Message) -> None:
         self.turn += 1
@@ -134,7 +134,9 @@ class Record:
             self.cues.append(self.said[-1])
         self.details.add(as_text(message), self.turn, written=True)
 
-    def _result(self, at: int, call_id: str, result: str) -> None:
+    def _result(self, at: int, call_id: str, message: Message) -> None:
+        result = message.content
+        interrupted = message.result is not None and message.result.status == "interrupted"
         called, call = self._waiting.pop(call_id, (at, Call(id="", name="a call", arguments="{}")))
         arguments = arguments_of(call)
         command = command_of(arguments) if call.name else call.arguments
@@ -144,7 +146,7 @@ class Record:
         ran = [action for action in actions if isinstance(action, Run)]
         failed = results.refused(text) if command is None else bool(code or results.refused(text)) and not ran
         for action in actions:
-            if isinstance(action, Edit | Write | Touch) and text.startswith(INTERRUPTED):
+            if isinstance(action, Edit | Write | Touch) and interrupted:
                 self._change(called, Touch(action.path, "interrupted, so its outcome is unknown"), "")
             elif isinstance(action, Edit | Write | Touch):
                 self._change(called, action, (text.strip() or "failed") if failed else "")

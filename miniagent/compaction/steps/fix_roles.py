@@ -60,4 +60,4 @@ def _tidy(context: Context, resources: Resources) -> Cut:
     return Cut([change], "nothing; roles were put in order and calls paired")
 
 
-TIDY = Layer("tidy", _untidy, _tidy, forceable=False)
+TIDY = Layer("tidy", _untidy, _tidy, forceable=False, mends_order=True)

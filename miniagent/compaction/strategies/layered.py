@@ -1,9 +1,10 @@
 """`layered`: the baseline's three layers, with what they cut and what they summarise chosen by content."""
 
 from miniagent.compaction.boundaries import recent, task_end, turn_starts
-from miniagent.compaction.engine import Cut, Due, Layer, Resources, Step, past
+from miniagent.compaction.engine import Cut, Due, Layer, Policy, Resources, Step, Strategy, past
 from miniagent.compaction.note.rebuild import Rebuilder
 from miniagent.compaction.steps.clip_messages import archive_original, differences
+from miniagent.compaction.steps.guards import guarded
 from miniagent.compaction.steps.summary_prompts import Prompted, instruction
 from miniagent.compaction.strategies.layered_plain import LayerSettings, long_results
 from miniagent.history.fold import Context
@@ -104,3 +105,10 @@ def layers(settings: Settings) -> list[Layer]:
         Layer("L2", worth_replacing(settings.l2, settings.keep_turns), replace(settings.keep_turns, prompt)),
         Layer("L3", worth_replacing(settings.l3, 1), replace(1, ""), forceable=False),
     ]
+
+
+def policy(settings: Settings) -> Policy:
+    return guarded("layered", layers(settings), settings, settings.lines, clip_anything=True)
+
+
+STRATEGY = Strategy("layered", revision=1, settings=Settings, build=policy)

@@ -5,9 +5,10 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from miniagent.compaction.boundaries import recent, task_end, turn_starts
-from miniagent.compaction.engine import Cut, Layer, Resources, past
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy, past
 from miniagent.compaction.steps.clip_messages import Clipping, differences, positions_of
 from miniagent.compaction.steps.drop_turns import dropped, truncate
+from miniagent.compaction.steps.guards import guarded
 from miniagent.compaction.steps.summarise import summary_step
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry
@@ -74,3 +75,10 @@ def layers(settings: LayerSettings) -> list[Layer]:
         Layer("L3", past(settings.l3), summary_step(PROMPT, keep_turns=1, max_tokens=size // 2)),
         Layer("L3", past(1), drop, forceable=False),
     ]
+
+
+def policy(settings: LayerSettings) -> Policy:
+    return guarded("layered-plain", layers(settings), settings, settings.lines)
+
+
+STRATEGY = Strategy("layered-plain", revision=1, settings=LayerSettings, build=policy)

@@ -3,9 +3,10 @@
 from pydantic import Field
 
 from miniagent.compaction.boundaries import task_end, turn_starts
-from miniagent.compaction.engine import Cut, Layer, Resources, past
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy, past
 from miniagent.compaction.note.rebuild import Rebuilder
 from miniagent.compaction.steps.condense_results import condensed, on_arrival
+from miniagent.compaction.steps.guards import guarded
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Frozen
 
@@ -47,3 +48,10 @@ def layers(settings: LedgerSettings) -> list[Layer]:
         return rebuilder.rebuild(context, resources, stop, size, PROMPT if settings.model_note else "", 150)
 
     return [on_arrival(shorter), Layer("ledger", past(1), step)]
+
+
+def policy(settings: LedgerSettings) -> Policy:
+    return guarded("ledger", layers(settings), settings, clip_anything=True)
+
+
+STRATEGY = Strategy("ledger", revision=1, settings=LedgerSettings, build=policy)

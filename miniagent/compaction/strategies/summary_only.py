@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from miniagent.compaction.boundaries import replace_with_note, task_end
-from miniagent.compaction.engine import Cut, Layer, Policy, Resources
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy
 from miniagent.compaction.steps.summarise import LABEL, ask
 from miniagent.compaction.steps.summary_prompts import Prompted, instruction
 from miniagent.errors import MiniagentError
@@ -33,3 +33,6 @@ def policy(settings: Settings) -> Policy:
         return Cut([replace_with_note(context, len(context.entries), text)], "everything after the task")
 
     return Policy(NAME, [Layer(NAME, lambda context, resources: False, step)], tuning=settings.model_dump())
+
+
+STRATEGY = Strategy(NAME, revision=1, settings=Settings, build=policy)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from miniagent.compaction.engine import Resources, compact
-from miniagent.compaction.peers import STRATEGIES, clearing, opencode, shared
+from miniagent.compaction.peers import clearing, opencode, shared
 from miniagent.compaction.registry import make_policy
 from miniagent.compaction.steps import summary_prompts
 from miniagent.errors import MiniagentError
@@ -138,7 +138,7 @@ def test_fixed_amounts_above_the_window_are_reported_until_scaled(name):
     )
 
 
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("name", ["corecoder", "pi", "opencode", "codex", "snip", "micro", "clear"])
 @given(st.lists(st.sampled_from([-1, 1, 80, 900]), max_size=14), st.booleans())
 def test_turn_by_turn_calls_stay_paired_and_recorded_settings_repeat_the_decisions(name, turns, force):
     policy = make_policy(name, {"scale": "auto", "prune": "yes", "snip_messages": "6", "clear_inputs": "1"})

@@ -1,0 +1,120 @@
+"""Getting one usable reply: compact, request, mend what comes, and ask again while that can help."""
+
+import threading
+
+from miniagent.agent.fault import Fault
+from miniagent.agent.reply_faults import reply_fault
+from miniagent.agent.server_faults import server_fault
+from miniagent.agent.silent_cuts import CutWatch
+from miniagent.errors import Cancelled, TooLarge
+from miniagent.history.events import End, Notice, Reply
+from miniagent.history.messages import Message, Origin
+from miniagent.model import Model
+from miniagent.model.repair import repair
+from miniagent.session.session import Session
+from miniagent.text.words import plural
+from miniagent.tokens.budget import reply_room
+from miniagent.toolbox.aliases import normalise
+from miniagent.toolbox.schema import SCHEMAS
+from miniagent.wire.chat import request_options
+from miniagent.wire.chat_stream import OnText
+
+RETRIES = 4  # in a row
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 15.0  # seconds; each pause is twice the one before
+
+
+class GaveUp(Exception):
+    def __init__(self, end: End) -> None:
+        self.end = end
+
+
+def pause(seconds: float, cancel: threading.Event) -> None:
+    if cancel.wait(seconds):
+        raise Cancelled
+
+
+class Asker:
+    def __init__(self, session: Session, model: Model, on_text: OnText, cancel: threading.Event) -> None:
+        self.session, self.model, self.on_text, self.cancel = session, model, on_text, cancel
+        self._cuts = CutWatch(session)
+
+    def ask(self, last_turn: int, max_turns: int) -> Message:
+        """A reply with calls or an answer, already in the history. `last_turn` is the job's limit."""
+        tries = waits = 0
+        waited = 0.0
+        while True:
+            if self.cancel.is_set():
+                raise Cancelled
+            if self.session.turn - waits >= last_turn:
+                reason = f"The limit of {plural(max_turns, 'turn')} was reached"
+                raise GaveUp(End(status="unfinished", reason=reason))
+            reply, fault = self._request(tries)
+            if fault is None:
+                assert reply.message
+                return reply.message
+            seconds = 0.0
+            if fault.wait:
+                seconds = fault.retry_after or min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** (tries + waits))
+            if fault.patience:
+                waits += 1
+                waited += seconds
+            else:
+                tries += 1
+            if fault.final or tries > RETRIES or waited > fault.patience > 0:
+                self._give_up(fault, tries + waits)
+            self._mend(fault, seconds)
+
+    def nudge(self, cause: str, text: str, origin: Origin = "nudge") -> None:
+        """Tell the user what is wrong, and the model what to do."""
+        self.session.record(Notice(text=cause))
+        self.session.tell(f"[miniagent] {text}", origin=origin)
+
+    def _request(self, tries: int) -> tuple[Reply, Fault | None]:
+        session = self.session
+        try:
+            session.compact()
+        except TooLarge as error:
+            raise GaveUp(End(status="unfinished", reason=str(error))) from None
+        tokens = session.counter.count(session.context.messages)
+        body = session.request(request_options(session.setup, reply_room(session.setup, tokens)))
+        reply = self.model.complete(body, self.on_text, self.cancel)
+        if reply.failure:
+            session.record(reply.model_copy(update={"kept": False}))
+            return reply, server_fault(reply, session, tokens, tries)
+        reply, broken = self._repaired(reply)
+        reading = self._cuts.read(reply.usage, tokens)
+        fault = reading.fault or reply_fault(reply, broken, session, tokens)
+        kept = fault is None or fault.keep
+        session.record(reply.model_copy(update={"kept": kept, "partial_usage": reading.partial}))
+        if reply.usage and not (reading.fault or reading.partial):
+            session.check_count(tokens, reply.usage)
+        return reply, fault
+
+    def _repaired(self, reply: Reply) -> tuple[Reply, bool]:
+        assert reply.message
+        message, broken = repair(reply.message, SCHEMAS, self.session.turn)
+        message = message.model_copy(update={"calls": tuple(map(normalise, message.calls))})
+        received = reply.received or (reply.message if message != reply.message else None)
+        return reply.model_copy(update={"message": message, "received": received}), broken
+
+    def _mend(self, fault: Fault, seconds: float) -> None:
+        session = self.session
+        waiting = f". Waiting {seconds:.0f} s" if fault.patience and seconds >= 1 else ""
+        session.record(Notice(text=fault.cause + waiting))
+        if fault.settings:
+            session.change(**fault.settings)
+        if fault.compact:
+            session.compact(force=True)
+        if fault.thought:
+            session.add(Message(role="assistant", content=fault.thought, origin="wrap_up"))
+        if fault.nudge:
+            session.tell(f"[miniagent] {fault.nudge}", origin="wrap_up" if fault.thought else "nudge")
+        pause(seconds, self.cancel)
+
+    def _give_up(self, fault: Fault, tries: int) -> None:
+        if fault.keep:  # or a resumed run would take half an answer for the end
+            self.session.tell(f"[miniagent] {fault.nudge}", origin="nudge")
+        reason = fault.cause if fault.final else f"{fault.cause} ({plural(tries, 'attempt')})"
+        raise GaveUp(
+            End(status="error" if fault.server else "unfinished", reason=reason, outgrown=fault.outgrown)
+        )

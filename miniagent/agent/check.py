@@ -1,0 +1,72 @@
+"""A job's check: running it, and what the model may be told of it."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from miniagent.errors import MiniagentError
+from miniagent.task.check import accept
+from miniagent.task.spec import Task
+from miniagent.text.shorten import clip, condense
+from miniagent.toolbox.toolbox import Toolbox
+
+QUICK_SECONDS = 10  # a check that takes no longer also runs after each reply that edits
+SHOWN_CHARACTERS = 1200
+
+
+@dataclass(frozen=True)
+class Check:
+    run: Callable[[], tuple[bool, str]]  # whether it passed, and its output
+    retries: int  # how often a failure goes back to the model. With 0 the model never hears of the check
+    hidden: bool = False  # the model may learn that it fails, but not what it printed
+    command: str = ""  # named to the model only when it is the user's own
+
+
+class Checked(NamedTuple):
+    passed: bool
+    output: str
+    words: str  # for the model
+
+
+class Checker:
+    """One job's use of its check."""
+
+    def __init__(self, check: Check, toolbox: Toolbox) -> None:
+        self.check, self.retries_left = check, check.retries
+        self._toolbox = toolbox
+        self._seconds = 0.0
+
+    @property
+    def guides_the_work(self) -> bool:
+        """Whether it is worth running before the model says that it has finished."""
+        return self.check.retries > 0 and not self.check.hidden and self._seconds <= QUICK_SECONDS
+
+    def run(self, number: int) -> Checked:
+        """`number`, the place in the history, names the archive file of a long output."""
+        start = time.monotonic()
+        passed, output = self.check.run()
+        self._seconds = time.monotonic() - start
+        output = self._toolbox.masked(output)
+        name = f"The check (`{self.check.command}`)" if self.check.command else "The check"
+        if passed:
+            return Checked(passed, output, f"{name} passes.")
+        if self.check.hidden or not self.check.retries or not output.strip():
+            return Checked(passed, output, f"{name} fails.")
+        shown = output.strip()
+        if len(shown) > SHOWN_CHARACTERS:
+            where = self._toolbox.keep(f"check-{number}.txt", output)
+            shown = clip(condense(shown), SHOWN_CHARACTERS, where)
+        return Checked(passed, output, f"{name} fails:\n{shown}")
+
+
+def task_check(task: Task, workspace: Path, retries: int, hidden: Sequence[Path] = ()) -> Check:
+    """A task's check is never named to the model, since the command itself may hold the answer."""
+    return Check(lambda: accept(task, workspace, hidden), retries, hidden=(task.folder / "hidden").is_dir())
+
+
+def command_check(command: str, toolbox: Toolbox, retries: int) -> Check:
+    if not command.strip():
+        raise MiniagentError("--check needs a command")
+    return Check(lambda: toolbox.run_check(command), retries, command=toolbox.masked(command))

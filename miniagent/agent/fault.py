@@ -1,0 +1,40 @@
+"""What went wrong with a request, and what to change before asking again."""
+
+from dataclasses import dataclass, field
+
+from miniagent.history.events import Setup
+from miniagent.history.messages import Json
+
+JSON_EXAMPLE = '<tool_call>\n{"name": "bash", "arguments": {"command": "ls"}}\n</tool_call>'
+
+
+@dataclass(frozen=True)
+class Fault:
+    cause: str  # for the user
+    nudge: str = ""  # for the model
+    settings: Json = field(default_factory=dict)  # changes to the Setup
+    compact: bool = False
+    thought: str = ""  # unfinished thinking, for the model to answer from
+    keep: bool = False  # the reply's text is worth keeping in the history
+    server: bool = False  # the server's fault, not the model's
+    final: bool = False  # asking again cannot help
+    outgrown: bool = False
+    wait: bool = False
+    retry_after: float | None = None  # seconds, as the server asked
+    patience: float = 0  # seconds to go on waiting for a server that is only busy
+
+
+def with_profile(setup: Setup, **changes: object) -> Json:
+    """The `settings` of a fault that corrects the profile."""
+    return {"profile": setup.profile.model_copy(update=changes)}
+
+
+def broken_call_nudge(setup: Setup) -> str:
+    """It shows the syntax that this model uses, since a server's parser drops any other."""
+    profile = setup.profile
+    example = JSON_EXAMPLE if profile.calls == "json" else profile.call_example
+    start = "Your tool call could not be read, and nothing ran."
+    if not example:
+        return f"{start} Send it again as a proper tool call, with a name and all its arguments."
+    escapes = ' In JSON, write a line break as \\n and a quote as \\".' if '{"' in example else ""
+    return f"{start}{escapes} Send it again in this form:\n{example}"

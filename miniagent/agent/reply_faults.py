@@ -1,0 +1,92 @@
+"""A reply that came whole, and is still neither a call nor an answer."""
+
+import re
+
+from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
+from miniagent.history.events import Reply, Setup
+from miniagent.history.messages import Json, Message, Usage
+from miniagent.session.session import Session
+from miniagent.tokens.budget import budget_for
+from miniagent.tokens.estimate import pieces
+from miniagent.wire import chat
+
+LEAST_THOUGHT_TOKENS = 200
+WRAP_UP = "There is no room to think longer. Act on what you have: make a tool call now, or give your answer."
+
+_PARROTED = re.compile(r"\[(?:Note by )?miniagent\b|<tool_response>|<result>|[(\[]no reply[)\]]")
+
+
+def reply_fault(reply: Reply, broken: bool, session: Session, tokens: int) -> Fault | None:
+    """`broken`: the text tries to make a call that cannot be read. `tokens` is the request's size."""
+    message, setup = reply.message, session.setup
+    assert message
+    if reply.usage and not message.calls and _ignores_tools(session, reply.usage):
+        cause = "The model's template leaves tools out, so they go in the prompt"
+        return Fault(cause, settings=with_profile(setup, calls="json"))
+    if reply.finish == "length":
+        return _cut_off(message, broken, session, tokens)
+    if message.calls:
+        return None
+    if broken or reply.finish == "tool_calls":  # mlx_lm.server drops a call that it cannot parse
+        return Fault("The model's tool call could not be read", broken_call_nudge(setup), keep=broken)
+    if not message.content:
+        nudge = "Your reply was empty. Make a tool call, or give your final answer."
+        return Fault(
+            "The model gave no answer and no call", nudge, thought=_end_of_thought(message, session, tokens)
+        )
+    if _PARROTED.match(message.content):
+        nudge = "That was no answer. Make a tool call, or say in your own words what you changed."
+        return Fault("The model imitated a tool's result or one of miniagent's notes", nudge)
+    if reply.finish in ("content_filter", "abort", "error"):
+        return Fault(f"The server stopped the reply ({reply.finish})", server=True, wait=True)
+    return None
+
+
+def _cut_off(message: Message, broken: bool, session: Session, tokens: int) -> Fault:
+    thought, more_room = _end_of_thought(message, session, tokens), _more_room(session.setup)
+    if message.calls or broken:
+        nudge = "Your reply hit the length limit, and nothing ran. Make one small call."
+        return Fault(
+            "The model reached the reply limit in the middle of a call", nudge, more_room, thought=thought
+        )
+    if message.content:
+        nudge = "Your reply hit the length limit. Go on, briefly."
+        return Fault("The model's answer was cut off at the reply limit", nudge, more_room, keep=True)
+    # More room would only buy more thinking, unless thinking cannot be switched off.
+    settings = {} if session.setup.profile.no_thinking else more_room
+    return Fault("The model reached the reply limit before it answered", WRAP_UP, settings, thought=thought)
+
+
+def _end_of_thought(message: Message, session: Session, tokens: int) -> str:
+    """As much of the reasoning as the next request has room for. Its end holds the conclusions."""
+    thought = whole = message.reasoning.strip()
+    room = max(LEAST_THOUGHT_TOKENS, (session.resources.budget - tokens) // 2)
+    while session.counter.text(thought) > room:
+        thought = thought[len(thought) // 8 + 1 :]
+    return thought if thought == whole else f"…{thought}"
+
+
+def _more_room(setup: Setup) -> Json:
+    """Double the reply limit, up to half the window, and have the budget leave that much."""
+    if setup.window is None or setup.budget is None:
+        return {}
+    max_reply = max(setup.max_reply, min(2 * setup.max_reply, setup.window // 2))
+    budget = min(setup.budget, budget_for(setup.window, max_reply))
+    if (max_reply, budget) == (setup.max_reply, setup.budget):
+        return {}
+    return {"max_reply": max_reply, "budget": budget}
+
+
+def _ignores_tools(session: Session, usage: Usage) -> bool:
+    """mlx_lm.server silently leaves the tools out when the model's template has no place for them."""
+    setup = session.setup
+    if setup.server != "mlx" or setup.profile.text_calls or setup.ruler.exact or session.turn > 1:
+        return False
+
+    def characters(request: Json) -> int:
+        return sum(len(text) for text, _ in pieces(request))
+
+    without_tools = characters(chat.prompt(session.context.messages, ()))
+    with_tools = characters(chat.prompt(session.context.messages, setup.tools))
+    # No tokenizer averages more than about 5.5 characters to a token on such text.
+    return without_tools / 6 < usage.prompt_tokens < with_tools / 5.5

@@ -1,0 +1,127 @@
+"""A request that the server refused, or did not answer whole."""
+
+import re
+
+from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
+from miniagent.history.events import Reply, Setup
+from miniagent.session.session import Session
+from miniagent.tokens.budget import budget_for
+
+SMALLEST_WINDOW = 1024  # no server drops text from a shorter prompt
+LOADING_SECONDS, BUSY_SECONDS = 600, 60  # how long such a server is waited for
+
+# Servers say these things only in words.
+_OVERFLOW = re.compile(
+    r"context[ _](?:length|size|window)|n_ctx|too many tokens|prompt is too long|max_model_len", re.I
+)
+_WINDOW = re.compile(
+    r"(?:n_ctx|context (?:length|size|window)|max_model_len)(?: is| of| only|[\s:=('\"])*(\d[\d,]{2,})", re.I
+)
+NO_TOOLS = re.compile(
+    r"not support tools|tools param requires|enable-auto-tool-choice|tools.{0,20}not supported", re.I
+)
+_BAD_CALL = re.compile(
+    r"pars\w+.{0,60}(?:tool.?call|argument)|(?:tool.?call|argument).{0,60}pars\w+|failed to parse input", re.I
+)
+_BAD_ID = re.compile(r"call.?ids?\b.{0,120}(?:\b9\b|nine)", re.I)
+_UNKNOWN_FIELD = re.compile(
+    r"unsupported|unrecogni[sz]ed|unknown|unexpected|not (?:support|permitt|allow)ed", re.I
+)
+_ENLARGE = {
+    "ollama": "start Ollama with a larger OLLAMA_CONTEXT_LENGTH",
+    "llama.cpp": "start llama-server with a larger -c",
+    "vllm": "start vLLM with a larger --max-model-len",
+}
+
+
+def how_to_enlarge(server: str) -> str:
+    return _ENLARGE.get(server, "load the model with a larger context length")
+
+
+def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fault:
+    """`tokens` is the request's size, and `tries` how many faults came just before."""
+    failure, error, setup = reply.failure, reply.error, session.setup
+    assert failure
+    status = failure.status or 0
+    cause = f"The request to {setup.base_url} failed: {error}"
+    if correction := _profile_correction(error, setup):
+        return correction
+    if status == 413 or _OVERFLOW.search(error):
+        named = _WINDOW.search(error)
+        window = int(named[1].replace(",", "")) if named else None
+        return shrink(f"The server refused the size ({error})", session, tokens, window)
+    if failure.kind == "empty" and tries and tokens > 2 * SMALLEST_WINDOW:  # LM Studio's overflow
+        cause = "The server answered with nothing again, as some do when the window is full"
+        return shrink(cause, session, tokens, None)
+    if _BAD_CALL.search(error):
+        return Fault(f"The server could not read the model's call ({error})", broken_call_nudge(setup))
+    if status in (429, 503) or failure.retry_after is not None:
+        long_wait = failure.retry_after is not None or "loading" in error.lower()
+        patience = LOADING_SECONDS if long_wait else BUSY_SECONDS
+        return Fault(cause, server=True, wait=True, retry_after=failure.retry_after, patience=patience)
+    if status == 401:
+        cause += ". Set MINIAGENT_API_KEY"
+    # mlx_lm.server hangs up on a call without arguments, and would do so again for the same request.
+    nudge = broken_call_nudge(setup) if tries == 1 and failure.kind == "cut_off" else ""
+    final = failure.kind == "died" or (300 <= status < 500 and status not in (408, 409, 425))
+    return Fault(cause, nudge, server=True, final=final, wait=True)
+
+
+def _profile_correction(error: str, setup: Setup) -> Fault | None:
+    """When the refusal says what this server wants instead."""
+    profile = setup.profile
+    if (
+        "reasoning_effort" in error
+        and "tools" in error
+        and profile.sampling.get("reasoning_effort") != "none"
+    ):
+        sampling = profile.sampling | {"reasoning_effort": "none"}
+        settings = with_profile(setup, sampling=sampling, switches={}, no_thinking={})
+        return Fault("This model takes tools only with reasoning_effort set to none", settings=settings)
+    if NO_TOOLS.search(error) and not profile.text_calls:
+        return Fault(
+            "The server takes no tools, so they go in the prompt", settings=with_profile(setup, calls="json")
+        )
+    if _BAD_ID.search(error) and not profile.short_ids:
+        return Fault(
+            "The server wants call ids of nine characters", settings=with_profile(setup, short_ids=True)
+        )
+    if not _UNKNOWN_FIELD.search(error):
+        return None
+    if "max_completion_tokens" in error and profile.limit_field == "max_tokens":
+        settings = with_profile(setup, limit_field="max_completion_tokens")
+        return Fault("The server wants max_completion_tokens", settings=settings)
+    if profile.reasoning_field and re.search(rf"\b{profile.reasoning_field}\b", error):
+        return Fault("The server takes no reasoning back", settings=with_profile(setup, reasoning_field=""))
+    groups = {"sampling": profile.sampling, "switches": profile.switches, "no_thinking": profile.no_thinking}
+    refused = {key for fields in groups.values() for key in fields if key in error}
+    if not refused:
+        return None
+    kept = {
+        name: {key: fields[key] for key in fields if key not in refused} for name, fields in groups.items()
+    }
+    cause = f"The server does not take {', '.join(sorted(refused))}, which is now left out"
+    return Fault(cause, settings=with_profile(setup, **kept))
+
+
+def shrink(cause: str, session: Session, tokens: int, window: int | None) -> Fault:
+    """A request of `tokens` was too large. `window` is the server's, when it is known."""
+    setup = session.setup
+    if window is None:
+        window = min(tokens, setup.window or tokens)
+        budget = budget_for(window, setup.max_reply)
+    elif window < (setup.window or window + 1):
+        budget = budget_for(window, setup.max_reply)
+    else:  # the window was known, so our count must be low
+        budget = tokens * 4 // 5
+    if session.served_tokens < min(tokens, window):
+        budget = max(budget, min(session.served_tokens, budget_for(window, setup.max_reply, window)))
+    budget = min(budget, setup.budget or budget)
+    if not session.policy.guarded and tokens >= budget_for(window, setup.max_reply, window):
+        cause += (
+            f". The history has outgrown the window. Use --strategy ledger, or {how_to_enlarge(setup.server)}"
+        )
+        return Fault(cause, final=True, outgrown=True)
+    cause += f". The window is now taken to be {window:,} and the budget {budget:,}. "
+    cause += f"For more, {how_to_enlarge(setup.server)}"
+    return Fault(cause, settings={"window": window, "budget": budget})

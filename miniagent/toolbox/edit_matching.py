@@ -1,0 +1,100 @@
+"""edit_file's matching: find the one place meant, and change it in the file's own style."""
+
+import difflib
+import re
+
+from miniagent.toolbox.schema import ToolError
+
+
+def edited(text: str, old: str, new: str) -> tuple[str, int]:
+    """The text with `old` replaced, and the line where that happened."""
+    if old == new:
+        raise ToolError("old_string and new_string are the same, so nothing would change")
+    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    exact = re.compile(re.escape(old).replace(re.escape("\n"), r"(?:\r\n|(?<!\r)\n)"))
+    if match := exact.search(text):
+        line = text.count("\n", 0, match.start()) + 1
+        if other := exact.search(text, match.start() + 1):
+            raise _ambiguous([line, text.count("\n", 0, other.start()) + 1])
+        start, stop = match.span()
+    else:
+        start, stop, line = _loose_match(text, old)
+        # Whole lines matched, so the line breaks around the quotation are not part of it.
+        lead, trail = len(old) - len(old.lstrip("\n")), len(old) - len(old.rstrip("\n"))
+        old, new = old.strip("\n"), re.sub(rf"\A\n{{0,{lead}}}|\n{{0,{trail}}}\Z", "", new)
+        if trail and not new:
+            return text[:start] + re.sub(r"\A\r?\n", "", text[stop:]), line
+        new = _indented(new, old, text[start:stop])
+    ending = text.find("\n", start) if "\n" in text[start:] else text.rfind("\n")
+    newline = "\r\n" if ending > 0 and text[ending - 1] == "\r" else "\n"
+    return text[:start] + _merged(text[start:stop], new, newline) + text[stop:], line
+
+
+def _ambiguous(lines: list[int]) -> ToolError:
+    places = " and ".join(map(str, lines[:2]))
+    return ToolError(f"old_string occurs more than once (lines {places}). Nothing changed: quote more lines")
+
+
+def _loose_match(text: str, old: str) -> tuple[int, int, int]:
+    """The span of the only run of lines that differs from `old` in white space alone, and its line."""
+    mark = len(text) - len(text.removeprefix("\ufeff"))
+    lines = text[mark:].split("\n")
+    keys = [" ".join(line.split()) for line in lines]
+    wanted = [" ".join(line.split()) for line in old.strip("\n").split("\n")]
+    haystack, needle = "\n".join(["", *keys, ""]), "\n".join(["", *wanted, ""])
+    if not any(wanted) or (found := haystack.find(needle)) < 0:
+        raise ToolError(f"old_string is not in the file. Nothing changed.{_nearest(lines, keys, wanted)}")
+    first = haystack.count("\n", 0, found)
+    if (other := haystack.find(needle, found + 1)) >= 0:
+        raise _ambiguous([first + 1, haystack.count("\n", 0, other) + 1])
+    start = mark + sum(len(line) + 1 for line in lines[:first])
+    return start, start + len("\n".join(lines[first : first + len(wanted)]).removesuffix("\r")), first + 1
+
+
+def _nearest(lines: list[str], keys: list[str], wanted: list[str]) -> str:
+    anchor = max(wanted, key=len)
+    short = [key[:200] for key in keys[:50_000]]
+    if not anchor or not (close := difflib.get_close_matches(anchor[:200], set(short) - {""}, 1, 0.3)):
+        return " Read the file again."
+    first = max(0, short.index(close[0]) - min(wanted.index(anchor), 8) - 1)
+    shown = [line.rstrip("\r")[:200] for line in lines[first : first + min(len(wanted), 10) + 2]]
+    return f" The nearest lines, from line {first + 1}:\n" + "\n".join(shown)
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _indented(new: str, quoted: str, real: str) -> str:
+    """`new` with the file's indentation where the quotation had another. Lines it repeats stay the file's."""
+    pairs = list(zip(quoted.split("\n"), real.replace("\r\n", "\n").split("\n"), strict=True))
+    indents = {_indent(theirs): _indent(ours) for theirs, ours in pairs if theirs.strip()}
+    if any(indents[_indent(theirs)] != _indent(ours) for theirs, ours in pairs if theirs.strip()):
+        raise ToolError(
+            f"old_string is indented differently from the file. Nothing changed. It has:\n{real[:1500]}"
+        )
+    tabs = [(len(theirs), len(ours)) for theirs, ours in indents.items() if "\t" in ours and " " in theirs]
+    width = next((spaces // depth for spaces, depth in tabs if spaces % depth == 0), 4)
+    uses_tabs = any("\t" in indent for indent in indents.values())
+
+    def convert(line: str) -> str:
+        indent = _indent(line)
+        base = min(
+            indents, key=lambda known: abs(len(known.expandtabs(width)) - len(indent.expandtabs(width)))
+        )
+        shift = len(indent.expandtabs(width)) - len(base.expandtabs(width))
+        columns = max(0, len(indents[base].expandtabs(width)) + shift)
+        lead = "\t" * (columns // width) + " " * (columns % width) if uses_tabs else " " * columns
+        return indents.get(indent, lead) + line[len(indent) :] if line.strip() else line
+
+    unchanged = dict(pairs)
+    return "\n".join(unchanged[line] if line in unchanged else convert(line) for line in new.split("\n"))
+
+
+def _merged(real: str, new: str, newline: str) -> str:
+    """`new` with the file's line endings. A line that was there before keeps its own."""
+    endings = {
+        line.removesuffix("\r"): "\r\n" if line.endswith("\r") else "\n" for line in real.split("\n")[:-1]
+    }
+    *lines, last = new.split("\n")
+    return "".join(line + endings.get(line, newline) for line in lines) + last
