@@ -42,6 +42,16 @@ class Settings(Frozen):
     tool_calls: Literal["auto", "native", "text", "plain"] = "auto"
     check_retries: int = Field(3, ge=0)
     network: bool = False
+    pass_env: tuple[str, ...] = ()  # secret variables that commands get all the same
+    reveal: tuple[str, ...] = ()  # variables and key files whose values are not masked
+
+    @field_validator("pass_env", "reveal", mode="before")
+    @classmethod
+    def _names(cls, names: Any) -> Any:
+        """A variable gives its list with commas."""
+        if isinstance(names, str):
+            return [name.strip() for name in names.split(",") if name.strip()]
+        return names
 
     @field_validator("base_url")
     @classmethod

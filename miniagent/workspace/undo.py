@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Added, Event, Notice, Snapshot
 from miniagent.workspace.files import DRAFT
+from miniagent.workspace.reports import Direction, Left, NetChange, Report
 from miniagent.workspace.snapshots import ABSENT, File, Snapshots
 
 
@@ -83,6 +84,24 @@ class Changes:
             else:
                 lines += difflib.unified_diff(old.splitlines(), new.splitlines(), path, path, lineterm="")
         return "\n".join(lines)
+
+    def close(self) -> None:
+        """Call it when the conversation ends."""
+
+    def plan(self, direction: Direction) -> Report | None:
+        """What `carry_out` would do, or None when there is no job for it."""
+        return Report(direction, "the last job") if self.jobs and direction == "undo" else None
+
+    def carry_out(self, direction: Direction) -> Report | None:
+        if not self.plan(direction):
+            return None
+        undone = self.undo()
+        left = {path: Left(why) for path, why in undone.left.items()}
+        return Report(direction, "the last job", undone.restored, left=left)
+
+    def since_start(self) -> list[NetChange] | None:
+        """How the workspace differs from the conversation's first snapshot. None: that is not known."""
+        return None
 
     def undo(self) -> Undone:
         """Take back the last job's changes. A file that someone else has changed since is left as it is."""

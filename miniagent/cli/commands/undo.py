@@ -1,6 +1,7 @@
 """`miniagent undo`: take back the last job's changes in this folder."""
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -12,6 +13,7 @@ from miniagent.session.session import Session
 from miniagent.tokens.estimate import Estimate
 from miniagent.trace import catalog
 from miniagent.trace.store import Writer, read_trace
+from miniagent.workspace.reports import Direction
 from miniagent.workspace.undo import Changes
 
 
@@ -36,6 +38,24 @@ def undo(cwd: Path | None) -> None:
                 click.get_current_context().exit(0 if take_back(changes, session, console) else 1)
     console.print(terminal.plain(f"There is nothing to undo in {here}."))
     click.get_current_context().exit(1)
+
+
+def reverse(
+    direction: Direction,
+    changes: Changes,
+    session: Session,
+    console: Console,
+    confirm: Callable[[], bool] | None = None,
+) -> bool:
+    """Undo or redo, and tell both the user and the model. Returns whether all of it was done."""
+    report = changes.carry_out(direction)
+    if report is None:
+        console.print(terminal.plain(f"There is nothing to {direction}."))
+        return False
+    console.print(terminal.plain(report.for_user()), soft_wrap=True)
+    if report.for_model():
+        session.tell(report.for_model(), origin="undo", paths=report.paths)
+    return report.complete
 
 
 def take_back(changes: Changes, session: Session, console: Console) -> bool:
