@@ -1,4 +1,4 @@
-"""Where a view may be cut, and the note that stands for what went."""
+"""Where a context may be cut, and the note that stands for what went."""
 
 from collections.abc import Sequence
 from operator import attrgetter, countOf
@@ -7,7 +7,10 @@ from miniagent.history.events import Replacement
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message
 
-CONTINUE = Entry(message=Message(role="user", content="[miniagent] Go on with the task.", synthetic=True))
+CONTINUE = Entry(
+    message=Message(role="user", content="[miniagent] Go on with the task.", synthetic=True, origin="filler")
+)
+NO_REPLY = Entry(message=Message(role="assistant", content="[no reply]", synthetic=True, origin="filler"))
 
 
 def opening_length(history: Sequence[Message]) -> int:
@@ -54,7 +57,7 @@ def recent(context: Context, turns: int) -> int | None:
 
 def replace_with_note(context: Context, stop: int, text: str) -> Replacement:
     """Put `text` in place of everything between the task and `stop`, keeping the roles in turn."""
-    entries = [Entry(message=Message(role="assistant", content=text, synthetic=True))]
+    entries = [Entry(message=Message(role="assistant", content=text, synthetic=True, origin="note"))]
     if stop == len(context.entries) or context.entries[stop].message.role != "user":
         entries.append(CONTINUE)
     return Replacement(start=task_end(context), stop=stop, entries=tuple(entries))

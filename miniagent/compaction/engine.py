@@ -8,17 +8,31 @@ from miniagent.errors import TooLarge
 from miniagent.history.archive import Archive
 from miniagent.history.events import Compaction, Replacement
 from miniagent.history.fold import Context
-from miniagent.history.messages import Frozen, Json, Message
+from miniagent.history.messages import Entry, Frozen, Json, Message
 from miniagent.history.rules import paired, well_ordered
 from miniagent.tokens.counter import RequestCounter
 
 Summariser = Callable[[Sequence[Message], int], str | None]
 """From a prompt and a reply limit to the model's text, or None when it failed or was cut off."""
 
+Observer = Callable[[str, Json], Json | None]
+"""From a question about the workspace, and its kind, to the answer, or None when there is no way to know."""
+
+
+def no_workspace(kind: str, question: Json) -> Json | None:
+    return None
+
+
+class Instruction(NamedTuple):
+    """What the user asked a compaction to keep."""
+
+    text: str
+    answer: str | None = None  # what the model wrote for it; None in the pass that is to ask
+
 
 @dataclass(frozen=True)
 class Resources:
-    """All that a step may use besides the view, so that replay can repeat its decision."""
+    """All that a step may use besides the context, so that replay can repeat its decision."""
 
     budget: int
     counter: RequestCounter
@@ -26,6 +40,8 @@ class Resources:
     summarise: Summariser | None = None  # None: there is no model
     window: int | None = None
     max_reply: int = 4096
+    observe: Observer = no_workspace
+    instruction: Instruction | None = None  # the latest
     _last: list[tuple[list[Message], int]] = field(default_factory=list, init=False, compare=False)
 
     def size(self, messages: Sequence[Message]) -> int:
@@ -84,10 +100,19 @@ def past(share: float) -> Due:
     return lambda context, resources: resources.size(context.messages) > share * resources.budget
 
 
+def differences(old: Sequence[Entry], new: Sequence[Entry]) -> list[Replacement]:
+    """The replacements that turn `old` into `new`, which is as long."""
+    return [
+        Replacement(start=position, stop=position + 1, entries=(after,))
+        for position, (before, after) in enumerate(zip(old, new, strict=True))
+        if before is not after and before != after
+    ]
+
+
 def compact(
     context: Context, policy: Policy, resources: Resources, *, force: bool = False
 ) -> list[Compaction]:
-    """The compactions due before the next request. The caller applies them; `view` is left as it was."""
+    """The compactions due before the next request. The caller applies them; `context` is unchanged."""
     context, resources, done = context.draft(), replace(resources), []
     for layer in policy.layers:
         if not ((force and layer.forceable) or layer.due(context, resources)):

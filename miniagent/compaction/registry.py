@@ -52,6 +52,11 @@ def make_policy(name: str, tuning: Mapping[str, Any] | None = None) -> Policy:
     return replace(strategy.build(settings), revision=strategy.revision)
 
 
+def is_guarded(name: str) -> bool:
+    """Whether a strategy of this name is held to the rules for every request."""
+    return name in _ALL and make_policy(name).guarded
+
+
 def is_known_setting(key: str) -> bool:
     return any(key in strategy.settings.model_fields for strategy in _ALL.values())
 

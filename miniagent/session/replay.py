@@ -1,15 +1,17 @@
 """Checking a trace with no server: each request, each compaction and each count."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from miniagent.compaction.boundaries import task_end
 from miniagent.compaction.engine import compact
-from miniagent.compaction.registry import make_policy
+from miniagent.compaction.registry import is_guarded, make_policy
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Compaction, Measured, Reply, Request, Setup, Summary
+from miniagent.history.events import Compaction, Event, Measured, Observed, Reply, Request, Setup, Summary
 from miniagent.history.messages import Json, Message
-from miniagent.session.session import Session
+from miniagent.history.rules import paired, well_ordered
+from miniagent.session.session import INSTRUCTION, Session
 from miniagent.tokens.counter import Ruler
 from miniagent.tokens.estimate import Estimate
 from miniagent.tokens.load import rebuild_ruler
@@ -37,6 +39,62 @@ class Checked:
         return self.altered or "mismatch" in (self.request, self.decisions, self.count)
 
 
+@dataclass
+class Pass:
+    """One run of the compactor, as the trace has it: what it learned, and then what it did."""
+
+    stop: int  # the position after its events, and after the request that it led to
+    preparations: list[Event] = field(default_factory=list)  # counts and an instruction, known beforehand
+    summaries: list[Summary] = field(default_factory=list)
+    observations: list[Observed] = field(default_factory=list)
+    compactions: list[Compaction] = field(default_factory=list)
+    sent: bool = False  # a request follows, so no kill has cut it short
+
+    @property
+    def forced(self) -> bool:
+        return bool(self.compactions) and self.compactions[0].forced
+
+    def summarise(self, messages: Sequence[Message], max_tokens: int) -> str | None:
+        asked = [chat.to_wire(message) for message in messages]
+        for summary in self.summaries:
+            if [chat.to_wire(message) for message in summary.messages] == asked:
+                self.summaries.remove(summary)
+                return summary.usable
+        raise MiniagentError("this summary was never asked for")
+
+    def observe(self, kind: str, question: Json) -> Json | None:
+        for observed in reversed(self.observations):
+            if (observed.kind, observed.question) == (kind, question):
+                return observed.answer
+        return None
+
+
+def read_pass(events: Sequence[Event], start: int) -> Pass:
+    """The pass that begins at `start`. Its compactions come together and last."""
+    found = Pass(start)
+    for position in range(start, len(events)):
+        event = events[position]
+        if isinstance(event, Compaction) and (not found.compactions or event.forced == found.forced):
+            found.compactions.append(event)
+        elif found.compactions:
+            break
+        elif isinstance(event, Measured) or (isinstance(event, Observed) and event.kind == INSTRUCTION):
+            found.preparations.append(event)
+        elif isinstance(event, Observed):
+            found.observations.append(event)
+        elif isinstance(event, Summary):
+            found.summaries.append(event)
+        else:
+            break
+        found.stop = position + 1
+    request = found.stop
+    if request < len(events) and isinstance(events[request], Measured):
+        request += 1
+    if request < len(events) and isinstance(events[request], Request) and not found.forced:
+        found.stop, found.sent = request + 1, True
+    return found
+
+
 def replay(trace: Trace, tokenizer: str | None = None) -> list[Checked]:
     """One row for each turn. `tokenizer` says where the recorded one is now, and allows its download."""
     return _Replay(trace, tokenizer).run()
@@ -53,14 +111,14 @@ class _Replay:
     def run(self) -> list[Checked]:
         events, altered, passed = self.trace.events, set(self.trace.altered), 0
         for position, event in enumerate(events):
-            if position >= passed and isinstance(event, Summary | Compaction | Measured | Request):
+            if position >= passed and isinstance(event, Summary | Observed | Compaction | Measured | Request):
                 passed = self._decisions(position)
             if isinstance(event, Request):
                 self._request(event)
             elif isinstance(event, Reply) and self.rows:
                 self._count(event)
             if position in altered:
-                ahead = isinstance(event, Summary | Compaction) or not self.rows
+                ahead = isinstance(event, Summary | Observed | Compaction) or not self.rows
                 (self.next if ahead else self.rows[-1]).altered = True
             if isinstance(event, Setup):
                 self.no_policy = self._why_no_policy(event)
@@ -87,58 +145,60 @@ class _Replay:
         return "" if same else f"recorded with another revision of {setup.strategy}"
 
     def _decisions(self, start: int) -> int:
-        """Repeat the compactor's pass that begins here. Returns the position after its events."""
-        events, session, row = self.trace.events, self.session, self.next
-        stop, recorded, summaries = start, list[Compaction](), list[Summary]()
-        while stop < len(events) and isinstance(event := events[stop], Summary | Compaction | Measured):
-            # A pass writes its compactions together and last, so anything else after one starts another.
-            if recorded and not (isinstance(event, Compaction) and event.forced == recorded[0].forced):
-                break
-            if isinstance(event, Measured):
-                session.load([event])
-            recorded += [event] if isinstance(event, Compaction) else []
-            summaries += [event] if isinstance(event, Summary) else []
-            stop += 1
-        following = [event for event in events[stop : stop + 2] if not isinstance(event, Measured)][:1]
-        forced = bool(recorded and recorded[0].forced)
-        sent = bool(following and isinstance(following[0], Request)) and not forced
-        row.layers += [compaction.layer for compaction in recorded]
+        """Check the compactor's pass that begins here. Returns the position after its events."""
+        recorded, row = read_pass(self.trace.events, start), self.next
+        self.session.load(recorded.preparations)
+        row.layers += [compaction.layer for compaction in recorded.compactions]
         if self.trace.header.source.startswith("import"):
-            return stop + sent
-        if why := self.no_ruler or self.no_policy:
-            row.notes.append(why)
-        elif recorded or sent:
-            if self._repeats(recorded, summaries, forced=forced, whole=sent):
-                row.decisions = "mismatch" if row.decisions == "mismatch" else "match"
-            else:
-                row.decisions = "mismatch"
-                row.notes.append("the compactor decides otherwise")
-        if sent and isinstance(events[stop], Measured):
-            stop += 1
-        return stop + sent
+            return recorded.stop
+        if self.no_ruler or self.no_policy:
+            row.notes.append(self.no_ruler or self.no_policy)
+            fault = self._broken_rule(recorded)
+        elif recorded.compactions or recorded.sent:
+            fault = "" if self._repeats(recorded) else "the compactor decides otherwise"
+            if row.decisions == "unverifiable":
+                row.decisions = "match"
+        else:
+            fault = ""
+        if fault:
+            row.decisions = "mismatch"
+            row.notes.append(fault)
+        return recorded.stop
 
-    def _repeats(
-        self, recorded: list[Compaction], summaries: list[Summary], *, forced: bool, whole: bool
-    ) -> bool:
+    def _repeats(self, recorded: Pass) -> bool:
         session = self.session
-
-        def summarise(messages: Sequence[Message], max_tokens: int) -> str | None:
-            asked = list(map(chat.to_wire, messages))
-            found = next((one for one in summaries if list(map(chat.to_wire, one.messages)) == asked), None)
-            if found is None:
-                raise MiniagentError("this summary was never asked for")
-            summaries.remove(found)
-            return found.usable
-
         modelless = session.setup.scripted or self.trace.header.source == "proxy"
-        session.summarise = None if modelless else summarise
+        summarise = None if modelless else recorded.summarise
+        resources = replace(session.resources, summarise=summarise, observe=recorded.observe)
         try:
-            again = compact(session.context, session.policy, session.resources, force=forced)
+            again = compact(session.context, session.policy, resources, force=recorded.forced)
         except MiniagentError:
             return False
-        if not whole:  # a kill may have cut the pass short
-            again = again[: len(recorded)]
-        return list(map(_effect, again)) == list(map(_effect, recorded))
+        if not recorded.sent:  # a kill may have cut the pass short
+            again = again[: len(recorded.compactions)]
+        return list(map(_effect, again)) == list(map(_effect, recorded.compactions))
+
+    def _broken_rule(self, recorded: Pass) -> str:
+        """A compaction that cannot be repeated must still keep the rules that hold in every revision."""
+        before, setup = self.session.context, self.session.setup
+        if not recorded.compactions or not is_guarded(setup.strategy):
+            return ""
+        after = before.draft()
+        for compaction in recorded.compactions:
+            after.apply(compaction)
+        if paired(before.messages) and not paired(after.messages):
+            return "a compaction parted a call from its result"
+        if well_ordered(before.messages) and not well_ordered(after.messages):
+            return "a compaction left the roles out of order"
+        # These two may change the opening: one joins system messages, and one cuts a task that cannot fit.
+        if not any(compaction.layer in ("tidy", "clip") for compaction in recorded.compactions):
+            opening = task_end(before)
+            if after.messages[:opening] != before.messages[:opening]:
+                return "a compaction changed the system prompt or the task"
+        size = recorded.compactions[-1].after
+        if recorded.sent and size and setup.budget and size > setup.budget:
+            return "a compaction left the request over its budget"
+        return ""
 
     def _request(self, request: Request) -> None:
         session, row = self.session, self.next

@@ -1,14 +1,25 @@
-"""One conversation: every event goes to the trace, the view and the listeners, in that order."""
+"""One conversation: every event goes to the trace, the context and the listeners, in that order."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from miniagent.compaction.engine import Policy, Resources, Summariser, compact
+from miniagent.compaction.engine import Instruction, Observer, Policy, Resources, Summariser, compact
 from miniagent.compaction.registry import make_policy
 from miniagent.history.archive import Archive
-from miniagent.history.events import Added, Compaction, Event, Measured, Notice, Reply, Request, Setup
+from miniagent.history.events import (
+    Added,
+    Compaction,
+    Event,
+    Measured,
+    Notice,
+    Observed,
+    Reply,
+    Request,
+    Setup,
+    Summary,
+)
 from miniagent.history.fold import Context
 from miniagent.history.messages import Json, Message, Origin, Result, Usage
 from miniagent.history.rules import unanswered
@@ -23,6 +34,7 @@ INTERRUPTED = (
     "Error: interrupted, so the outcome of this call is unknown. "
     "Check what it did, and do not simply run it again."
 )
+INSTRUCTION = "instruction"  # the kind of Observed that holds the words after /compact
 NOT_RUN = "Error: not run, because an earlier call was interrupted."
 
 
@@ -34,6 +46,8 @@ class Session:
         self.writer = writer
         self.listeners = [listener] if listener else []
         self.summarise: Summariser | None = None
+        self.observer: Observer | None = None  # None: there is no workspace
+        self.instruction: Instruction | None = None
         self.context = Context()
         self.turn = 0
         self.served_tokens = 0  # the size of the last request whose reply was good
@@ -57,7 +71,20 @@ class Session:
                     self.counter.observe(self.context.messages, event.usage.prompt_tokens)
             elif isinstance(event, Measured) and isinstance(self.counter.ruler, EndpointRuler):
                 self.counter.ruler.counts |= event.counts
+            self._follow_instruction(event)
             self.context.apply(event)
+
+    def _follow_instruction(self, event: Event) -> None:
+        """The model's answer to an instruction is the summary that comes in the same pass, if one does."""
+        if isinstance(event, Observed) and event.kind == INSTRUCTION:
+            self.instruction = Instruction(str((event.answer or {}).get("text", "")))
+        elif (
+            self.instruction
+            and self.instruction.answer is None
+            and not isinstance(event, Measured | Observed)
+        ):
+            answer = event.usable if isinstance(event, Summary) else None
+            self.instruction = Instruction(self.instruction.text, answer or "")
 
     def record(self, *events: Event) -> None:
         ruler = self.counter.ruler
@@ -110,15 +137,34 @@ class Session:
         setup = self.setup
         archive = Archive(Path(setup.archive), write=self.writer is not None)
         budget = setup.budget or sys.maxsize
-        return Resources(budget, self.counter, archive, self.summarise, setup.window, setup.max_reply)
+        return Resources(
+            budget,
+            self.counter,
+            archive,
+            self.summarise,
+            setup.window,
+            setup.max_reply,
+            self._observe,
+            self.instruction,
+        )
 
-    def compact(self, *, force: bool = False) -> Sequence[Compaction]:
+    def _observe(self, kind: str, question: Json) -> Json | None:
+        if self.observer is None:
+            return None
+        observed = Observed(kind=kind, question=question, answer=self.observer(kind, question))
+        self.record(observed)
+        return observed.answer
+
+    def compact(self, *, force: bool = False, instruction: str = "") -> Sequence[Compaction]:
+        """An `instruction` says what the user wants kept. It holds for later compactions too."""
+        if instruction.strip():
+            self.record(Observed(kind=INSTRUCTION, answer={"text": instruction.strip()}))
         compactions = compact(self.context, self.policy, self.resources, force=force)
         self.record(*compactions)
         return compactions
 
     def request(self, options: Json) -> Json:
-        """Record the view as the next turn, and return the body to send. Call `compact` first."""
+        """Record the context as the next turn, and return the body to send. Call `compact` first."""
         messages = self.context.messages
         body = chat.body(self.setup, messages, options)
         parts = self.counter.parts(messages)

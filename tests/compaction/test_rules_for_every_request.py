@@ -47,7 +47,8 @@ def histories(draw):
     history, stops = list(OPENING), [2]
     for _ in range(draw(st.integers(3, 14))):
         made = draw(st.lists(calls, max_size=3))
-        history.append(says(draw(st.text(max_size=20)), *made))
+        reasoning = draw(st.just("") | texts)
+        history.append(says(draw(st.text(max_size=20)), *made).model_copy(update={"reasoning": reasoning}))
         history += [Message(role="tool", call_id=one.id, content=draw(texts)) for one in made]
         history += [] if made else [user(draw(st.text(min_size=1, max_size=60)))]
         stops.append(len(history))
@@ -55,11 +56,10 @@ def histories(draw):
 
 
 @pytest.mark.parametrize("strategy", ["truncate", "layered-plain", "layered", "ledger"])
-@given(histories(), st.integers(1000, 6000), st.booleans(), st.none() | texts)
-def test_every_request_keeps_the_rules(smol, strategy, drawn, budget, exact, summary):
-    counter = RequestCounter(
-        smol if exact else Estimate(), TOOLS, Profile(calls="json" if exact else "native")
-    )
+@given(histories(), st.integers(1000, 6000), st.booleans(), st.none() | texts, st.booleans())
+def test_every_request_keeps_the_rules(smol, strategy, drawn, budget, exact, summary, thinks):
+    profile = Profile(calls="json" if exact else "native", reasoning_field="reasoning" if thinks else "")
+    counter = RequestCounter(smol if exact else Estimate(), TOOLS, profile)
     resources, earlier = Resources(budget, counter, ARCHIVE, lambda prompt, limit: summary, budget + 512), []
     for fed in feed(*drawn, make_policy(strategy), resources):
         messages = fed.context.messages

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from miniagent.compaction.registry import strategies
 from miniagent.session.replay import replay
 from miniagent.tokens.counter import RequestCounter
 from miniagent.trace.store import Writer, read_trace, write_trace
@@ -101,7 +102,11 @@ def test_a_trace_cut_anywhere_opens_and_goes_on(smol, tmp_path, share):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_the_examples_replay(smol, path):
     code, report = checked(path)
-    assert code == 0 and set(report["totals"]["decisions"]) == set(report["totals"]["request"]) == {"match"}
+    setup = read_trace(path).setup
+    current = setup.revision == strategies()[setup.strategy].revision
+    assert code == 0
+    assert set(report["totals"]["request"]) == {"match"}
+    assert set(report["totals"]["decisions"]) == {"match" if current else "unverifiable"}
     assert report["scripted"] == path.stem.startswith("scripted")
     assert ("match" in report["totals"]["count"]) == path.stem.endswith("mlx")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
 from miniagent.history.messages import Message, as_text
+from miniagent.text.words import for_shell
 
 NAME = "history.txt"
 
@@ -31,4 +32,4 @@ class Journal:
             raise MiniagentError(f"cannot write {path}: {error.strerror}") from None
         for text in texts:
             self.starts.append(self.starts[-1] + text.count("\n"))
-        return str(path)
+        return for_shell(str(path))

@@ -9,14 +9,15 @@ from miniagent.compaction.boundaries import (
     turn_starts,
     turns_before,
 )
-from miniagent.compaction.engine import Cut, Resources
+from miniagent.compaction.engine import Cut, Resources, differences
 from miniagent.compaction.note.history_file import Journal
 from miniagent.compaction.note.sections import Note
 from miniagent.compaction.note.working_set import weight
 from miniagent.compaction.record.record import Record
 from miniagent.compaction.steps import verify_summary
-from miniagent.compaction.steps.clip_messages import archive_original, clip_to_fit, differences, positions_of
+from miniagent.compaction.steps.clip_messages import archive_original, clip_to_fit, positions_of
 from miniagent.compaction.steps.condense_results import is_whole
+from miniagent.compaction.steps.images import with_text
 from miniagent.compaction.steps.summarise import ask
 from miniagent.history.fold import Context, replaced
 from miniagent.history.messages import Entry, as_text
@@ -92,7 +93,7 @@ class Rebuilder:
             if read and resources.counter.message(entry.message) > room * LIGHT / 2:
                 where = archive_original(kept, resources, entry)
                 text = f"[Too long: the note above has what fits. All of it is in {where}]"
-                draft.entries[position] = Entry(message=entry.message.with_content(text), source=entry.source)
+                draft.entries[position] = Entry(message=with_text(entry.message, text), source=entry.source)
         users = sum(
             resources.counter.message(draft.entries[at].message)
             for at in positions_of(kept, "user", start=task)

@@ -68,7 +68,7 @@ def _summarise(tuning: Tuning, above: int, keep: int, context: Context, resource
         prompt = [Message(role="system", content=asked), Message(role="user", content=seen[:15_000])]
         text = shared.ask(resources, prompt)
     summary = shared.note(shared.SUMMARY + (text or fallback(old)))
-    return shared.summarised(start, start + len(old), summary, shared.note("Understood.", reply=True))
+    return shared.summarised(start, start + len(old), summary, shared.filler("Understood.", reply=True))
 
 
 def policy(tuning: Tuning) -> Policy:

@@ -80,11 +80,11 @@ def _summarise(tuning: Tuning, context: Context, resources: Resources) -> Cut | 
         text := shared.summarise(resources, messages[first:cut], instruction(tuning.prompt or "opencode"))
     ):
         return None
-    exchange = shared.note("Where does the work stand?"), shared.note(shared.SUMMARY + text, reply=True)
+    exchange = shared.filler("Where does the work stand?"), shared.note(shared.SUMMARY + text, reply=True)
     change, end = shared.summarised(first, cut, *exchange), len(context.entries)
     if len(messages) < end or messages[-1].role != "tool":
         return change
-    resume = Replacement(start=end, stop=end, entries=(shared.note("Go on with the next step, if any."),))
+    resume = Replacement(start=end, stop=end, entries=(shared.filler("Go on with the next step, if any."),))
     return Cut([*change.replacements, resume], change.what)
 
 

@@ -1,6 +1,7 @@
 """What the peers' strategies are built from."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
 
 from miniagent.compaction.engine import Cut, Resources
 from miniagent.history.events import Replacement
@@ -16,7 +17,13 @@ MERGE = (
 
 
 def note(text: str, *, reply: bool = False) -> Entry:
-    return Entry(message=Message(role="assistant" if reply else "user", content=text, synthetic=True))
+    role: Literal["assistant", "user"] = "assistant" if reply else "user"
+    return Entry(message=Message(role=role, content=text, synthetic=True, origin="note"))
+
+
+def filler(text: str, *, reply: bool = False) -> Entry:
+    """Words that only keep the roles in turn."""
+    return Entry(message=note(text, reply=reply).message.model_copy(update={"origin": "filler"}))
 
 
 def is_summary(message: Message) -> bool:

@@ -1,17 +1,18 @@
 """The last resort: clipping single messages that are too large, each with a pointer to its whole text."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from pydantic import Field
 
 from miniagent.compaction.boundaries import task_end
-from miniagent.compaction.engine import Cut, Layer, Resources, past
-from miniagent.history.events import Replacement
+from miniagent.compaction.engine import Cut, Layer, Resources, differences, past
+from miniagent.compaction.steps.images import has_been_seen, images_in, with_text, without_oldest_images
+from miniagent.compaction.steps.shed_reasoning import without_reasoning
 from miniagent.history.fold import Context
 from miniagent.history.messages import Call, Entry, Frozen, Message, arguments_of, as_text
 from miniagent.text.shorten import clip
-from miniagent.text.words import plural
+from miniagent.text.words import for_shell, plural
 from miniagent.wire import chat
 
 SMALLEST = 200  # characters: a pointer and a failure line
@@ -22,27 +23,24 @@ class Clipping(Frozen):
 
 
 def archive_original(context: Context, resources: Resources, entry: Entry) -> str:
-    """The path of a file that holds the message from which `entry` was cut."""
+    """The path, quoted for a shell, of a file that holds the message from which `entry` was cut."""
     assert entry.source is not None
-    return resources.archive.keep(f"msg-{entry.source}.txt", as_text(context.history[entry.source]))
+    return for_shell(
+        resources.archive.keep(f"msg-{entry.source}.txt", as_text(context.history[entry.source]))
+    )
 
 
 def clipped(message: Message, limit: int, where: str) -> Message:
     """The message with its text, and each argument of its calls, cut to about `limit` characters."""
+    if len(message.content) > limit:
+        message = with_text(message, clip(message.content, limit, where))
     calls = tuple(_clipped_call(call, limit, where) for call in message.calls)
-    content = clip(message.content, limit, where)
-    if message.raw is None:
-        return message.model_copy(update={"content": content, "calls": calls})
-    # Images and reasoning that is sent back take room too, and go with the rest.
-    bulky = ("reasoning_content", "reasoning", "thinking")
-    raw = {key: value for key, value in message.raw.items() if key not in bulky}
-    if isinstance(parts := raw.get("content"), list) and any("text" not in part for part in parts):
-        content += "\n[image cut]"
-    plain = message.model_copy(update={"content": content, "calls": calls, "raw": None})
-    fresh = chat.to_wire(plain)
     if calls == message.calls:
-        fresh.pop("tool_calls", None)
-    return plain.model_copy(update={"raw": raw | fresh})
+        return message
+    plain = message.model_copy(update={"calls": calls, "raw": None})
+    if message.raw is None:
+        return plain
+    return plain.model_copy(update={"raw": message.raw | {"tool_calls": chat.to_wire(plain)["tool_calls"]}})
 
 
 def _clipped_call(call: Call, limit: int, where: str) -> Call:
@@ -73,7 +71,7 @@ def clip_to_fit(context: Context, resources: Resources, positions: Sequence[int]
         limit = max(floor, _level(now, int(sum(now) * share)))
         for position, length in lengths.items():
             entry = context.entries[position]
-            if length > limit or (limit == floor and entry.message.raw is not None):
+            if length > limit:
                 paths[position] = paths.get(position) or archive_original(context, resources, entry)
                 message = clipped(entry.message, limit, paths[position])
                 entries[position] = Entry(message=message, source=entry.source)
@@ -90,14 +88,6 @@ def _level(lengths: Sequence[int], total: int) -> int:
             return total // (len(lengths) - done)
         total -= length
     return max(lengths) - 1
-
-
-def differences(old: Sequence[Entry], new: Sequence[Entry]) -> list[Replacement]:
-    return [
-        Replacement(start=position, stop=position + 1, entries=(after,))
-        for position, (before, after) in enumerate(zip(old, new, strict=True))
-        if before is not after and before != after
-    ]
 
 
 def positions_of(context: Context, *roles: str, start: int = 0) -> list[int]:
@@ -135,23 +125,49 @@ def _clip_task(context: Context, resources: Resources) -> Cut | None:
 LONG_TASK = Layer("clip", _task_too_long, _clip_task, forceable=False)
 
 
-def last_resort(*, anything: bool) -> Layer:
-    """Clips results; with `anything`, then replies, later user messages and, last of all, the task."""
+def drop_images_to_fit(context: Context, resources: Resources, positions: Sequence[int]) -> list[Entry]:
+    """The entries less as many of the images at `positions` as the budget demands, the oldest first."""
+    entries = list(context.entries)
+    for position in positions:
+        entry = context.entries[position]
+        for count in range(1, len(images_in(entry.message)) + 1):
+            if resources.size([kept.message for kept in entries]) <= resources.budget:
+                return entries
+            entries[position] = Entry(
+                message=without_oldest_images(entry.message, count), source=entry.source
+            )
+    return entries
 
+
+def fit_by_clipping(context: Context, resources: Resources, *, anything: bool) -> list[Entry]:
+    """The entries within the budget, if they can be. What matters least is cut first.
+
+    That is reasoning, images that the model has seen, and the middle of results. With `anything`, replies,
+    the user's later messages and the task follow. An image that was never sent goes only when all else fails.
+    """
+    draft, task = context.draft(), task_end(context)
+    draft.entries = without_reasoning(draft.entries, resources, spare_newest=False)
+    pictured = [position for position, entry in enumerate(draft.entries) if images_in(entry.message)]
+    seen = [position for position in pictured if position >= task and has_been_seen(draft, position)]
+    draft.entries = drop_images_to_fit(draft, resources, seen)
+    groups = [positions_of(draft, "tool", start=task)]
+    if anything:
+        groups = [
+            positions_of(draft, "tool", "assistant", "system", start=task),
+            positions_of(draft, "tool", "assistant", "system", "user", start=task),
+            positions_of(draft, "tool", "assistant", "system", "user"),
+        ]
+    shortest = draft.draft()
+    for group in groups:
+        shortest.entries = clip_to_fit(draft, resources, group, resources.budget)
+        if resources.size(shortest.messages) <= resources.budget:
+            return shortest.entries
+    return drop_images_to_fit(shortest, resources, pictured)
+
+
+def last_resort(*, anything: bool) -> Layer:
     def step(context: Context, resources: Resources) -> Cut | None:
-        draft, task = context.draft(), task_end(context)
-        groups: list[Callable[[], list[int]]] = [lambda: positions_of(context, "tool", start=task)]
-        if anything:
-            groups = [
-                lambda: positions_of(context, "tool", "assistant", "system", start=task),
-                lambda: positions_of(context, "tool", "assistant", "system", "user", start=task),
-                lambda: positions_of(context, "tool", "assistant", "system", "user"),
-            ]
-        for group in groups:
-            draft.entries = clip_to_fit(context, resources, group(), resources.budget)
-            if resources.size(draft.messages) <= resources.budget:
-                break
-        changes = differences(context.entries, draft.entries)
-        return Cut(changes, f"the middle of {plural(len(changes), 'long message')}") if changes else None
+        changes = differences(context.entries, fit_by_clipping(context, resources, anything=anything))
+        return Cut(changes, f"part of {plural(len(changes), 'long message')}") if changes else None
 
     return Layer("clip", past(1), step, forceable=False)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from miniagent.compaction.engine import Cut, Layer, Resources
+from miniagent.compaction.engine import Cut, Layer, Resources, differences
 from miniagent.compaction.record import results
 from miniagent.compaction.record.record import Record
 from miniagent.compaction.steps.clip_messages import (
     archive_original,
-    differences,
     positions_of,
 )
+from miniagent.compaction.steps.images import with_text
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message
 from miniagent.text.shorten import clip, condense
@@ -75,7 +75,7 @@ def on_arrival(shorter: Callable[[Context, Resources, Entry], str]) -> Layer:
                 entry.source is not None and entry.message.content == context.history[entry.source].content
             )
             if whole and (text := shorter(context, resources, entry)) != entry.message.content:
-                entries[position] = Entry(message=entry.message.with_content(text), source=entry.source)
+                entries[position] = Entry(message=with_text(entry.message, text), source=entry.source)
         changes = differences(context.entries, entries)
         return Cut(changes, f"the bulk of {plural(len(changes), 'new result')}") if changes else None
 

@@ -1,13 +1,12 @@
 """Making another agent's history acceptable to strict templates, by adding to it and losing nothing."""
 
-from miniagent.compaction.boundaries import CONTINUE
+from miniagent.compaction.boundaries import CONTINUE, NO_REPLY
 from miniagent.compaction.engine import Cut, Layer, Resources
+from miniagent.compaction.steps.images import images_in, with_text
 from miniagent.history.events import Replacement
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message
 from miniagent.history.rules import paired, well_ordered
-
-_BETWEEN = Entry(message=Message(role="assistant", content="[no reply]", synthetic=True))
 
 
 def _untidy(context: Context, resources: Resources) -> bool:
@@ -41,10 +40,12 @@ def _tidy(context: Context, resources: Resources) -> Cut:
             continue
         if message.role == "tool" or (message.role == "system" and last):
             label = "system message" if message.role == "system" else "result of an earlier call"
-            message = Message(role="user", content=f"[{label}]\n{message.content}", synthetic=True)
+            raw = {"role": "user", "content": images_in(message)} if images_in(message) else None
+            as_user = Message(role="user", synthetic=True, raw=raw)
+            message = with_text(as_user, f"[{label}]\n{message.content}")
             entry = Entry(message=message, source=entry.source)
         if message.role == "user" and last and last.role == "user":
-            done.append(_BETWEEN)
+            done.append(NO_REPLY)
         elif message.role == "assistant" and (not last or last.role == "system"):
             done.append(CONTINUE)
         done.append(entry)

@@ -1,10 +1,11 @@
 """`layered`: the baseline's three layers, with what they cut and what they summarise chosen by content."""
 
 from miniagent.compaction.boundaries import recent, task_end, turn_starts
-from miniagent.compaction.engine import Cut, Due, Layer, Policy, Resources, Step, Strategy, past
+from miniagent.compaction.engine import Cut, Due, Layer, Policy, Resources, Step, Strategy, differences, past
 from miniagent.compaction.note.rebuild import Rebuilder
-from miniagent.compaction.steps.clip_messages import archive_original, differences
+from miniagent.compaction.steps.clip_messages import archive_original
 from miniagent.compaction.steps.guards import guarded
+from miniagent.compaction.steps.images import with_text
 from miniagent.compaction.steps.summary_prompts import Prompted, instruction
 from miniagent.compaction.strategies.layered_plain import LayerSettings, long_results
 from miniagent.history.fold import Context
@@ -64,7 +65,7 @@ def layers(settings: Settings) -> list[Layer]:
             wanted = ends + [lines[at] for at in [*failures, *others[:8]] if failures]
             where = archive_original(context, resources, entry)
             limit = min(settings.result_chars, 2 * sum(map(len, wanted)) + len(where) + 100)
-            message = entry.message.with_content(clip(entry.message.content, limit, where))
+            message = with_text(entry.message, clip(entry.message.content, limit, where))
             entries[position] = Entry(message=message, source=entry.source)
         changes = differences(context.entries, entries)
         what = f"the middle of {plural(len(changes), 'old result')}, failure lines apart"
@@ -111,4 +112,4 @@ def policy(settings: Settings) -> Policy:
     return guarded("layered", layers(settings), settings, settings.lines, clip_anything=True)
 
 
-STRATEGY = Strategy("layered", revision=1, settings=Settings, build=policy)
+STRATEGY = Strategy("layered", revision=2, settings=Settings, build=policy)

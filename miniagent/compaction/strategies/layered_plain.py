@@ -5,10 +5,11 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from miniagent.compaction.boundaries import recent, task_end, turn_starts
-from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy, past
-from miniagent.compaction.steps.clip_messages import Clipping, differences, positions_of
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy, differences, past
+from miniagent.compaction.steps.clip_messages import Clipping, positions_of
 from miniagent.compaction.steps.drop_turns import dropped, truncate
 from miniagent.compaction.steps.guards import guarded
+from miniagent.compaction.steps.images import with_text
 from miniagent.compaction.steps.summarise import summary_step
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry
@@ -55,12 +56,12 @@ def layers(settings: LayerSettings) -> list[Layer]:
             lines = message.content.split("\n")
             if len(lines) > 2 * edge + 1:
                 text = "\n".join([*lines[:edge], f"[{len(lines) - 2 * edge} lines cut]", *lines[-edge:]])
-                entries[position] = Entry(message=message.with_content(text), source=source)
+                entries[position] = Entry(message=with_text(message, text), source=source)
         changes = differences(context.entries, entries)
         return Cut(changes, f"the middle of {plural(len(changes), 'old result')}") if changes else None
 
     def drop(context: Context, resources: Resources) -> Cut | None:
-        """A summary that leaves the last turn no room gives way to it."""
+        """Drops old turns, and then the summary itself if the last turn does not fit beside it."""
         starts = turn_starts(context)
         if len(starts) != 1 or starts[0] == task_end(context):
             return truncate(context, resources)
@@ -81,4 +82,4 @@ def policy(settings: LayerSettings) -> Policy:
     return guarded("layered-plain", layers(settings), settings, settings.lines)
 
 
-STRATEGY = Strategy("layered-plain", revision=1, settings=LayerSettings, build=policy)
+STRATEGY = Strategy("layered-plain", revision=2, settings=LayerSettings, build=policy)

@@ -51,7 +51,8 @@ def layers(settings: LedgerSettings) -> list[Layer]:
 
 
 def policy(settings: LedgerSettings) -> Policy:
-    return guarded("ledger", layers(settings), settings, clip_anything=True)
+    arrival, rebuild = layers(settings)
+    return guarded("ledger", [rebuild], settings, arrival=arrival, clip_anything=True)
 
 
-STRATEGY = Strategy("ledger", revision=1, settings=LedgerSettings, build=policy)
+STRATEGY = Strategy("ledger", revision=2, settings=LedgerSettings, build=policy)
