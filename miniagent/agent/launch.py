@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from miniagent.agent.asking import Asker
 from miniagent.agent.connect import Backend
+from miniagent.agent.frontend import Frontend, Silent
 from miniagent.agent.loop import Agent
 from miniagent.agent.rules import RULES_FILE, project_rules
 from miniagent.agent.summariser import recording_summariser
@@ -17,15 +18,15 @@ from miniagent.history.archive import Archive
 from miniagent.history.events import Added, Event, Header, Notice, Setup
 from miniagent.history.messages import Message
 from miniagent.paths import data_folder, private_folder, user_file
-from miniagent.session.session import Listener, Session
+from miniagent.session.session import Session
 from miniagent.text.secrets import without_keys
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import Estimate
-from miniagent.toolbox.access import Access, Approver
+from miniagent.toolbox.access import Access
+from miniagent.toolbox.permissions import Mode, Permissions
 from miniagent.toolbox.toolbox import Toolbox
 from miniagent.trace import catalog
 from miniagent.trace.store import Writer
-from miniagent.wire.chat_stream import OnText
 from miniagent.workspace.sandbox import Sandbox, confinement
 from miniagent.workspace.undo import Changes
 
@@ -41,10 +42,9 @@ class Place(NamedTuple):
 
     workspace: Path
     network: bool = False
-    approve: Approver | None = None
+    mode: Mode | None = "ask"
     hidden: Sequence[Path] = ()  # besides miniagent's own data and settings
     archive: Path | None = None
-    on_text: OnText = lambda text, thinking: None
 
 
 def opening(backend: Backend, workspace: Path, task: str) -> list[Event]:
@@ -76,30 +76,32 @@ def start(
     path: Path,
     header: Header,
     events: Sequence[Event],
-    listener: Listener = lambda event: None,
+    frontend: Frontend | None = None,
+    cancel: threading.Event | None = None,
 ) -> Iterator[Agent]:
     """An agent on a new trace that begins with `events`: an `opening`, or part of another trace."""
     setup = _setup(backend, Archive(place.archive).folder)
+    frontend, cancel = frontend or Silent(), cancel or threading.Event()
     first = [header, setup, *events]
     with contextlib.closing(Writer.create(path, first)) as writer:
         if header.source in ("run", "chat"):
             catalog.register(path)
         for event in first:
-            listener(event)
-        with _agent(backend, place, writer, first, setup, listener) as agent:
+            frontend.event(event)
+        with _agent(backend, place, writer, first, setup, frontend, cancel) as agent:
             yield agent
 
 
 @contextlib.contextmanager
 def reopen(
-    backend: Backend, place: Place, path: Path, listener: Listener = lambda event: None
+    backend: Backend, place: Place, path: Path, frontend: Frontend, cancel: threading.Event
 ) -> Iterator[Agent]:
     """An agent that goes on with a trace, under the backend's settings."""
     writer, trace = Writer.reopen(path)
     setup = _setup(backend, place.archive or _archive_of(trace.setup))
     with (
         contextlib.closing(writer),
-        _agent(backend, place, writer, trace.events, setup, listener, again=True) as agent,
+        _agent(backend, place, writer, trace.events, setup, frontend, cancel, again=True) as agent,
     ):
         agent.changes.recover()
         agent.session.close_calls()
@@ -123,7 +125,8 @@ def _agent(
     writer: Writer,
     events: Sequence[Event],
     setup: Setup,
-    listener: Listener,
+    frontend: Frontend,
+    cancel: threading.Event,
     *,
     again: bool = False,
 ) -> Iterator[Agent]:
@@ -135,7 +138,7 @@ def _agent(
                 raise
             return Estimate()  # an earlier model's tokenizer, which nothing is counted with any more
 
-    session = Session(writer, rulers, listener)
+    session = Session(writer, rulers, frontend.event)
     session.load(events)
     if again or session.setup != setup:
         session.record(setup)
@@ -150,8 +153,18 @@ def _agent(
     hidden = [data_folder(), user_file().parent, *place.hidden]
     sandbox = Sandbox(place.workspace, network=place.network, hidden=hidden, readable=[archive.folder])
     with contextlib.closing(sandbox):
-        changes, cancel = Changes(sandbox.root, session.record, events), threading.Event()
+        changes = Changes(sandbox.root, session.record, events)
         session.listeners.append(changes.apply)
         session.summarise = recording_summariser(session, backend.model, cancel)
-        toolbox = Toolbox(Access(sandbox, archive, place.approve, changes.track, backend.key))
-        yield Agent(session, Asker(session, backend.model, place.on_text, cancel), toolbox, changes)
+        toolbox = Toolbox(
+            Access(
+                sandbox,
+                archive,
+                Permissions(place.mode or "copy"),
+                changes.track,
+                backend.key,
+                frontend,
+                cancel,
+            )
+        )
+        yield Agent(session, Asker(session, backend.model, frontend.text, cancel), toolbox, changes)

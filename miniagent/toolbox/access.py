@@ -2,32 +2,21 @@
 
 import contextlib
 import os
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from miniagent.history.archive import Archive
-from miniagent.history.messages import Result
+from miniagent.history.messages import Call, Result
+from miniagent.toolbox.permissions import Action as Action
+from miniagent.toolbox.permissions import Nobody, Onlooker, Permissions
 from miniagent.toolbox.schema import ToolError
 from miniagent.workspace.sandbox import Sandbox
 
 NO_TERMINAL = "there is no terminal to ask the user on, and miniagent was not started with --yes"
 
-
-class Action(NamedTuple):
-    kind: Literal["command", "edit"]
-    text: str  # the command, or the diff
-
-
-class Refusal(NamedTuple):
-    asked: bool = True  # false: there was nobody to ask
-    words: str = ""  # what the user said to do instead
-
-
-Approver = Callable[[Action], Refusal | None]
-"""Sees each change before it is made."""
 
 Tracker = Callable[[Path | None], AbstractContextManager[None]]
 """Wraps each change, given the file when it is known."""
@@ -41,19 +30,26 @@ def untracked(path: Path | None) -> AbstractContextManager[None]:
 class Access:
     sandbox: Sandbox
     archive: Archive
-    approve: Approver | None = None
+    permissions: Permissions = field(default_factory=Permissions)
     track: Tracker = untracked
     key: str | None = None  # the server's
+    user: Onlooker = field(default_factory=Nobody)
+    cancel: threading.Event = field(default_factory=threading.Event)
+    call: Call = field(default_factory=lambda: Call(id="", name="", arguments="{}"))  # the one being made
 
     def ask(self, action: Action) -> None:
         """Returns only when the action may go ahead."""
-        refusal = self.approve(action) if self.approve else None
-        if refusal is None:
+        if action.kind == "edit":
+            self.user.preview(self.call, action)
+        answer = self.permissions.decide(self.call, action, self.user)
+        if self.cancel.is_set():
+            raise ToolError("not done: the user stopped the job")
+        if answer.allows:
             return
-        if not refusal.asked:
+        if answer.choice == "unasked":
             raise ToolError(f"not done: {NO_TERMINAL}", Result(status="unasked"))
-        why = f" They say: {refusal.words}" if refusal.words else ""
-        result = Result(status="declined", user_words=refusal.words)
+        why = f" They say: {answer.words}" if answer.words else ""
+        result = Result(status="declined", user_words=answer.words)
         raise ToolError(f"not done: the user declined this {action.kind}.{why}", result)
 
     def resolve(self, path: str, *, write: bool) -> Path:

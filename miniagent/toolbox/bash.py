@@ -1,18 +1,30 @@
 """bash: one command in the sandbox."""
 
+from functools import partial
+
 from miniagent.history.messages import Result
 from miniagent.toolbox.access import Access, Action
 from miniagent.toolbox.schema import Output
+from miniagent.workspace.process import Interrupted
 from miniagent.workspace.sandbox import confinement
 
 TIMEOUT, MAX_TIMEOUT = 120, 3600  # seconds
+INTERRUPTED = (
+    "[interrupted by the user, so the outcome of this call is unknown. Check what it did, and do not simply run it again]"
+)
 
 
 def bash(access: Access, command: str, timeout: int = TIMEOUT) -> Output:
     timeout = min(timeout, MAX_TIMEOUT) if timeout > 0 else TIMEOUT
     access.ask(Action("command", command))
-    with access.track(None):
-        code, output = access.sandbox.run(command, timeout)
+    try:
+        with access.track(None):
+            code, output = access.sandbox.run(
+                command, timeout, access.cancel, partial(access.user.output, access.call)
+            )
+    except Interrupted as stop:
+        access.cancel.set()
+        return Output(stop.output.rstrip("\n"), Result(status="interrupted"), INTERRUPTED)
     output = output.rstrip("\n")
     if "\0" in output:
         output = output.replace("\0", "\ufffd") + "\n[this output is binary]"

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Added
@@ -24,9 +25,10 @@ class Toolbox:
     def run(self, call: Call, number: int) -> Added:
         """The result of a normalised call. `number`, its place in the history, names its archive file."""
         start = time.monotonic()
+        self.access.user.call_started(call)
         try:
             values = arguments(call)
-            output = _TOOLS[call.name](self.access, **values)
+            output = _TOOLS[call.name](replace(self.access, call=call), **values)
         except ToolError as error:
             output = Output(f"Error: {error}", error.result)
         except OSError as error:
@@ -43,7 +45,7 @@ class Toolbox:
     def run_check(self, command: str) -> tuple[bool, str]:
         """Run the user's own `--check` command, unasked and confined. Whether it passed, and its output."""
         with self.access.track(None):
-            code, output = self.access.sandbox.run(command, MAX_TIMEOUT)
+            code, output = self.access.sandbox.run(command, MAX_TIMEOUT, self.access.cancel)
         return code == 0, output
 
     def masked(self, text: str) -> str:

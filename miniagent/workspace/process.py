@@ -1,18 +1,22 @@
 """Running one command: closed input, bounded output, and no process left behind."""
 
+import codecs
 import contextlib
 import os
 import re
 import selectors
 import signal
 import subprocess
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from miniagent.errors import Cancelled
 from miniagent.text.secrets import SECRET_NAME
 
+POLL_SECONDS = 0.05
 KEPT_BYTES = 2 * 2**20  # of the start of the output, and as much again of its end
 # What would run the user's start-up code, change how bash behaves, or colour the output.
 _ODD = re.compile(
@@ -33,6 +37,13 @@ class Finished(NamedTuple):
     output: str
 
 
+class Interrupted(Cancelled):
+    """A command was stopped by the cancel signal or Ctrl-C."""
+
+    def __init__(self, output: str) -> None:
+        self.output = output
+
+
 def environment() -> dict[str, str]:
     """The user's environment without keys, and without what makes commands wait or misbehave."""
     kept = {
@@ -48,7 +59,14 @@ def environment() -> dict[str, str]:
     )
 
 
-def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float) -> Finished:
+def run(
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    cancel: threading.Event | None = None,
+    show: Callable[[str], None] | None = None,
+) -> Finished:
     """Return when the command itself ends or times out; either way, end its whole process group."""
     with subprocess.Popen(
         argv,
@@ -60,18 +78,23 @@ def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float) 
         start_new_session=True,
     ) as process:
         assert process.stdout
-        output = _Output(process.stdout.fileno())
+        output, cancel = _Output(process.stdout.fileno(), show), cancel or threading.Event()
         with tethered(process.pid):
             deadline = time.monotonic() + timeout
-            while process.poll() is None and time.monotonic() < deadline:
-                if output.read(0.05) == b"":
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        process.wait(max(0, deadline - time.monotonic()))
+            try:
+                while process.poll() is None and time.monotonic() < deadline and not cancel.is_set():
+                    if output.read(POLL_SECONDS) == b"":
+                        with contextlib.suppress(subprocess.TimeoutExpired):
+                            process.wait(POLL_SECONDS)
+            except KeyboardInterrupt:
+                cancel.set()
             code = process.poll()
         # Bounded, because a daemon that left the group may go on writing.
         deadline = time.monotonic() + 0.5
         while output.read(0) and time.monotonic() < deadline:
             pass
+        if cancel.is_set():
+            raise Interrupted(output.text())
         return Finished(code if code is None or code >= 0 else 128 - code, output.text())
 
 
@@ -95,7 +118,9 @@ def tethered(group: int) -> Iterator[None]:
 
 
 class _Output:
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, show: Callable[[str], None] | None) -> None:
+        self._show = show
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._descriptor = descriptor
         self._selector = selectors.PollSelector()
         self._selector.register(descriptor, selectors.EVENT_READ)
@@ -106,6 +131,8 @@ class _Output:
         if not self._selector.select(wait):
             return None
         chunk = os.read(self._descriptor, 2**16)
+        if self._show and chunk:
+            self._show(self._decoder.decode(chunk))
         (self._head if len(self._head) < KEPT_BYTES else self._tail).extend(chunk)
         if (excess := len(self._tail) - KEPT_BYTES) > 0:
             del self._tail[:excess]

@@ -5,7 +5,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -42,7 +43,13 @@ class Sandbox:
         self._scratch = tempfile.TemporaryDirectory(prefix="miniagent-", ignore_cleanup_errors=True)
         self.scratch = Path(self._scratch.name).resolve()
 
-    def run(self, command: str, timeout: float) -> process.Finished:
+    def run(
+        self,
+        command: str,
+        timeout: float,
+        cancel: threading.Event | None = None,
+        show: Callable[[str], None] | None = None,
+    ) -> process.Finished:
         shell = [
             shutil.which("bash") or "/bin/bash",
             "-c",
@@ -50,7 +57,7 @@ class Sandbox:
         ]  # UTF-8 in any locale
         wrapper = [] if not confinement() else self._bwrap() if confinement() == "bwrap" else self._seatbelt()
         env = process.environment() | {"TMPDIR": str(self.scratch), "PWD": str(self.root)}
-        return process.run([*wrapper, *shell], self.root, env, timeout)
+        return process.run([*wrapper, *shell], self.root, env, timeout, cancel, show)
 
     def close(self) -> None:
         self._scratch.cleanup()

@@ -13,6 +13,11 @@ from tests.fake_server import FakeServer, Turn
 from tests.support import DONE, MINIAGENT, Run, bash, cli, edit, running, says, text_of, until
 
 
+def hear_ctrl_c():
+    """A shell's background job ignores SIGINT, and so would all that it starts."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize(
     ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
 )
@@ -24,7 +29,7 @@ def test_a_stopped_command_is_not_rerun_and_finished_steps_are_kept(project, tmp
     program = MINIAGENT if confine else [MINIAGENT[0], "-c", unconfined]
     with FakeServer([edit("a", "", "made"), slow, DONE]) as server:
         command = [*program, "run", "-p", "Go.", "--yes", "--base-url", server.url]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=hear_ctrl_c) as process:
             until(lambda: (project / "count").exists() and (project / "count").read_text())
             process.send_signal(number)
         assert process.returncode == code
@@ -37,7 +42,7 @@ def test_a_stopped_command_is_not_rerun_and_finished_steps_are_kept(project, tmp
 
 def terminal(*arguments):
     child = pexpect.spawn(
-        MINIAGENT[0], [*MINIAGENT[1:], *arguments], encoding="utf-8", timeout=60, dimensions=(40, 200)
+        MINIAGENT[0], [*MINIAGENT[1:], *arguments], encoding="utf-8", timeout=60, dimensions=(40, 200), preexec_fn=hear_ctrl_c
     )
     child.expect("/help lists")
     return child

@@ -50,9 +50,7 @@ def test_an_empty_old_string_creates(project, use):
 
 def test_work_saved_while_the_question_waits_is_not_destroyed(project, toolbox, use):
     (path := project / "a.py").write_text("x = 1\n")
-    toolbox.access = replace(
-        toolbox.access, approve=lambda action: path.write_text("x = 1\nmine = 2\n") and None
-    )
+    toolbox.access.user.preview = lambda call, action: path.write_text("x = 1\nmine = 2\n")
     assert "changed while" in use("edit_file", path="a.py", old_string="x = 1", new_string="x = 3")
     assert path.read_text() == "x = 1\nmine = 2\n"
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings
 
 from miniagent.agent import launch
-from miniagent.agent.connect import Backend, connect
+from miniagent.agent.conversation import Conversation, open_agent
 from miniagent.agent.loop import Agent
 from miniagent.cli import options
 from miniagent.cli.commands.undo import take_back
@@ -24,8 +23,7 @@ from miniagent.config import load_settings
 from miniagent.errors import MiniagentError
 from miniagent.paths import data_folder, private_folder
 from miniagent.text.secrets import without_keys
-from miniagent.trace.catalog import own_traces, trace_name
-from miniagent.trace.store import check_new, new_header
+from miniagent.trace.store import check_new
 
 COMMANDS = {
     "/context": "tokens in the next request, by part",
@@ -49,27 +47,20 @@ def chat(cwd: Path | None, yes: bool, trace: Path | None, **flags: Any) -> None:
         raise MiniagentError('a conversation needs a terminal: in a script, use `miniagent run -p "TEXT"`')
     if trace:
         check_new(trace)
-    job, workspace = Job(yes=yes), (cwd or Path()).resolve()
+    job, workspace = Job(), (cwd or Path()).resolve()
     settings = load_settings(flags, workspace, job.screen.say)
-    place = launch.Place(workspace, settings.network, job.approval, on_text=job.screen.text)
-    with connect(settings, None, job.screen.say) as backend, contextlib.ExitStack() as stack:
-        launch.opening(backend, workspace, "")  # say now if the budget cannot hold the fixed prompt
-        job.screen.introduce(backend.setup)
-
-        def begin(text: str) -> Agent:
-            path = trace or own_traces() / trace_name(workspace.name)
-            header, opening = (
-                new_header("chat", workspace=str(workspace)),
-                launch.opening(backend, workspace, text),
-            )
-            return stack.enter_context(launch.start(backend, place, path, header, opening, job.screen))
-
-        converse(job, backend, begin)
+    place = launch.Place(workspace, settings.network, "yes" if yes else "ask")
+    with open_agent(settings, place, job.screen, path=trace) as conversation:
+        launch.opening(
+            conversation.backend, workspace, ""
+        )  # say now if the budget cannot hold the fixed prompt
+        job.screen.introduce(conversation.backend.setup)
+        converse(job, conversation)
 
 
-def converse(job: Job, backend: Backend, agent: Agent | Callable[[str], Agent]) -> None:
-    """Read and answer until the user leaves. A new conversation gets its agent from its first message."""
-    screen, key = job.screen, backend.key
+def converse(job: Job, conversation: Conversation) -> None:
+    """Read and answer until the user leaves."""
+    screen, key = job.screen, conversation.backend.key
     prompt = _prompt(key)
     screen.say("/help lists the commands.", "dim")
     while True:
@@ -80,23 +71,19 @@ def converse(job: Job, backend: Backend, agent: Agent | Callable[[str], Agent]) 
             if word in ("/exit", "/quit"):
                 break
             if word.startswith("/") and word[1:].isalpha():
-                _command(word, job, agent if isinstance(agent, Agent) else None)
-            elif text:
-                if isinstance(agent, Agent):
-                    agent.session.tell(without_keys(text, key))
-                else:
-                    agent = agent(text)
-                if (end := job.work(agent, backend.max_turns)).status != "done":
-                    screen.say(f"\n{end.reason or 'Stopped'}. The conversation is kept: say how to go on.")
+                _command(word, job, conversation.agent)
+            elif text and (end := conversation.send(text)).status != "done":
+                screen.say(f"\n{end.reason or 'Stopped'}. The conversation is kept: say how to go on.")
+            screen.pause()
         except KeyboardInterrupt:
             screen.pause()
         except EOFError:
             break
         except MiniagentError as error:
             screen.say(str(error), "red")
-    if isinstance(agent, Agent) and agent.session.writer:
+    if conversation.agent:
         screen.console.print(
-            terminal.plain(f"`miniagent resume` continues {agent.session.writer.path}"), soft_wrap=True
+            terminal.plain(f"`miniagent resume` continues {conversation.path}"), soft_wrap=True
         )
 
 

@@ -7,15 +7,14 @@ from typing import Any
 import click
 
 from miniagent.agent import launch
-from miniagent.agent.check import command_check, task_check
-from miniagent.agent.connect import connect
+from miniagent.agent.check import task_check
+from miniagent.agent.conversation import open_agent
 from miniagent.agent.recorded import recorded_settings
 from miniagent.cli import options
 from miniagent.cli.ui.run_report import Job
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Reply, Request
 from miniagent.task.spec import load_task
-from miniagent.text.secrets import without_keys
 from miniagent.text.words import plural
 from miniagent.trace import catalog
 from miniagent.trace.store import read_trace
@@ -50,7 +49,7 @@ def resume(
     talk = header.source == "chat" and not (text or as_json) and bool(sys.stdin and sys.stdin.isatty())
     # A task runs unasked only on miniagent's own copy.
     copy = bool(chosen) and workspace.parent == catalog.task_copies().resolve()
-    job = Job(yes=yes or copy, as_json=as_json, answer_only=not (chosen or talk))
+    job = Job(as_json=as_json, answer_only=not (chosen or talk))
     settings = recorded_settings(
         trace, catalog.is_own(path), flags, None if chosen else workspace, job.screen.say
     )
@@ -58,33 +57,28 @@ def resume(
     place = launch.Place(
         workspace,
         settings.network,
-        job.approval,
+        "yes" if yes else "copy" if copy else "ask",
         hidden=[chosen.folder] if chosen else [],
-        on_text=job.screen.text,
     )
     job.screen.events += trace.events
     job.screen.turn = sum(isinstance(event, Request) for event in trace.events)
-    with (
-        connect(settings, chosen.reference[played:] if chosen else None, job.screen.say) as backend,
-        launch.reopen(backend, place, path, job.screen) as agent,
-    ):
+    reference = chosen.reference[played:] if chosen else None
+    with open_agent(settings, place, job.screen, resume=path, reference=reference) as conversation:
+        agent = conversation.agent
+        assert agent
         said = [item for item in agent.session.context.history if item.role == "user" and not item.synthetic]
         job.screen.say(f"Resumed in {workspace} after {plural(job.screen.turn, 'turn')}", "dim")
         job.screen.say("".join(f"> {item.content[:300]}" for item in said[-1:]), "dim")
         if talk:
             from miniagent.cli.commands.chat import converse
 
-            converse(job, backend, agent)
+            converse(job, conversation)
             return
-        if text:
-            agent.session.tell(without_keys(text, settings.api_key))
         # The command in a stranger's trace is not the user's own, and a new request has its own aim.
         if check is None and header.check and not text and catalog.is_own(path):
             check = header.check
-        checked = task_check(chosen, workspace, settings.check_retries) if chosen else None
-        if check is not None:
-            checked = command_check(check, agent.toolbox, settings.check_retries)
-        end = job.work(agent, backend.max_turns, checked)
+        checked = task_check(chosen, workspace, settings.check_retries) if chosen and check is None else check
+        end = conversation.send(text, checked) if text else conversation.go_on(checked)
     job.finish(end, header, path)
 
 

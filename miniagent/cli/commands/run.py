@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
-from miniagent.agent import launch
-from miniagent.agent.check import command_check, task_check
-from miniagent.agent.connect import Backend, connect
+from miniagent.agent.check import task_check
+from miniagent.agent.connect import Backend
+from miniagent.agent.conversation import open_agent
+from miniagent.agent.launch import Place
 from miniagent.cli import options
 from miniagent.cli.ui.run_report import Job
 from miniagent.config import load_settings
@@ -55,10 +56,10 @@ def run(
         check_new(trace)
     if folder is None:
         _one_job(
-            Job(yes=yes, as_json=as_json, answer_only=True),
+            Job(as_json=as_json, answer_only=True),
             text or "",
             check,
-            (cwd or Path()).resolve(),
+            Place((cwd or Path()).resolve(), mode="yes" if yes else "ask"),
             trace,
             flags,
         )
@@ -67,7 +68,7 @@ def run(
     elif cwd:
         raise MiniagentError("--cwd goes with -p: a task runs on a copy of its own workspace")
     else:
-        _task(Job(yes=True, as_json=as_json), load_task(folder), trace, flags)
+        _task(Job(as_json=as_json), load_task(folder), trace, flags)
 
 
 def _task(job: Job, chosen: Task, path: Path | None, flags: dict[str, Any]) -> None:
@@ -77,24 +78,23 @@ def _task(job: Job, chosen: Task, path: Path | None, flags: dict[str, Any]) -> N
     # A bundled task is named so that another installation finds it too.
     name = f"tasks/{chosen.name}" if chosen.folder.parent == bundled().resolve() else str(chosen.folder)
     header = new_header("run", task=name, workspace=str(workspace))
-    place = launch.Place(
-        workspace, settings.network, job.approval, hidden=[chosen.folder], on_text=job.screen.text
-    )
-    with connect(settings, chosen.reference or None, job.screen.say) as backend:
+    place = Place(workspace, settings.network, "copy", hidden=[chosen.folder])
+    with open_agent(
+        settings, place, job.screen, path=path, header=header, reference=chosen.reference or None
+    ) as conversation:
         try:
             prepare(chosen, workspace)
-            opening = launch.opening(backend, workspace, chosen.prompt)
-        except BaseException:
-            remove(workspace)
-            raise
-        with launch.start(backend, place, path, header, opening, job.screen) as agent:
-            end = job.work(agent, backend.max_turns, task_check(chosen, workspace, settings.check_retries))
+            end = conversation.send(chosen.prompt, task_check(chosen, workspace, settings.check_retries))
+        finally:
+            if not conversation.agent:
+                remove(workspace)
     job.finish(end, header, path)
 
 
 def _one_job(
-    job: Job, text: str, check: str | None, workspace: Path, path: Path | None, flags: dict[str, Any]
+    job: Job, text: str, check: str | None, place: Place, path: Path | None, flags: dict[str, Any]
 ) -> None:
+    workspace = place.workspace
     settings = load_settings(flags, workspace, job.screen.say)
     piped = without_keys(_piped(job), settings.api_key)
     if not (text := "" if text == "-" else text).strip() and not piped:
@@ -104,15 +104,12 @@ def _one_job(
         new_header("run", workspace=str(workspace), check=without_keys(check or "", settings.api_key)),
         Archive(),
     )
-    place = launch.Place(
-        workspace, settings.network, job.approval, archive=archive.folder, on_text=job.screen.text
-    )
-    with connect(settings, None, job.screen.say) as backend:
-        text = f"{text}\n\n{_fitted(piped, backend, archive)}" if text and piped else text or piped
-        opening = launch.opening(backend, workspace, text)
-        with launch.start(backend, place, path, header, opening, job.screen) as agent:
-            checked = None if check is None else command_check(check, agent.toolbox, settings.check_retries)
-            end = job.work(agent, backend.max_turns, checked)
+    place = place._replace(network=settings.network, archive=archive.folder)
+    with open_agent(settings, place, job.screen, path=path, header=header) as conversation:
+        text = (
+            f"{text}\n\n{_fitted(piped, conversation.backend, archive)}" if text and piped else text or piped
+        )
+        end = conversation.send(text, check)
     job.finish(end, header, path)
 
 

@@ -3,32 +3,23 @@
 import sys
 import termios
 
+from miniagent.agent.frontend import Silent
 from miniagent.cli.ui.live_run import Screen
-from miniagent.toolbox.access import Action, Refusal
+from miniagent.history.messages import Call
+from miniagent.toolbox.permissions import Action, Answer
 
 
-class Approval:
-    def __init__(self, screen: Screen, *, yes: bool) -> None:
-        self.screen = screen
-        self._always = {"command", "edit"} if yes else set()
-
-    def __call__(self, action: Action) -> Refusal | None:
-        self.screen.action(action)
-        reason = None if action.kind in self._always else self._ask(action.kind)
-        if reason is None:
-            self.screen.wait("running")
-        return reason
-
-    def _ask(self, kind: str) -> Refusal | None:
-        question = f"Allow this {kind}? [y]es, [n]o, [a]lways for {kind}s, or say what to do instead: "
-        answer = _answer(question)
+class AskingScreen(Screen, Silent):
+    def approve(self, call: Call, action: Action) -> Answer:
+        self.pause()
+        kind = action.kind
+        answer = _answer(f"Allow this {kind}? [y]es, [n]o, [a]lways for {kind}s, or say what to do instead: ")
         if answer is None:
-            return Refusal(asked=False)
-        if answer.lower() in ("a", "always"):
-            self._always.add(kind)
-        elif answer.lower() not in ("y", "yes"):
-            return Refusal(words="" if answer.lower() in ("n", "no") else answer)
-        return None
+            return Answer("unasked")
+        if answer.lower() in ("a", "always", "y", "yes"):
+            self.wait("running")
+            return Answer("always" if answer.lower().startswith("a") else "once")
+        return Answer("no", "" if answer.lower() in ("n", "no") else answer)
 
 
 def _answer(question: str) -> str | None:

@@ -11,9 +11,9 @@ from rich.text import Text
 
 from miniagent.cli.ui.terminal import plain
 from miniagent.history.events import Added, Compaction, Event, Notice, Reply, Request, Setup, Summary
-from miniagent.history.messages import Call
+from miniagent.history.messages import Call, arguments_of
 from miniagent.text.failures import is_failure
-from miniagent.toolbox.access import Action
+from miniagent.toolbox.permissions import Action
 from miniagent.trace.totals import Totals
 
 RESULT_LINES = 6
@@ -49,7 +49,7 @@ class Screen:
         self.pause()
         self.console.print(Text(plain(text), style))
 
-    def __call__(self, event: Event) -> None:
+    def event(self, event: Event) -> None:
         self.events.append(event)
         if isinstance(event, Setup):
             self.introduce(event)
@@ -79,7 +79,12 @@ class Screen:
             if not (self.styled or thinking):
                 self.console.print(plain(piece), end="")
 
-    def action(self, action: Action) -> None:
+    def call_started(self, call: Call) -> None:
+        if call.name == "bash" and (command := arguments_of(call).get("command")):
+            self.preview(call, Action("command", str(command)))
+            self.wait("running")
+
+    def preview(self, call: Call, action: Action) -> None:
         """Show a command or an edit before it happens."""
         self.pause()
         self._announced = True

@@ -7,11 +7,8 @@ from pathlib import Path
 
 import click
 
-from miniagent.agent.check import Check
-from miniagent.agent.loop import MAX_TURNS, Agent
 from miniagent.cli.ui import terminal
-from miniagent.cli.ui.approval import Approval
-from miniagent.cli.ui.live_run import Screen
+from miniagent.cli.ui.approval import AskingScreen
 from miniagent.history.events import End, Header
 from miniagent.text.failures import is_failure
 from miniagent.trace.totals import totals
@@ -20,25 +17,19 @@ EXIT_CODES = {"done": 0, "accepted": 0, "rejected": 1, "unfinished": 1, "error":
 
 
 class Job:
-    def __init__(self, *, yes: bool, as_json: bool = False, answer_only: bool = False) -> None:
+    def __init__(self, *, as_json: bool = False, answer_only: bool = False) -> None:
         """With `answer_only`, piped standard output gets the final answer and nothing else."""
         self.as_json = as_json
         self.answer_only = answer_only and not as_json and not terminal.console().is_terminal
-        self.screen = Screen(terminal.console(stderr=as_json or self.answer_only))
-        self.approval = Approval(self.screen, yes=yes)
+        self.screen = AskingScreen(terminal.console(stderr=as_json or self.answer_only))
         # Being told to stop ends the running command and the server, as Ctrl-C does.
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, lambda number, frame: sys.exit(128 + number))
 
-    def work(self, agent: Agent, max_turns: int | None, check: Check | None = None) -> End:
-        try:
-            return agent.run(max_turns or MAX_TURNS, check)
-        finally:
-            self.screen.pause()
-
     def finish(self, end: End, header: Header, path: Path) -> None:
         """Report a job that ends the program, and exit with its code."""
+        self.screen.pause()
         figures = totals(self.screen.events)
         if end.check_output and end.status != "accepted":
             self.screen.say("\nThe check printed:", "bold")
