@@ -10,7 +10,8 @@ from miniagent.workspace.sandbox import confinement
 
 TIMEOUT, MAX_TIMEOUT = 120, 3600  # seconds
 INTERRUPTED = (
-    "[interrupted by the user, so the outcome of this call is unknown. Check what it did, and do not simply run it again]"
+    "[interrupted by the user, so the outcome of this call is unknown. "
+    "Check what it did, and do not simply run it again]"
 )
 
 

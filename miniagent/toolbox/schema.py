@@ -1,27 +1,11 @@
 """The three tools as the model sees them."""
 
 import json
-from typing import NamedTuple
 
-from miniagent.history.messages import Call, Json, Result
-
-MAX_OUTPUT = 8000  # characters of one result
-
-
-class ToolError(Exception):
-    """Goes back to the model as the call's result."""
-
-    def __init__(self, text: str, result: Result | None = None) -> None:
-        super().__init__(text)
-        self.result = result or Result(status="refused")
-
-
-class Output(NamedTuple):
-    """What a tool gives back."""
-
-    text: str
-    result: Result
-    last_line: str = ""  # kept whatever is cut from the text
+from miniagent.history.messages import Call, Json
+from miniagent.toolbox.tool import MAX_OUTPUT as MAX_OUTPUT
+from miniagent.toolbox.tool import Output as Output
+from miniagent.toolbox.tool import ToolError as ToolError
 
 
 def _tool(name: str, description: str, required: list[str], optional: list[str]) -> Json:

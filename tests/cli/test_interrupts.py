@@ -29,7 +29,9 @@ def test_a_stopped_command_is_not_rerun_and_finished_steps_are_kept(project, tmp
     program = MINIAGENT if confine else [MINIAGENT[0], "-c", unconfined]
     with FakeServer([edit("a", "", "made"), slow, DONE]) as server:
         command = [*program, "run", "-p", "Go.", "--yes", "--base-url", server.url]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=hear_ctrl_c) as process:
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=hear_ctrl_c
+        ) as process:
             until(lambda: (project / "count").exists() and (project / "count").read_text())
             process.send_signal(number)
         assert process.returncode == code
@@ -42,7 +44,12 @@ def test_a_stopped_command_is_not_rerun_and_finished_steps_are_kept(project, tmp
 
 def terminal(*arguments):
     child = pexpect.spawn(
-        MINIAGENT[0], [*MINIAGENT[1:], *arguments], encoding="utf-8", timeout=60, dimensions=(40, 200), preexec_fn=hear_ctrl_c
+        MINIAGENT[0],
+        [*MINIAGENT[1:], *arguments],
+        encoding="utf-8",
+        timeout=60,
+        dimensions=(40, 200),
+        preexec_fn=hear_ctrl_c,
     )
     child.expect("/help lists")
     return child

@@ -1,6 +1,5 @@
 import os
 import tracemalloc
-from dataclasses import replace
 
 import pytest
 from hypothesis import assume, given

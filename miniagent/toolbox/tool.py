@@ -1,0 +1,40 @@
+"""What every tool is made of."""
+
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from miniagent.history.messages import Result
+
+MAX_OUTPUT = 8000  # characters of one result
+
+
+class ToolError(Exception):
+    """Goes back to the model as the call's result."""
+
+    def __init__(self, text: str, result: Result | None = None) -> None:
+        super().__init__(text)
+        self.result = result or Result(status="refused")
+
+
+class Output(NamedTuple):
+    """What a tool gives back."""
+
+    text: str
+    result: Result
+    last_line: str = ""  # kept whatever is cut from the text
+
+
+class Arguments(BaseModel):
+    """A tool's arguments. The model reads a subclass's docstring as the tool's description."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+
+def _filled(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("is empty or holds a NUL")
+    return text
+
+
+Filled = Annotated[str, AfterValidator(_filled)]
