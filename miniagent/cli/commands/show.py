@@ -10,7 +10,7 @@ from miniagent.errors import MiniagentError
 from miniagent.history.fold import turns
 from miniagent.trace import catalog
 from miniagent.trace.importers import open_log
-from miniagent.wire import chat
+from miniagent.wire import chat, formats
 
 
 @click.command()
@@ -27,7 +27,7 @@ def show(name: str, number: int, as_json: bool) -> None:
             break
     else:
         raise MiniagentError(f"there is no turn {number}: {name} has {count} turns")
-    body = chat.body(turn.setup, turn.messages, turn.request.options)
+    body = formats.body(turn.setup, turn.messages, turn.request.options)
     if as_json:
         terminal.print_json(body)
     else:
