@@ -169,11 +169,18 @@ class Sidechain(Frozen):
 
 
 class Snapshot(Frozen):
-    """The workspace as a git tree: before or after a step, as found after a kill, or before an undo."""
+    """The workspace before or after a step, as found after a kill, or the mark of an undo or a redo."""
 
     type: Literal["snapshot"] = "snapshot"
-    tree: str
-    moment: Literal["before", "after", "recovered", "undo"]
+    tree: str  # "" when it could not be stored
+    moment: Literal["before", "after", "recovered", "undo", "redo"]
+    git: str = ""  # the state of its repositories, kept apart because even `git status` changes that
+    time: float | None = None  # seconds since 1970, which order the jobs of several conversations
+    edited: Text = ""  # the one file that the step could change. A command may change any
+    left: dict[Text, Text] = {}  # paths that are not the job's, or that an undo left, each with the reason
+    error: Text = ""  # why the tree was not stored, or why an undo or a redo must be tried again
+    job: int | None = None  # which of the trace's jobs was undone or redone, counted from 0
+    kept_in: Text = ""  # the folder, inside the data folder's `undone`, with what that removed
 
 
 class Notice(Frozen):
