@@ -10,9 +10,10 @@ from pathlib import Path
 
 from miniagent.history.archive import Archive
 from miniagent.history.messages import Call, Result
+from miniagent.text.secrets import Secrets
 from miniagent.toolbox.permissions import Action as Action
 from miniagent.toolbox.permissions import Nobody, Onlooker, Permissions
-from miniagent.toolbox.schema import ToolError
+from miniagent.toolbox.tool import ToolError
 from miniagent.workspace.sandbox import Sandbox
 
 NO_TERMINAL = "there is no terminal to ask the user on, and miniagent was not started with --yes"
@@ -32,7 +33,7 @@ class Access:
     archive: Archive
     permissions: Permissions = field(default_factory=Permissions)
     track: Tracker = untracked
-    key: str | None = None  # the server's
+    secrets: Secrets = field(default_factory=Secrets)
     user: Onlooker = field(default_factory=Nobody)
     cancel: threading.Event = field(default_factory=threading.Event)
     call: Call = field(default_factory=lambda: Call(id="", name="", arguments="{}"))  # the one being made

@@ -7,8 +7,8 @@ from dataclasses import replace
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Added
 from miniagent.history.messages import Call, Message, Result
-from miniagent.text.secrets import without_keys
 from miniagent.text.shorten import clip
+from miniagent.text.words import for_shell
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.bash import MAX_TIMEOUT, bash
 from miniagent.toolbox.edit_file import edit_file
@@ -50,11 +50,11 @@ class Toolbox:
 
     def masked(self, text: str) -> str:
         """Text as the model and the trace may have it."""
-        return without_keys(text, self.access.key)
+        return self.access.secrets.mask(text)
 
     def keep(self, name: str, text: str) -> str:
         """Archive a text, and say where it is."""
         try:
-            return self.access.archive.keep(name, text)
+            return for_shell(self.access.archive.keep(name, text))
         except MiniagentError as error:  # the command has run, so its result must still be recorded
             return f"no file ({error})"
