@@ -15,10 +15,10 @@ from miniagent.agent.loop import MAX_TURNS, Agent
 from miniagent.config import Settings
 from miniagent.history.events import Compaction, End, Event, Header
 from miniagent.history.messages import Message
-from miniagent.text.secrets import without_keys
 from miniagent.trace.catalog import own_traces, trace_name
 from miniagent.trace.store import new_header
-from miniagent.workspace.undo import Undone
+from miniagent.workspace.key_files import WorkspaceSecrets
+from miniagent.workspace.reports import Direction, Report
 
 
 @contextlib.contextmanager
@@ -50,7 +50,8 @@ class Conversation:
     def __init__(
         self, settings: Settings, place: Place, frontend: Frontend, path: Path | None, header: Header | None
     ) -> None:
-        self.settings, self.place, self.frontend = settings, place, frontend
+        self.secrets = WorkspaceSecrets(place.workspace, settings.api_key, reveal=settings.reveal)
+        self.settings, self.place, self.frontend = settings, place._replace(secrets=self.secrets), frontend
         self.path = path or own_traces() / trace_name(place.workspace.name)
         self.header = header or new_header("chat", workspace=str(place.workspace))
         self.agent: Agent | None = None  # until the first message
@@ -76,9 +77,9 @@ class Conversation:
     def send(self, text: str, check: Check | str | None = None) -> End:
         """Do one job, and return when it has ended. A check that is a text is the user's own command."""
         if self.agent:
-            self.agent.session.tell(self._masked(text))
+            self.agent.session.tell(self.secrets.mask(text))
         else:
-            self.begin(launch.opening(self.backend, self.place.workspace, text))
+            self.begin(launch.opening(self.backend, self.place.workspace, text, self.secrets))
         return self.go_on(check)
 
     def go_on(self, check: Check | str | None = None) -> End:
@@ -90,7 +91,7 @@ class Conversation:
 
     def steer(self, text: str) -> None:
         """The user's words reach the model before its next request."""
-        self._inbox.post(self._masked(text), "steer")
+        self._inbox.post(self.secrets.mask(text), "steer")
 
     def undelivered(self) -> list[str]:
         """Take back what was steered too late for the job that has ended."""
@@ -111,15 +112,20 @@ class Conversation:
         """What the agent has changed and nobody has undone."""
         return self.agent.changes.diff() if self.agent else ""
 
-    def undo(self) -> Undone | None:
+    def undo(self) -> Report | None:
         """Take back the last job's changes, and tell the model. None: there is nothing to undo."""
-        if not (self.agent and self.agent.changes.jobs):
+        return self._reverse("undo")
+
+    def redo(self) -> Report | None:
+        return self._reverse("redo")
+
+    def _reverse(self, direction: Direction) -> Report | None:
+        if self.agent is None:
             return None
-        undone = self.agent.changes.undo()
-        if undone.restored:
-            text = f"[undo] The user took back your last changes to: {', '.join(undone.restored[:20])}"
-            self.agent.session.tell(text, origin="undo", paths=undone.restored)
-        return undone
+        report = self.agent.changes.carry_out(direction)
+        if report and report.for_model():
+            self.agent.session.tell(report.for_model(), origin="undo", paths=report.paths)
+        return report
 
     def close(self) -> None:
         with self._connection:
@@ -129,6 +135,3 @@ class Conversation:
         self.agent = self._trace.enter_context(opened)
         self.agent.inbox = self._inbox
         return self.agent
-
-    def _masked(self, text: str) -> str:
-        return without_keys(text, self.backend.key)

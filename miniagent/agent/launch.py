@@ -19,7 +19,7 @@ from miniagent.history.events import Added, Event, Header, Notice, Setup
 from miniagent.history.messages import Message
 from miniagent.paths import data_folder, private_folder, user_file
 from miniagent.session.session import Session
-from miniagent.text.secrets import without_keys
+from miniagent.text.secrets import Secrets
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import Estimate
 from miniagent.toolbox.access import Access
@@ -45,16 +45,18 @@ class Place(NamedTuple):
     mode: Mode | None = "ask"
     hidden: Sequence[Path] = ()  # besides miniagent's own data and settings
     archive: Path | None = None
+    secrets: Secrets | None = None
 
 
-def opening(backend: Backend, workspace: Path, task: str) -> list[Event]:
+def opening(backend: Backend, workspace: Path, task: str, secrets: Secrets | None = None) -> list[Event]:
     """The system prompt and the task, once it is clear that they fit."""
-    rules, setup = project_rules(workspace), backend.setup
+    secrets = secrets or Secrets(backend.key)
+    rules, setup = secrets.mask(project_rules(workspace)), backend.setup
     counter, budget = RequestCounter(backend.ruler(setup), setup.tools, setup.profile), setup.budget or 0
     headed = f"The project's rules, from {RULES_FILE}:\n{rules}" if rules else ""
     messages = [
         Message(role="system", content=system_prompt(workspace, headed, counter.text, budget)),
-        Message(role="user", content=without_keys(task, backend.key)),
+        Message(role="user", content=secrets.mask(task)),
     ]
     parts, ruled = counter.parts(messages), counter.text(rules)
     if (fixed := sum(parts.values())) + LEAST_ROOM > budget:
@@ -152,8 +154,8 @@ def _agent(
     private_folder(data_folder())
     hidden = [data_folder(), user_file().parent, *place.hidden]
     sandbox = Sandbox(place.workspace, network=place.network, hidden=hidden, readable=[archive.folder])
-    with contextlib.closing(sandbox):
-        changes = Changes(sandbox.root, session.record, events)
+    changes = Changes(sandbox.root, session.record, events)
+    with contextlib.closing(changes), contextlib.closing(sandbox):
         session.listeners.append(changes.apply)
         session.summarise = recording_summariser(session, backend.model, cancel)
         toolbox = Toolbox(
@@ -162,7 +164,7 @@ def _agent(
                 archive,
                 Permissions(place.mode or "copy"),
                 changes.track,
-                backend.key,
+                place.secrets or Secrets(backend.key),
                 frontend,
                 cancel,
             )

@@ -15,7 +15,7 @@ from miniagent.agent import launch
 from miniagent.agent.conversation import Conversation, open_agent
 from miniagent.agent.loop import Agent
 from miniagent.cli import options
-from miniagent.cli.commands.undo import take_back
+from miniagent.cli.commands.undo import reverse
 from miniagent.cli.ui import terminal
 from miniagent.cli.ui.live_run import diff_text, meter
 from miniagent.cli.ui.run_report import Job
@@ -118,7 +118,5 @@ def _command(name: str, job: Job, agent: Agent | None) -> None:
             screen.say("There is nothing to compact.")
     elif name == "/diff":
         screen.console.print(diff_text(agent.changes.diff() or "The agent has changed nothing."))
-    elif agent.changes.jobs:
-        take_back(agent.changes, agent.session, screen.console)
     else:
-        screen.say("There is nothing to undo.")
+        reverse("undo", agent.changes, agent.session, screen.console)
