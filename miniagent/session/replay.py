@@ -16,7 +16,7 @@ from miniagent.tokens.counter import Ruler
 from miniagent.tokens.estimate import Estimate
 from miniagent.tokens.load import rebuild_ruler
 from miniagent.trace.store import Trace
-from miniagent.wire import chat
+from miniagent.wire import chat, formats
 
 Finding = Literal["match", "mismatch", "unverifiable"]
 
@@ -209,7 +209,7 @@ class _Replay:
             row.notes.append("imported: the log does not hold the exact request")
             return
         same = (
-            chat.digest(chat.body(session.setup, session.context.messages, request.options)) == request.digest
+            chat.digest(formats.body(session.setup, session.context.messages, request.options)) == request.digest
         )
         row.request = "match" if same else "mismatch"
         row.notes += [] if same else ["the request does not rebuild to its hash"]

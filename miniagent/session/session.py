@@ -27,7 +27,7 @@ from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import Estimate
 from miniagent.tokens.llama_server import EndpointRuler
 from miniagent.trace.store import Writer
-from miniagent.wire import chat
+from miniagent.wire import chat, formats
 
 Listener = Callable[[Event], None]
 INTERRUPTED = (
@@ -166,7 +166,7 @@ class Session:
     def request(self, options: Json) -> Json:
         """Record the context as the next turn, and return the body to send. Call `compact` first."""
         messages = self.context.messages
-        body = chat.body(self.setup, messages, options)
+        body = formats.body(self.setup, messages, options)
         parts = self.counter.parts(messages)
         self.record(
             Request(digest=chat.digest(body), tokens=sum(parts.values()), parts=parts, options=options)
