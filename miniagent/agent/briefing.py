@@ -8,7 +8,7 @@ from pathlib import Path
 from miniagent.history.events import Added
 from miniagent.history.messages import Call, Message
 from miniagent.session.session import Session
-from miniagent.toolbox.schema import MAX_OUTPUT
+from miniagent.toolbox.tool import MAX_OUTPUT
 from miniagent.toolbox.toolbox import Toolbox
 
 MAX_FILES = 4

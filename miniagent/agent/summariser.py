@@ -20,9 +20,9 @@ def recording_summariser(
         return None
 
     def summarise(messages: Sequence[Message], max_tokens: int) -> str | None:
-        # A question that follows the current context goes with the tools, so the server's cache holds.
-        current = session.context.messages
-        cached = other is None and len(messages) > len(current) and list(messages[: len(current)]) == current
+        # A question that follows the last request goes with the tools, so the server's cache holds.
+        sent = session.context.messages[: session.context.sent]
+        cached = other is None and bool(sent) and list(messages[: len(sent)]) == sent
         setup = other or session.setup
         summary = ask_for_summary(model, setup, messages, max_tokens, setup.tools if cached else (), cancel)
         session.record(summary)

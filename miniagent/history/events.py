@@ -68,6 +68,9 @@ class Setup(Frozen):
     tuning: CleanJson = {}
     tools: tuple[CleanJson, ...] = ()
     wire: str = "chat"  # the format of the requests that were sent
+    native_tools: tuple[CleanJson, ...] = ()  # `tools` as they are sent, in a format other than chat
+    translated_from: str = ""  # the format that a proxy's client spoke, when it is not `wire`
+    text_only: bool = False  # the server refused images, so each is sent as a line that says so
     ruler: RulerSpec = Field(default_factory=RulerSpec)
     archive: Text = ""
     confinement: Text = ""

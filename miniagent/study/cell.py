@@ -11,6 +11,8 @@ from miniagent import __version__
 from miniagent.agent import launch
 from miniagent.agent.check import Check, task_check
 from miniagent.agent.connect import SCRIPTED, Backend, connect
+from miniagent.agent.conversation import open_agent
+from miniagent.agent.frontend import Silent
 from miniagent.agent.loop import Agent
 from miniagent.agent.summariser import recording_summariser
 from miniagent.config import Settings, load_settings
@@ -95,15 +97,17 @@ def _run(parcel: Parcel) -> Path:
     settings, played = _settings(parcel), sum(m.role == "assistant" and not m.synthetic for m in history)
     hidden = [room.parent, *parcel.hidden]
     with contextlib.ExitStack() as stack:
-        backend = stack.enter_context(connect(settings, task.reference[played:] if task.reference else None))
+        place = launch.Place(work, settings.network, "copy", hidden, room / cell_folder.CUT)
+        reference = task.reference[played:] if task.reference else None
+        conversation = stack.enter_context(
+            open_agent(settings, place, Silent(), path=path, header=_header(cell), reference=reference)
+        )
+        backend = conversation.backend
         if parcel.model and not backend.setup.scripted:
             names = {"model": parcel.model, "served_as": backend.setup.model}
             backend.setup = backend.setup.model_copy(update=names)
         events = launch.opening(backend, work, "" if history else task.prompt)  # refuses too small a budget
-        place = launch.Place(work, settings.network, None, hidden, room / cell_folder.CUT)
-        agent = stack.enter_context(
-            launch.start(backend, place, path, _header(cell), _earlier(parcel) or events)
-        )
+        agent = conversation.begin(_earlier(parcel) or events)
         stack.callback(remove, agent.changes.snapshots.folder)
         if cell.arm.model or cell.arm.url:
             writer = stack.enter_context(_summariser(cell.arm, settings))

@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from miniagent.toolbox.schema import ToolError
+from miniagent.toolbox.tool import ToolError
 
 
 def edited(text: str, old: str, new: str) -> tuple[str, int]:

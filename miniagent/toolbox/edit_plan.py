@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from miniagent.toolbox.edit_matching import edited
-from miniagent.toolbox.schema import ToolError
+from miniagent.toolbox.tool import ToolError
 
 
 class EditPlan(NamedTuple):
