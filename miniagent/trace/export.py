@@ -6,9 +6,9 @@ from typing import Any
 
 from miniagent import __version__
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Added, Compaction, Event, Reply, Request, Sidechain
+from miniagent.history.events import Added, Compaction, End, Event, Reply, Request, Sidechain
 from miniagent.history.fold import fold
-from miniagent.history.messages import Call, Json, Usage
+from miniagent.history.messages import Call, Json, Message, Usage
 from miniagent.trace.store import Trace, to_json
 from miniagent.wire import chat
 
@@ -24,72 +24,113 @@ def as_messages(trace: Trace) -> list[Json]:
 
 
 def as_atif(trace: Trace) -> Json:
-    setup, header = trace.setup, trace.header
-    if not (steps := _steps(trace.events)):
+    steps = _Steps(trace.events).steps
+    if not steps:
         raise MiniagentError("the trace holds no messages, and ATIF needs at least one")
-    imported = header.source.startswith("import:")
-    agent: Json = {
-        "name": str(header.notes.get("agent") or header.source.removeprefix("import:"))
-        if imported
-        else "miniagent",
-        "version": "unknown" if imported else header.version or __version__,
-    }
-    optional = {"model_name": setup.model, "tool_definitions": list(setup.tools)}
-    metrics = [step["metrics"] for step in steps if "metrics" in step]
-    totals = {
-        f"total_{key}": sum(counts.get(key, 0) for counts in metrics)
-        for key in Usage.model_fields
-        if any(key in counts for counts in metrics)
-    }
+    agent = _agent(trace)
     trajectory = {
         "schema_version": ATIF,
         "session_id": chat.digest(steps)[:32],
-        "agent": agent | {key: value for key, value in optional.items() if value},
+        "agent": agent,
         "steps": steps,
-        "final_metrics": totals | {"total_steps": len(steps)},
+        "final_metrics": _final_metrics(trace, steps),
     }
-    if setup.scripted:
+    if trace.setup.scripted:
         trajectory["notes"] = "Scripted: the replies were played from a script, and no model wrote them."
-    sides = [event for event in trace.events if isinstance(event, Sidechain)]
+    sides = [event for event in trace.events if isinstance(event, Sidechain) and event.messages]
     children = [
-        {"schema_version": ATIF, "trajectory_id": f"{number}-{side.name}", "agent": agent, "steps": own}
-        for number, side in enumerate(sides, 1)
-        if (own := _steps(Added(message=message) for message in side.messages))
-    ]
-    return trajectory | ({"subagent_trajectories": children} if children else {})
-
-
-def _steps(events: Iterable[Event]) -> list[Json]:
-    """The whole history. Compactions are noted on the step that followed them."""
-    steps: list[Json] = []
-    compactions: list[Json] = []
-    usage = None
-    for event in events:
-        if isinstance(event, Reply | Request):  # in a proxy's trace a reply's message follows its usage
-            usage = event.usage if isinstance(event, Reply) and event.kept else None
-        if isinstance(event, Compaction):
-            compactions.append(event.model_dump(include={"layer", "before", "after", "what"}))
-        if not (isinstance(event, Added) or (isinstance(event, Reply) and event.kept)) or not event.message:
-            continue
-        message = event.message
-        calls: Sequence[Json] = steps[-1].get("tool_calls", ()) if steps else ()
-        if message.role == "tool" and any(call["tool_call_id"] == message.call_id for call in calls):
-            result = {"source_call_id": message.call_id, "content": message.content}
-            steps[-1].setdefault("observation", {"results": []})["results"].append(result)
-            continue
-        source = {"assistant": "agent", "system": "system"}.get(message.role, "user")
-        extra = {"compactions": compactions, "synthetic": message.synthetic}
-        reported, usage = usage if source == "agent" else None, None
-        optional = {
-            "reasoning_content": source == "agent" and message.reasoning,
-            "tool_calls": source == "agent" and [_call(call) for call in message.calls],
-            "metrics": reported and reported.model_dump(exclude_none=True),
-            "extra": {key: value for key, value in extra.items() if value},
+        {
+            "schema_version": ATIF,
+            "trajectory_id": f"{number}-{side.name}",
+            "agent": {"name": agent["name"], "version": agent["version"]},
+            "steps": _Steps(Added(message=message) for message in side.messages).steps,
         }
-        step = {"step_id": len(steps) + 1, "source": source, "message": message.content}
-        steps.append(step | {key: value for key, value in optional.items() if value})
-        compactions = []
-    return steps
+        for number, side in enumerate(sides, 1)
+    ]
+    return trajectory | _given(subagent_trajectories=children)
+
+
+def _given(**fields: Any) -> Json:
+    """The fields that hold something. ATIF has no use for empty ones."""
+    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
+
+
+def _agent(trace: Trace) -> Json:
+    setup, header = trace.setup, trace.header
+    common = _given(model_name=setup.model, tool_definitions=list(setup.tools))
+    if header.source.startswith("import:"):
+        name = str(header.notes.get("agent") or header.source.removeprefix("import:"))
+        return {"name": name, "version": "unknown", **common}
+    profile = setup.profile.model_dump(mode="json", exclude_defaults=True)
+    extra = _given(strategy=setup.strategy, budget=setup.budget, window=setup.window, profile=profile)
+    return {"name": "miniagent", "version": header.version or __version__, **common, "extra": extra}
+
+
+def _final_metrics(trace: Trace, steps: Sequence[Json]) -> Json:
+    final: Json = {}
+    for name in Usage.model_fields:
+        counts = [step["metrics"][name] for step in steps if name in step.get("metrics", ())]
+        if counts:
+            final[f"total_{name}"] = sum(counts)
+    final["total_steps"] = len(steps)
+    ends = [event for event in trace.events if isinstance(event, End)]
+    if ends:
+        final["extra"] = _given(status=ends[-1].status, check_passed=ends[-1].check_passed)
+    return final
+
+
+class _Steps:
+    """The whole history. What ATIF has no field for is in a step's `extra`."""
+
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.steps: list[Json] = []
+        self._compactions: list[Json] = []  # they are noted on the step that follows them
+        self._reply: Reply | None = None  # in a proxy's trace its message comes later, from the client
+        for event in events:
+            match event:
+                case Request():
+                    self._reply = None
+                case Compaction():
+                    self._compactions.append(event.model_dump(include={"layer", "before", "after", "what"}))
+                case Reply(kept=True):
+                    self._reply = event
+                    if event.message:
+                        self._add(event.message)
+                case Added():
+                    self._add(event.message)
+
+    def _add(self, message: Message) -> None:
+        calls = self.steps[-1].get("tool_calls", ()) if self.steps else ()
+        if message.role == "tool" and any(call["tool_call_id"] == message.call_id for call in calls):
+            self._observe(self.steps[-1], message)
+            return
+        source = {"assistant": "agent", "system": "system"}.get(message.role, "user")
+        step: Json = {"step_id": len(self.steps) + 1, "source": source, "message": message.content}
+        extra = _given(
+            compactions=self._compactions,
+            synthetic=message.synthetic or None,
+            origin=message.origin,
+            paths=list(message.paths),
+        )
+        if source == "agent":
+            step |= _given(
+                reasoning_content=message.reasoning, tool_calls=[_call(call) for call in message.calls]
+            )
+        if source == "agent" and self._reply and not message.synthetic:
+            usage = self._reply.usage
+            step |= _given(metrics=usage and usage.model_dump(exclude_none=True))
+            extra |= _given(seconds=self._reply.seconds, first_token_seconds=self._reply.first_token_seconds)
+        self.steps.append(step | _given(extra=extra))
+        self._compactions, self._reply = [], None
+
+    def _observe(self, step: Json, message: Message) -> None:
+        results = step.setdefault("observation", {"results": []})["results"]
+        results.append({"source_call_id": message.call_id, "content": message.content})
+        if message.result:
+            outcome = {"status": message.result.status} | message.result.model_dump(
+                mode="json", exclude_defaults=True
+            )
+            step.setdefault("extra", {}).setdefault("outcomes", {})[message.call_id] = outcome
 
 
 def _call(call: Call) -> Json:

@@ -146,6 +146,33 @@ PI = [
 ]
 
 
+def pi_edit(id, parent, target, content):
+    replacement = content and {"content": content}
+    return {
+        "type": "context_edit",
+        "id": id,
+        "parentId": parent,
+        "targetId": target,
+        "replacement": replacement,
+    }
+
+
+PI_TOOLS = [{"name": name, "description": "", "parameters": {}} for name in ("bash", "edit")]
+PI_EDITED = [
+    PI[0],
+    pi_entry("0", None, "system", "", sections={"preamble": "Be brief.", "cwd": "/p"}, toolsAdded=PI_TOOLS),
+    pi_entry("1", "0", "user", "Fix the parser."),
+    pi_reply("2", "1", pi_call("a"), 1),
+    pi_entry("3", "2", "toolResult", [said("a.py")], toolCallId="a"),
+    pi_reply("4", "3", pi_call("b"), 2),
+    pi_entry("5", "4", "toolResult", [said("b.py")], toolCallId="b"),
+    pi_edit("6", "5", "2", None),
+    pi_edit("7", "6", "5", [said("(pruned)")]),
+    pi_entry("8", "7", "system", "", sections={"cwd": None}, toolsRemoved=[{"name": "edit"}]),
+    pi_reply("9", "8", said("Fixed."), 3),
+]
+
+
 def step_finish(fresh):
     tokens = {"input": fresh, "output": 5, "reasoning": 2, "cache": {"read": 100, "write": 10}}
     return {"type": "step-finish", "tokens": tokens}
@@ -218,7 +245,139 @@ MESSAGES = [
     {"role": "assistant", "content": "Fixed."},
 ]
 
+
+def mini_reply(command, prompt_tokens):
+    served = {"usage": {"prompt_tokens": prompt_tokens, "completion_tokens": 5}}
+    return {"role": "assistant", "content": f"THOUGHT: Look.\n\n{command}", "extra": {"response": served}}
+
+
+MINI_SWE_AGENT = {
+    "trajectory_format": "mini-swe-agent-1",
+    "info": {"config": {"model": {"model_name": "gemini"}, "environment": {"cwd": "/testbed"}}},
+    "messages": [
+        {"role": "system", "content": "One command a reply."},
+        {"role": "user", "content": "Fix the parser."},
+        mini_reply("```bash\nls\n```", 100),
+        {"role": "user", "content": "<returncode>0</returncode>\n<output>\na.py\n</output>"},
+        mini_reply("```bash\nls\n```\n```bash\npwd\n```", 200),
+        {"role": "user", "content": "Please always provide EXACTLY ONE action."},
+        mini_reply("```bash\ngit diff\n```", 300),
+        {"role": "user", "content": "diff --git a/a.py b/a.py"},
+    ],
+}
+
+
+def oh_served(name, prompt_tokens, *call_ids):
+    calls = [{**CALL, "id": id} for id in call_ids]
+    message = {"role": "assistant", "content": f"Said in {name}.", "tool_calls": calls}
+    usage = {"prompt_tokens": prompt_tokens, "completion_tokens": 5}
+    return {"id": name, "model": "llama", "choices": [{"message": message}], "usage": usage}
+
+
+def oh_action(id, served, call_id, action="run", **arguments):
+    metadata = {"function_name": "execute_bash", "tool_call_id": call_id, "model_response": served}
+    return {"id": id, "source": "agent", "action": action, "args": arguments, "tool_call_metadata": metadata}
+
+
+def oh_output(id, call_id, content):
+    return {
+        "id": id,
+        "source": "agent",
+        "observation": "run",
+        "content": content,
+        "extras": {"metadata": {"exit_code": 1}},
+        "tool_call_metadata": {"tool_call_id": call_id},
+    }
+
+
+FORGET = {"forgotten_events_start_id": 3, "forgotten_events_end_id": 6, "summary": "Listed twice."}
+OPENHANDS = {
+    "history": [
+        {"id": 0, "source": "agent", "action": "system", "args": {"content": "Be brief.", "tools": []}},
+        {"id": 1, "source": "user", "action": "message", "args": {"content": "Fix the parser."}},
+        {"id": 2, "source": "user", "action": "recall", "args": {}},
+        oh_action(3, oh_served("r1", 100, "a", "b"), "a"),
+        oh_output(4, "a", "a.py"),
+        oh_action(5, oh_served("r1", 100, "a", "b"), "b"),
+        oh_output(6, "b", "b.py"),
+        oh_action(7, oh_served("r2", 200, "c"), "c"),
+        oh_output(8, "c", "c.py"),
+        {"id": 9, "source": "agent", "action": "condensation", "args": FORGET},
+        oh_action(10, oh_served("r3", 150, "d"), "d", "finish", final_thought="Fixed."),
+    ]
+}
+
+
+def sdk_event(id, kind, source="agent", **fields):
+    return {"id": id, "kind": kind, "source": source, **fields}
+
+
+OPENHANDS_SDK = [
+    sdk_event("e0", "SystemPromptEvent", system_prompt=said("Be brief."), tools=[{"kind": "TerminalTool"}]),
+    sdk_event(
+        "e1", "MessageEvent", "user", llm_message={"role": "user", "content": [said("Fix the parser.")]}
+    ),
+    sdk_event(
+        "e2",
+        "ActionEvent",
+        thought=[said("Looking.")],
+        tool_name="terminal",
+        tool_call_id="a",
+        tool_call={"id": "a", "name": "terminal", "arguments": '{"command": "ls"}'},
+        llm_response_id="r1",
+    ),
+    sdk_event(
+        "e3", "ObservationEvent", "environment", tool_call_id="a", observation={"content": [said("a.py")]}
+    ),
+    sdk_event("e4", "Condensation", "environment", forgotten_event_ids=["e2", "e3"], summary="Listed."),
+    sdk_event("e5", "MessageEvent", llm_message={"role": "assistant", "content": [said("Fixed.")]}),
+]
+
+
+def cc_attachment(uuid, parent, rendered=None, **attachment):
+    record = {"type": "attachment", "uuid": uuid, "parentUuid": parent, "attachment": attachment}
+    return record | ({"rendered": [{"content": rendered}]} if rendered else {})
+
+
+READ_TOOL = {"name": "Read", "description": "Reads.", "input_schema": {"type": "object"}}
+SHAPE = {
+    "system": [said("You are an agent."), said("Be brief.")],
+    "tools": [READ_TOOL, {"name": "Later", "input_schema": {}, "defer_loading": True}],
+}
+CLAUDE_CODE_2 = [
+    cc_user("1", None, [said("<system-reminder>Be tidy.</system-reminder>"), said("Fix the parser.")]),
+    cc_attachment("2", "1", "<system-reminder>It is Monday.</system-reminder>", type="date"),
+    cc_attachment("3", "2", type="prompt_snapshot", systemPrompt=["Be brief."]),
+    {"type": "api-request-shape", "shapeHash": "h", "shape": SHAPE},
+    {"type": "api-request", "shapeHash": "h"},
+    cc_reply("4", "3", "m1", use("a"), read=1000),
+    cc_user("5", "4", answer("a")),
+    cc_attachment(
+        "6", "5", type="prompt_snapshot", systemPrompt=["Be brief."], tools=[{"schema": READ_TOOL}]
+    ),
+    cc_reply("7", "6", "m2", use("b"), read=1200),
+    cc_user("8", "7", answer("b")),
+    {
+        "type": "system",
+        "subtype": "compact_boundary",
+        "uuid": "9",
+        "logicalParentUuid": "8",
+        "compactMetadata": {
+            "preTokens": 1300,
+            "preservedMessages": {"anchorUuid": "10", "uuids": ["7", "8"]},
+        },
+    },
+    cc_user("10", "9", "Read a.", isCompactSummary=True),
+    cc_user("11", "10", "<command-name>/compact</command-name>"),
+    cc_user("12", "11", "<local-command-stdout>Compacted</local-command-stdout>"),
+    cc_user("13", "12", "<command-message>review</command-message>\n<command-args>the lexer</command-args>"),
+    cc_user("14", "13", "Review this: the lexer", isMeta=True),
+    cc_reply("15", "14", "m3", said("Fine."), read=400),
+]
+
 LOGS = {
+    "openhands": OPENHANDS,
+    "mini-swe-agent": MINI_SWE_AGENT,
     "claude-code": CLAUDE_CODE,
     "codex": CODEX,
     "pi": PI,

@@ -45,11 +45,19 @@ def atif(log):
     return [step["metrics"]["prompt_tokens"] for step in log["steps"] if "metrics" in step]
 
 
+def openhands(log):
+    return [counts["prompt_tokens"] for counts in log[0]["metrics"]["token_usages"]]
+
+
+def mini_swe_agent(log):
+    return [m["extra"]["response"]["usage"]["prompt_tokens"] for m in log["messages"] if "extra" in m]
+
+
 def sizes(trace):
     return [event.usage.prompt_tokens for event in trace.events if isinstance(event, Reply) and event.usage]
 
 
-@pytest.mark.parametrize("expected", [claude_code, codex, pi, opencode, atif])
+@pytest.mark.parametrize("expected", [claude_code, codex, pi, opencode, atif, openhands, mini_swe_agent])
 def test_every_turn_has_the_size_that_its_log_reported(shared, expected):
     name = expected.__name__.replace("_", "-")
     paths = list((shared / "corpus/native" / name).glob("*.json*"))
@@ -75,6 +83,10 @@ def test_inline_sidechains_keep_their_own_usage(shared):
         ("codex/rollout-toolpath-python.jsonl.gz", "codex--toolpath-python"),
         ("pi/before-compaction.jsonl.gz", "pi--before-compaction"),
         ("atif/make-doom-for-mips.trajectory.json.gz", "claude-code--make-doom-for-mips"),
+        ("openhands/ponylang__ponyc-4595.output.jsonl.gz", "openhands--ponyc-4595"),
+        ("openhands/ponylang__ponyc-4588.output.jsonl.gz", "openhands--ponyc-4588"),
+        ("mini-swe-agent/django__django-12273.traj.json.gz", "mini-swe-agent--django-12273"),
+        ("mini-swe-agent/pytest-dev__pytest-7236.traj.json.gz", "mini-swe-agent--pytest-7236"),
     ],
 )
 def test_results_and_compactions_match_the_corpus_own_conversion(shared, native, converted):

@@ -4,13 +4,14 @@ import subprocess
 
 import pytest
 
-from miniagent.history.events import Added, Reply, Request, Setup
-from miniagent.history.fold import fold
-from miniagent.history.messages import Call, Message
-from miniagent.trace.export import as_atif
+from miniagent.history.events import Added, End, Observed, Reply, Request, Setup
+from miniagent.history.fold import fold, turns
+from miniagent.history.messages import Call, Message, Result
+from miniagent.history.profile import Profile
+from miniagent.trace.export import as_atif, as_json
 from miniagent.trace.importers import open_log
 from miniagent.trace.store import Trace, new_header, write_trace
-from tests.support import ROOT, SHARED, cli, says, user
+from tests.support import ROOT, SHARED, cli, says, step, user
 from tests.trace.logs import LOGS, MESSAGES, write
 
 GARBLED = [
@@ -48,6 +49,34 @@ def test_atif_labels_a_script_and_keeps_garbled_arguments():
     assert trajectory["final_metrics"] == {"total_steps": 2}
 
 
+def test_atif_holds_origins_outcomes_and_times(tmp_path):
+    briefing, listing = step("bash", "a.py", command="ls")
+    failed = step("bash", "1 failed", command="pytest")
+    events = [
+        new_header("run"),
+        Setup(profile=Profile(name="qwen3")),
+        Added(message=user("Go.")),
+        Added(message=briefing.model_copy(update={"origin": "briefing", "synthetic": True})),
+        Added(message=listing),
+        Observed(kind="file"),
+        Request(),
+        Reply(message=failed[0], seconds=2.0, first_token_seconds=0.5),
+        Added(message=failed[1].model_copy(update={"result": Result(status="failed", exit_code=1)})),
+        End(status="unfinished", check_passed=False),
+    ]
+    trajectory = as_atif(Trace(events))
+    assert trajectory["agent"]["extra"]["profile"] == {"name": "qwen3"}
+    assert trajectory["steps"][1]["extra"] == {"synthetic": True, "origin": "briefing"}
+    assert trajectory["steps"][2]["extra"] == {
+        "seconds": 2.0,
+        "first_token_seconds": 0.5,
+        "outcomes": {failed[1].call_id: {"status": "failed", "exit_code": 1}},
+    }
+    assert trajectory["final_metrics"]["extra"] == {"status": "unfinished", "check_passed": False}
+    assert len(list(turns(open_log(write(tmp_path / "atif", trajectory)).events))) == 1
+    assert open_log(write(tmp_path / "json", as_json(Trace(events)))).events == events
+
+
 def test_an_input_or_a_trace_is_never_overwritten(tmp_path):
     log = write(tmp_path / "log", MESSAGES)
     write_trace(tmp_path / "trace", GARBLED)
@@ -72,7 +101,7 @@ def test_atif_passes_its_own_validator(tmp_path):
     write_trace(tmp_path / "garbled", GARBLED)
     inputs = [tmp_path / "garbled", *(write(tmp_path / name, log) for name, log in LOGS.items())]
     inputs += [*ROOT.glob("traces/examples/*.jsonl"), *SHARED.glob("corpus/sessions/*")]
-    inputs += [path for path in SHARED.glob("corpus/native/*/*.*") if path.parent.name != "openhands"]
+    inputs += SHARED.glob("corpus/native/*/*.*")
     outputs = [tmp_path / f"{number}.json" for number in range(len(inputs))]
     for path, output in zip(inputs, outputs, strict=True):
         assert cli("export", path, "--format", "atif", "-o", output).exit_code == 0

@@ -13,9 +13,10 @@ from miniagent.history.rules import paired
 from miniagent.trace.export import EXPORTS, as_json
 from miniagent.trace.importers import open_log
 from miniagent.trace.store import read_trace, write_trace
-from tests.trace.logs import CLAUDE_CODE, LOGS, write
+from tests.trace.logs import CLAUDE_CODE, CLAUDE_CODE_2, LOGS, OPENHANDS_SDK, PI_EDITED, write
 
-ROUNDS = int(os.environ.get("MINIAGENT_TEST_FUZZ", 150))
+ROUNDS = int(os.environ.get("MINIAGENT_TEST_FUZZ", 100))
+NEWER = {"claude-code-2": CLAUDE_CODE_2, "openhands-sdk": OPENHANDS_SDK, "pi-edited": PI_EDITED}
 DEEP = json.loads("[" * 300 + "]" * 300)
 ODD = [None, True, 0, -1, 1.5, 10**30, float("nan"), float("inf"), "", "x", "\ud800", [], {}, [None], [[]]]
 ODD += [["x"], [{}], {"x": 1}, {"type": 1}, [{"text": 1}], DEEP, {"x": DEEP}]
@@ -41,7 +42,7 @@ def damaged(log, rng):
     return log
 
 
-@pytest.mark.parametrize("name", [*LOGS, "session", "trace", "export"])
+@pytest.mark.parametrize("name", [*LOGS, *NEWER, "session", "trace", "export"])
 def test_damage_never_crashes(name, tmp_path):
     rng, path, out = random.Random(name), tmp_path / "log", tmp_path / "out"
     own = as_json(open_log(write(path, CLAUDE_CODE)))
@@ -50,7 +51,7 @@ def test_damage_never_crashes(name, tmp_path):
         "usage": [{"index": 2, "prompt_tokens": 9}],
         "compactions": [{"index": 4, "tokens_before": 9, "summary": "x"}],
     }
-    log = (LOGS | {"session": LOGS["messages"] | extras, "trace": own["events"], "export": own})[name]
+    log = (LOGS | NEWER | {"session": LOGS["messages"] | extras, "trace": own["events"], "export": own})[name]
     outcomes = set()
     for _ in range(ROUNDS):
         data = bytearray(write(path, damaged(log, rng) if rng.random() < 0.85 else log).read_bytes())

@@ -1,42 +1,22 @@
 import gzip
 import json
+import os
+import threading
+import tracemalloc
 
 import pytest
 
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Compaction, Reply, Sidechain
-from miniagent.history.fold import fold, turns
+from miniagent.history.events import Reply, Sidechain
+from miniagent.history.fold import fold
 from miniagent.history.rules import paired
 from miniagent.trace.importers import log_file, open_log
+from miniagent.trace.importers.log_file import zstd
 from miniagent.trace.store import read_trace
-from tests.support import cli
+from tests.support import ROOT, cli
 from tests.trace import logs
 from tests.trace.logs import LOGS, cc_reply, cc_user, said, write
-
-
-@pytest.fixture
-def load(tmp_path):
-    return lambda log: open_log(write(tmp_path / "log", log))
-
-
-def of(trace, kind):
-    return [event for event in trace.events if isinstance(event, kind)]
-
-
-def sizes(trace):
-    return [reply.usage and reply.usage.prompt_tokens for reply in of(trace, Reply)]
-
-
-def history(trace):
-    return [(message.role, message.content) for message in fold(trace.events).history]
-
-
-def last_request(trace):
-    return [message.content for message in list(turns(trace.events))[-1].messages]
-
-
-def cuts(trace):
-    return [(cut.before, cut.after) for cut in of(trace, Compaction)]
+from tests.trace.reading import cuts, history, last_request, of, sizes
 
 
 def test_claude_code(load):
@@ -168,7 +148,8 @@ def test_a_format_is_told_from_its_content_however_it_was_saved(name, tmp_path):
     path = write(tmp_path / "log.txt", LOGS[name])
     clean, data = open_log(path), path.read_bytes()
     assert clean.header.source == f"import:{name}"
-    for saved in (gzip.compress(data), b"\xef\xbb\xbf\n" + data.replace(b"\n", b"\r\n\r\n"), data.rstrip()):
+    packed = (gzip.compress(data), zstd.compress(data[:50]) + zstd.compress(data[50:]))
+    for saved in (*packed, b"\xef\xbb\xbf\n" + data.replace(b"\n", b"\r\n\r\n"), data.rstrip()):
         path.write_bytes(saved)
         assert open_log(path).events[1:] == clean.events[1:]
 
@@ -203,6 +184,8 @@ def test_a_last_line_still_being_written_is_reported_and_left_out(tmp_path):
         (b"[" * 100_000, "nested too deeply"),
         (gzip.compress(b"[]" * 99)[:-9], "cannot read"),
         (gzip.compress(b" " * 3_000_000), "more than the limit"),
+        (zstd.compress(b" " * 3_000_000), "more than the limit"),
+        (zstd.compress(b"[]" * 99)[:-3], "cannot read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -224,3 +207,32 @@ def test_the_command_reports_and_never_overwrites(tmp_path):
     ]
     assert read_trace(out).events[1:] == open_log(log).events[1:]
     assert cli("import", log, "-o", log).exit_code == 2
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_log_over_the_limit_is_refused_before_it_is_in_memory(packed, tmp_path):
+    size, path = 1100 * 2**20, tmp_path / "log"
+    with path.open("wb") as file:
+        if packed:
+            file.write(zstd.compress(b" " * 2**20) * 1100)
+        else:
+            file.truncate(size)
+    tracemalloc.start()
+    result = cli("import", path, "-o", tmp_path / "out")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "more than the limit of 1,024 MB" in result.stderr
+    assert peak < 30 * 2**20
+
+
+def test_a_packed_log_can_come_through_a_pipe(tmp_path):
+    data = gzip.compress(write(tmp_path / "log", logs.CODEX).read_bytes())
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[data]).start()
+    assert sizes(open_log(tmp_path / "pipe")) == [100, 200, 80]
+
+
+def test_a_packed_trace_of_the_first_format_opens(tmp_path):
+    stored = ROOT / "tests/formats/trace-1.jsonl"
+    (tmp_path / "log").write_bytes(gzip.compress(stored.read_bytes()))
+    assert open_log(tmp_path / "log").events == read_trace(stored).events

@@ -2,11 +2,13 @@
 
 import re
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
-from miniagent.history.messages import Json
-from miniagent.trace.importers.builder import Builder, Cut, Response, text, usage
+from miniagent.history.messages import Json, Origin
+from miniagent.trace.importers.builder import Builder
 from miniagent.trace.importers.claude_code import SUMMARY
+from miniagent.trace.importers.fields import text, usage
+from miniagent.trace.importers.items import Cut, Response
 from miniagent.trace.importers.log_file import Source
 
 _SUFFIX = re.compile(r"(?:^|\n\n)\[(?:stdout\]\n|stderr\]\n|metadata\] \{|error\] tool reported failure)")
@@ -41,6 +43,7 @@ def _read(steps: Any, log: Builder, *, side: bool | None) -> None:
         if step["source"] == "agent":
             if not (spread and response and _continues(step, response)):
                 response = log.respond(step.get("model_name"))
+            response.origin = _origin(extra) if extra.get("synthetic") is True else None
             _act(step, results, response, log, spread)
             continue
         response = None
@@ -50,10 +53,15 @@ def _read(steps: Any, log: Builder, *, side: bool | None) -> None:
         elif spread and said.startswith(SUMMARY):
             log.items.append(Cut(summary=said))
         elif step["source"] in ("user", "system"):
-            log.add(step["source"], said, synthetic=extra.get("synthetic") is True)
+            log.add(step["source"], said, synthetic=extra.get("synthetic") is True, origin=_origin(extra))
             log.add("user", shown, synthetic=True)
         else:
             log.skip(step["source"])
+
+
+def _origin(extra: Json) -> Origin | None:
+    """As miniagent's own export notes it. Another program may mean something else by that key."""
+    return next((origin for origin in get_args(Origin) if origin == extra.get("origin")), None)
 
 
 def _filler(step: Json) -> bool:
@@ -64,8 +72,8 @@ def _filler(step: Json) -> bool:
 def _continues(step: Json, response: Response) -> bool:
     """A response's first step holds its metrics. An empty step with zeros can come before that."""
     if step.get("metrics"):
-        return not response.usage and not response.has_calls
-    return _filler(step) or not response.has_calls
+        return not response.usage and not response.calls
+    return _filler(step) or not response.calls
 
 
 def _act(step: Json, results: Any, response: Response, log: Builder, spread: bool) -> None:

@@ -1,91 +1,26 @@
-"""What every format is read into. It pairs calls with results and turns the whole into events."""
+"""What a format's reader writes to. It pairs calls with results, and counts what is skipped or repaired."""
 
 import json
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from miniagent.history.events import Added, Compaction, Event, Replacement, Reply, Request, Setup, Sidechain
-from miniagent.history.fold import Context
-from miniagent.history.messages import Call, Entry, Json, Message, Usage
+from miniagent.history.events import Added, Event, Reply, Setup, Sidechain
+from miniagent.history.messages import Call, Json, Message, Origin
+from miniagent.trace.importers.fields import text
+from miniagent.trace.importers.items import Item, NewPrompt, Response
+from miniagent.trace.importers.to_events import NO_SUMMARY as NO_SUMMARY
+from miniagent.trace.importers.to_events import to_events
 from miniagent.trace.store import new_header
 
-MAX_TOKENS = 10**9
 NO_RESULT = "[the log holds no result for this call]"
-NO_SUMMARY = "[the log holds no readable summary]"
-
-
-def text(content: Any) -> str:
-    """The text of a string or of a list of content blocks. Other blocks, such as images, are named."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    if isinstance(content, dict):
-        return json.dumps(content, ensure_ascii=False)
-    return "\n".join(
-        block if isinstance(block, str) else block.get("text", f"[{block.get('type')}]") for block in content
-    )
-
-
-def tokens(*counts: Any) -> int:
-    """The sum of a log's counts, some of which may be absent."""
-    if any(count and not (isinstance(count, int | float) and 0 < count < MAX_TOKENS) for count in counts):
-        raise ValueError("a token count is out of range or not a number")
-    return sum(int(count or 0) for count in counts)
-
-
-def usage(*prompt: Any, completion: Any, cached: Any = None) -> Usage | None:
-    """`prompt` is summed. Zero is what logs hold when the server reported nothing."""
-    if not (total := tokens(*prompt)):
-        return None
-    hit = None if cached is None else tokens(cached)
-    return Usage(prompt_tokens=total, completion_tokens=tokens(completion), cached_tokens=hit)
-
-
-@dataclass
-class Response:
-    """One reply of the model, which a log may spread over several records."""
-
-    model: str = ""
-    usage: Usage | None = None
-    error: str = ""  # the request failed, and the agent did not send this reply back
-    raw: Json | None = None
-    pieces: list[Message] = field(default_factory=list)
-    results: list[Added] = field(default_factory=list)
-
-    def say(self, content: Any = "", *, reasoning: Any = "") -> None:
-        self.pieces.append(Message(role="assistant", content=text(content), reasoning=text(reasoning)))
-
-    @property
-    def has_calls(self) -> bool:
-        return any(piece.calls for piece in reversed(self.pieces))
-
-    @property
-    def message(self) -> Message:
-        return Message(
-            role="assistant",
-            content="\n".join(piece.content for piece in self.pieces if piece.content),
-            reasoning="\n".join(dict.fromkeys(piece.reasoning for piece in self.pieces if piece.reasoning)),
-            calls=tuple(call for piece in self.pieces for call in piece.calls),
-            raw=self.raw,
-        )
-
-
-@dataclass
-class Cut:
-    """The agent compacted. All but the system prompt, and the items from `keep_from` on, became `summary`."""
-
-    before: int | None = None
-    after: int | None = None
-    summary: str = ""
-    keep_from: int | None = None
-    kept: Sequence[Message] = ()  # messages that the agent placed before the summary
 
 
 class Builder:
     def __init__(self) -> None:
-        self.items: list[Added | Response | Cut | Sidechain] = []
+        self.items: list[Item] = []
+        self.system_prompt = ""  # the first one
         self.model = ""
         self.tools: Sequence[Json] = ()
         self.window: int | None = None
@@ -95,7 +30,8 @@ class Builder:
         self.repaired: Counter[str] = Counter()
         self.place = ""  # where the reader is, for error messages
         self.file: Path | None = None  # and in which file, when that is not the log itself
-        self._waiting: dict[str, tuple[Response, int]] = {}
+        self._prompt_in_force = ""
+        self._waiting: dict[str, tuple[Response, int]] = {}  # by call id, with how many calls share it
         self._latest: deque[str] = deque()  # the latest response's calls, for results that name none
         self._calls = 0
 
@@ -113,49 +49,69 @@ class Builder:
     def skip(self, kind: Any) -> None:
         self.skipped[str(kind)[:60]] += 1
 
-    def add(self, role: Any, content: Any, *, synthetic: bool = False) -> None:
+    def instruct(self, prompt: str) -> None:
+        """The whole system prompt from here on. A log may give the first one after the first message."""
+        if not self.system_prompt:
+            self.system_prompt = prompt
+        elif prompt and prompt != (self._prompt_in_force or self.system_prompt):
+            self.items.append(NewPrompt(prompt))
+            self._prompt_in_force = prompt
+
+    def add(self, role: Any, content: Any, *, synthetic: bool = False, origin: Origin | None = None) -> None:
         """Instructions at the start make one system prompt. Later ones are the harness speaking."""
-        if not (said := text(content)):
+        said = text(content)
+        if not said:
             return
-        if role == "system" and self.items:
-            first = self.items[0]
-            if len(self.items) == 1 and isinstance(first, Added) and first.message.role == "system":
-                said, self.items = f"{first.message.content}\n\n{said}", []
-            else:
-                role, synthetic = "user", True
-        self.items.append(Added(message=Message(role=role, content=said, synthetic=synthetic)))
+        if role == "system" and not self.items:
+            self.system_prompt = f"{self.system_prompt}\n\n{said}" if self.system_prompt else said
+            return
+        if role == "system":
+            role, synthetic = "user", True
+        self.items.append(Added(message=Message(role=role, content=said, synthetic=synthetic, origin=origin)))
 
     def respond(self, model: Any = None) -> Response:
-        self.items.append(response := Response(model=text(model or self.model)))
+        response = Response(len(self.items), text(model or self.model), self.tools)
+        self.items.append(response)
         self._latest.clear()
         return response
 
     def call(self, response: Response, id: Any, name: Any, arguments: Any) -> str:
         """Returns the call's id, which is made up when the log gives none."""
         self._calls += 1
-        owner, count = self._waiting.get(id, (response, 0))
         if not id:
             id, response.raw = f"call_{self._calls}", None
         if not isinstance(arguments, str):
             arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
         made = Call(id=str(id), name=name, arguments=arguments)
-        response.pieces.append(Message(role="assistant", calls=(made,)))
-        self._waiting[made.id] = response, (count if owner is response else 0) + 1
+        owner, count = self._waiting.get(made.id, (response, 0))
+        self._waiting[made.id] = (response, count + 1 if owner is response else 1)
         self._latest.append(made.id)
+        response.calls.append(made)
         return made.id
 
-    def result(self, id: Any, content: Any, *, output: Any = None, raw: Json | None = None) -> None:
-        while not id and self._latest:
-            id, raw = (first if (first := self._latest.popleft()) in self._waiting else None), None
+    def oldest_unanswered(self) -> str | None:
+        """The id of the latest response's first call that has no result yet."""
+        while self._latest and self._latest[0] not in self._waiting:
+            self._latest.popleft()
+        return self._latest[0] if self._latest else None
+
+    def result(
+        self, id: Any, content: Any, *, output: Any = None, raw: Json | None = None
+    ) -> Response | None:
+        """Returns the response that made the call."""
+        if not id:
+            id, raw = self.oldest_unanswered(), None
         message = Message(role="tool", content=text(content), call_id=str(id), raw=raw)
-        response, count = self._waiting.pop(message.call_id or "", (None, 0))
+        call_id = message.call_id or ""
+        response, count = self._waiting.pop(call_id, (None, 0))
         if response is None:
             self.repaired["results without a call, kept as user messages"] += 1
             self.add("user", content, synthetic=True)
-            return
+            return None
         if count > 1:
-            self._waiting[message.call_id or ""] = response, count - 1
+            self._waiting[call_id] = (response, count - 1)
         response.results.append(Added(message=message, output=output))
+        return response
 
     def sidechain(self, name: str, read: Callable[["Builder"], None]) -> Sidechain:
         side = Builder()
@@ -174,71 +130,26 @@ class Builder:
 
     def events(self, format: str) -> list[Event]:
         self.place = ""
-        self._fill_counts()
-        first = next((item.model for item in self.items if isinstance(item, Response)), self.model)
-        setup = Setup(model=first, tools=tuple(self.tools), window=self.window)
-        events: list[Event] = [setup]
-        context, starts = Context(), []  # where each item begins in the history
-        for item in self.items:
-            starts.append(len(context.history))
-            done = len(events)
-            if isinstance(item, Response):
-                if item.model and item.model != setup.model:
-                    events.append(setup := Setup(**{**dict(setup), "model": item.model}))
-                events += self._turn(item)
-            elif isinstance(item, Cut):
-                events.append(
-                    _compaction(item, context, starts[-1 if item.keep_from is None else item.keep_from])
-                )
-            else:
-                events.append(item)
-            for event in events[done:]:
-                context.apply(event)
+        responses = [item for item in self.items if isinstance(item, Response)]
+        for response in responses:
+            if response.results or not response.error:
+                self._answer_every_call(response)
+        setup = Setup(
+            model=responses[0].model if responses else self.model,
+            tools=tuple(next((response.tools for response in responses if response.tools), self.tools)),
+            window=self.window,
+        )
+        events = to_events(setup, self.system_prompt, self.items)
         counted = {"skipped": dict(self.skipped), "repaired": dict(self.repaired)}
         notes = self.notes | {key: counts for key, counts in counted.items() if counts}
         return [new_header(f"import:{format}", workspace=self.workspace, notes=notes), *events]
 
-    def _turn(self, response: Response) -> list[Event]:
-        message = response.message
-        if response.error and not response.results:
-            return [Request(), Reply(message=message, kept=False, error=response.error, usage=response.usage)]
-        missing = Counter(call.id for call in message.calls)
+    def _answer_every_call(self, response: Response) -> None:
+        if len(response.results) == len(response.calls):
+            return
+        missing = Counter(call.id for call in response.calls)
         missing.subtract(result.message.call_id or "" for result in response.results)
-        filled = [
-            Added(message=Message(role="tool", content=NO_RESULT, call_id=id, synthetic=True))
-            for id in missing.elements()
-        ]
-        if filled:
-            self.repaired["calls without a result, given a placeholder"] += len(filled)
-        return [Request(), Reply(message=message, usage=response.usage), *response.results, *filled]
-
-    def _fill_counts(self) -> None:
-        """Where the log gives no size for a compaction, the requests on either side of it do."""
-        for side, items in (("before", self.items), ("after", self.items[::-1])):
-            nearest = None
-            for item in items:
-                if isinstance(item, Response) and item.usage:
-                    nearest = item.usage.prompt_tokens
-                elif isinstance(item, Cut):
-                    setattr(item, side, getattr(item, side) or nearest)
-                    nearest = None
-
-
-def _compaction(cut: Cut, context: Context, keep_from: int) -> Compaction:
-    entries = context.entries
-    start = next((at for at, entry in enumerate(entries) if entry.message.role != "system"), len(entries))
-    stop = len(entries)
-    while stop > start and (source := entries[stop - 1].source) is not None and source >= keep_from:
-        stop -= 1
-    summary = Message(role="user", content=cut.summary or NO_SUMMARY, synthetic=True)
-    return Compaction(
-        layer="imported",
-        before=cut.before,
-        after=cut.after,
-        what=f"{stop - start} messages replaced by the agent's summary",
-        replacements=(
-            Replacement(
-                start=start, stop=stop, entries=tuple(Entry(message=kept) for kept in (*cut.kept, summary))
-            ),
-        ),
-    )
+        for id in missing.elements():
+            placeholder = Message(role="tool", content=NO_RESULT, call_id=id, synthetic=True)
+            response.results.append(Added(message=placeholder))
+            self.repaired["calls without a result, given a placeholder"] += 1

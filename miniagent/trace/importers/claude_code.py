@@ -7,13 +7,12 @@ from typing import Any
 
 from miniagent.history.events import Sidechain
 from miniagent.history.messages import Json
-from miniagent.trace.importers.builder import Builder, Cut, Response, text, tokens, usage
-from miniagent.trace.importers.log_file import Source, read_source
+from miniagent.trace.importers.builder import Builder
+from miniagent.trace.importers.claude_code_lines import Reader, blocks
+from miniagent.trace.importers.log_file import PACKED_SUFFIXES, Source, read_source, unpacked_name
 
 Lines = list[tuple[int, Json]]
 SUMMARY = "This session is being continued from a previous conversation"
-# Claude Code writes these in the user's name.
-_NOT_TYPED = ("<task-notification>", "<local-command-", "<system-reminder>", "[Request interrupted")
 
 
 def recognise(source: Source) -> bool:
@@ -74,19 +73,15 @@ def _chains(lines: Lines, log: Builder) -> dict[Any, Lines]:
 def _is_prompt(record: Json) -> bool:
     if record.get("type") != "user" or record.get("isMeta") or record.get("isCompactSummary"):
         return False
-    return all(block.get("type") != "tool_result" for block in _blocks(record))
-
-
-def _blocks(record: Json) -> Any:
-    content = record["message"].get("content") or ()
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return all(block.get("type") != "tool_result" for block in blocks(record))
 
 
 def _subagent_files(path: Path, log: Builder) -> list[tuple[str, Sidechain]]:
     """Each with the time that it started, latest first."""
     found = []
-    folder = path.parent / path.name.removesuffix(".gz").removesuffix(".jsonl") / "subagents"
-    for file in sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")]):
+    folder = path.parent / unpacked_name(path).removesuffix(".jsonl") / "subagents"
+    files = [file for packed in ("", *PACKED_SUFFIXES) for file in folder.glob(f"*.jsonl{packed}")]
+    for file in sorted(files):
         if file.stat().st_size and (lines := read_source(file).numbered()):
             log.file = file
             side = log.sidechain(file.name.split(".")[0], partial(_read, lines))
@@ -101,71 +96,12 @@ def _read(
     inline: list[tuple[int, Sidechain]] | None = None,
     timed: list[tuple[str, Sidechain]] | None = None,
 ) -> None:
-    responses: dict[Any, Response] = {}
-    cut = None
+    """Each sidechain is placed where it began: by its line's number, or by its time."""
+    reader = Reader([record for _, record in lines], log)
     for (number, _), record in zip(lines, log.lines(lines), strict=True):
         while inline and inline[-1][0] < number:
             log.items.append(inline.pop()[1])
         while timed and timed[-1][0] < str(record.get("timestamp", "")):
             log.items.append(timed.pop()[1])
-        log.workspace = log.workspace or text(record.get("cwd"))
-        match record:
-            case {"type": "assistant", "message": {"model": "<synthetic>"}}:
-                log.skip("assistant line that no model wrote")
-            case {"type": "assistant"}:
-                _reply(record, responses, log)
-                cut = None
-            case {"type": "user", "isCompactSummary": True}:
-                if cut is None:
-                    log.items.append(cut := Cut())
-                cut.summary = text(record["message"]["content"])
-            case {"type": "user"}:
-                _user(record, log)
-            case {"type": "system", "subtype": "compact_boundary"}:
-                sizes = record.get("compactMetadata") or {}
-                log.items.append(cut := Cut(tokens(sizes.get("preTokens")), tokens(sizes.get("postTokens"))))
-            case {"type": "attachment", "attachment": {"type": "queued_command", "prompt": prompt}}:
-                log.add("user", prompt, synthetic=text(prompt).startswith(_NOT_TYPED))
-            case _:
-                log.skip(record.get("type"))
+        reader.take(record)
     log.items += [side for _, side in reversed([*(timed or ()), *(inline or ())])]
-
-
-def _reply(record: Json, responses: dict[Any, Response], log: Builder) -> None:
-    message = record["message"]
-    key = message.get("id") or record.get("requestId") or len(responses)
-    if key not in responses:
-        responses[key] = log.respond(message.get("model"))
-    response, counts = responses[key], message.get("usage") or {}
-    cached = counts.get("cache_read_input_tokens")
-    reported = usage(
-        counts.get("input_tokens"),
-        cached,
-        counts.get("cache_creation_input_tokens"),
-        completion=counts.get("output_tokens"),
-        cached=cached,
-    )
-    # Every line of a response repeats its usage, with the output counted so far.
-    if reported and (not response.usage or reported.completion_tokens > response.usage.completion_tokens):
-        response.usage = reported
-    for block in _blocks(record):
-        match block.get("type"):
-            case "text":
-                response.say(block["text"])
-            case "thinking":
-                response.say(reasoning=block["thinking"])
-            case "tool_use":
-                log.call(response, block.get("id"), block["name"], block.get("input"))
-            case kind:
-                log.skip(f"{kind} block")
-
-
-def _user(record: Json, log: Builder) -> None:
-    said = []
-    for block in _blocks(record):
-        if block.get("type") == "tool_result":
-            log.result(block.get("tool_use_id"), block.get("content"))
-        else:
-            said.append(block)
-    typed = any(not text([block]).startswith(_NOT_TYPED) for block in said)
-    log.add("user", said, synthetic=bool(record.get("isMeta")) or not typed)

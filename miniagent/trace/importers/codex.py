@@ -3,11 +3,22 @@
 from typing import Any
 
 from miniagent.history.messages import Json, Message, Usage
-from miniagent.trace.importers.builder import Builder, Cut, Response, text, tokens, usage
+from miniagent.trace.importers.builder import Builder
+from miniagent.trace.importers.fields import text, tokens, usage
+from miniagent.trace.importers.items import Cut, Response
 from miniagent.trace.importers.log_file import Source
 
 # Codex writes these in the user's name.
-_NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>")
+_NOT_TYPED = (
+    "<environment_context>",
+    "<user_instructions>",
+    "# AGENTS.md instructions",
+    "<turn_aborted>",
+    "<user_shell_command>",
+    "<subagent_notification>",
+    "<skill>",
+    "Another language model started to solve this problem",
+)
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 
 
@@ -23,18 +34,18 @@ def read(source: Source, log: Builder) -> None:
     for record in log.lines(source.numbered()):
         payload: Any = record.get("payload")
         match record.get("type"):
-            case "session_meta" if not log.items and not log.workspace:
+            case "session_meta" if not (log.items or log.system_prompt or log.workspace):
                 log.workspace = text(payload.get("cwd"))
                 log.add("system", (payload.get("base_instructions") or {}).get("text"))
             case "turn_context":
                 log.model = text(payload.get("model"))
             case "response_item":
+                reader.mark_summary(bool((record.get("metadata") or {}).get("compaction_output")))
                 reader.item(payload)
             case "event_msg" if payload.get("type") == "token_count":
                 reader.count(payload.get("info") or {})
             case "compacted":
-                reader.interrupt()
-                log.items.append(_cut(payload))
+                reader.compacted(payload)
             case kind:
                 log.skip(kind)
 
@@ -48,9 +59,15 @@ class _Reader:
         self.open = False
         self.early: Usage | None = None
         self.total: Any = None
+        self.summarising = False
 
     def interrupt(self) -> None:
         self.response, self.open, self.early = None, False, None
+
+    def mark_summary(self, summarising: bool) -> None:
+        if summarising != self.summarising:
+            self.open = False
+        self.summarising = summarising
 
     def current(self) -> Response:
         if not (self.response and self.open):
@@ -80,11 +97,12 @@ class _Reader:
         kind = item.get("type")
         if kind == "message" and item["role"] == "assistant":
             self.current().say(item["content"])
+        elif kind == "message" and item["role"] == "user":
+            self.interrupt()
+            self.log.add("user", item["content"], synthetic=not _is_typed(item))
         elif kind == "message":
             self.interrupt()
-            said = text(item["content"])
-            role = "user" if item["role"] == "user" else "system"
-            self.log.add(role, said, synthetic=role == "user" and said.startswith(_NOT_TYPED))
+            self._instruct(item)
         elif kind == "reasoning":
             self.current().say(reasoning=item.get("content") or item.get("summary"))
         elif kind in _CALLS:
@@ -99,15 +117,50 @@ class _Reader:
         else:
             self.log.skip(kind)
 
+    def _instruct(self, item: Json) -> None:
+        if self._repeats_prompt(item):
+            self.log.skip("repeated instructions")
+        else:
+            self.log.add("system", item["content"])
 
-def _cut(payload: Json) -> Cut:
-    """When the server compacted, `message` is empty and the summary is an encrypted item."""
-    summary = text(payload.get("message"))
-    kept = [
-        Message(role="user", content=text(item["content"]))
-        for item in payload.get("replacement_history") or ()
-        if item.get("role") == "user"
-    ]
-    if summary and kept and summary in kept[-1].content:
-        summary = kept.pop().content
-    return Cut(summary=summary, kept=kept)
+    def _repeats_prompt(self, item: Json) -> bool:
+        """The first instructions are read as part of the system prompt, which no compaction removes."""
+        return item["role"] != "user" and text(item["content"]) in self.log.system_prompt
+
+    def compacted(self, payload: Json) -> None:
+        """When the server compacted, `message` is empty and the summary is an encrypted item."""
+        summary = text(payload.get("message"))
+        cut = Cut(summary=summary)
+        if self._wrote_summary(summary):
+            self.log.items.pop()
+            cut.usage = self.response.usage if self.response else None
+        resent = [
+            Message(role="user", content=text(item["content"]), synthetic=not _is_typed(item))
+            for item in payload.get("replacement_history") or ()
+            if item.get("role") in ("user", "developer") and not self._repeats_prompt(item)
+        ]
+        for at in reversed(range(len(resent))):
+            if summary and summary in resent[at].content:
+                cut.summary = resent.pop(at).content
+                break
+        cut.resent = resent
+        self.log.items.append(cut)
+        self.interrupt()
+
+    def _wrote_summary(self, summary: str) -> bool:
+        """The reply to the compaction prompt is logged like any other. Only later versions mark it."""
+        response = self.response
+        if response is None or response.calls or self.log.items[-1] is not response:
+            return False
+        if self.summarising:
+            return True
+        return bool(response.texts) and f"\n{summary}".endswith(f"\n{response.texts[-1]}")
+
+
+def _is_typed(item: Json) -> bool:
+    if item["role"] != "user":
+        return False
+    kinds = (item.get("internal_chat_message_metadata_passthrough") or {}).get("content_item_kinds") or ()
+    if kinds and "unknown" not in kinds:
+        return any(kind.startswith("user.") for kind in kinds)
+    return not text(item["content"]).lstrip().startswith(_NOT_TYPED)

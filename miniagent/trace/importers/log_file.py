@@ -3,15 +3,30 @@
 import codecs
 import gzip
 import json
+import os
+import stat
+import sys
+import tempfile
 import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 from miniagent.errors import MiniagentError
 from miniagent.history.messages import Json
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 MAX_BYTES = 2**30
+CHUNK_BYTES = 2**20
+PACKED_SUFFIXES = (".gz", ".zst")
+_GZIP_MAGIC, _ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
 class Corrupt(MiniagentError):
@@ -25,16 +40,16 @@ class Source:
     """One value a line, None for a blank one. A document is one value, however many lines it takes."""
     torn: int | None = None  # the number of a last line that was cut short
 
-    @property
+    @cached_property
     def document(self) -> Any:
         """The file's value, if it has only one."""
         values = [value for value in self.lines if value is not None]
         return values[0] if len(values) == 1 else None
 
     def has(self, *keys: str) -> bool:
-        return isinstance(document := self.document, dict) and all(key in document for key in keys)
+        return isinstance(self.document, dict) and all(key in self.document for key in keys)
 
-    @property
+    @cached_property
     def records(self) -> list[Json]:
         return [value for value in self.lines if isinstance(value, dict)]
 
@@ -46,40 +61,8 @@ class Source:
         return found
 
 
-def read_source(path: Path) -> Source:
-    data = _bytes(path).removeprefix(codecs.BOM_UTF8)
-    if not data.strip():
-        raise Corrupt(f"{path} is empty")
-    try:
-        return Source(path, [json.loads(data)])
-    except (ValueError, RecursionError) as error:
-        fault = _fault(path, getattr(error, "lineno", 1), error)
-    lines = data.split(b"\n")
-    # An indented document has no record at the start of a line, so the parser's own line number stands.
-    if not any(line.startswith((b'{"', b'{ "')) for line in lines):
-        raise fault
-    source = Source(path, [])
-    for number, line in enumerate(lines, 1):
-        try:
-            source.lines.append(json.loads(line) if line.strip() else None)
-        except (ValueError, RecursionError) as error:
-            # The agent may still be writing its last line.
-            if number < len(lines) or not source.records:
-                raise _fault(path, number, error) from None
-            source.torn = number
-    return source
-
-
-def _fault(path: Path, line: int, error: Exception) -> Corrupt:
-    if isinstance(error, UnicodeDecodeError):
-        line += error.object[: error.start].count(b"\n")
-        return Corrupt(f"{path}, line {line}: not UTF-8 text")
-    if isinstance(error, RecursionError):
-        return Corrupt(f"{path}, line {line}: nested too deeply")
-    cause = "a number is too long"
-    if isinstance(error, json.JSONDecodeError):
-        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-    return Corrupt(f"{path}, line {line}: not valid JSON ({cause})")
+def unpacked_name(path: Path) -> str:
+    return path.stem if path.suffix.lower() in PACKED_SUFFIXES else path.name
 
 
 def is_trace(path: Path) -> bool:
@@ -93,15 +76,91 @@ def is_trace(path: Path) -> bool:
         return False  # reading it will name the cause
 
 
-def _bytes(path: Path) -> bytes:
+def read_source(path: Path) -> Source:
     try:
-        with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            data = bytearray()
-            while len(data) <= MAX_BYTES and (chunk := stream.read(2**20)):
-                data += chunk
-    except (OSError, EOFError, zlib.error) as error:
+        with _opened(path) as file:
+            return _parse(path, file)
+    except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
         raise Corrupt(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    if len(data) > MAX_BYTES:
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    """The unpacked bytes. Their size is checked first, without holding them in memory."""
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        status = os.fstat(file.fileno())
+        _check_size(path, status.st_size)
+        if not stat.S_ISREG(status.st_mode):  # a pipe cannot be read twice
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            copy.writelines(_chunks(path, file))
+            file = copy
+        file.seek(0)
+        magic = file.read(len(_ZSTD_MAGIC))
+        file.seek(0)
+        if magic.startswith((_GZIP_MAGIC, _ZSTD_MAGIC)):
+            unpacked = zstd.ZstdFile(file) if magic == _ZSTD_MAGIC else gzip.GzipFile(fileobj=file)
+            file = stack.enter_context(cast(IO[bytes], unpacked))
+            for _ in _chunks(path, file):
+                pass
+            file.seek(0)
+        yield file
+
+
+def _chunks(path: Path, file: IO[bytes]) -> Iterator[bytes]:
+    size = 0
+    while chunk := file.read(CHUNK_BYTES):
+        size += len(chunk)
+        _check_size(path, size)
+        yield chunk
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
         raise Corrupt(f"{path} holds more than the limit of {MAX_BYTES // 2**20:,} MB")
-    return bytes(data)
+
+
+def _parse(path: Path, file: IO[bytes]) -> Source:
+    values: list[Any] = []
+    started = False
+    for number, line in enumerate(file, 1):
+        if number == 1:
+            line = line.removeprefix(codecs.BOM_UTF8)
+        if not line or line.isspace():
+            values.append(None)
+            continue
+        try:
+            values.append(json.loads(line))
+        except (ValueError, RecursionError) as error:
+            if not started:
+                return _parse_document(path, file, _fault(path, number, error))
+            if line.endswith(b"\n"):
+                raise _fault(path, number, error) from None
+            return Source(path, values, torn=number)  # the agent may still be writing it
+        started = True
+    if not started:
+        raise Corrupt(f"{path} is empty")
+    return Source(path, values)
+
+
+def _parse_document(path: Path, file: IO[bytes], fault_of_first_line: Corrupt) -> Source:
+    file.seek(0)
+    data = file.read()
+    try:
+        return Source(path, [json.loads(data)])
+    except (ValueError, RecursionError) as error:
+        if b'\n{"' in data or b'\n{ "' in data:  # records start lines, so this is no indented document
+            raise fault_of_first_line from None
+        raise _fault(path, getattr(error, "lineno", 1), error) from None
+
+
+def _fault(path: Path, line: int, error: Exception) -> Corrupt:
+    if isinstance(error, UnicodeDecodeError):
+        line += error.object[: error.start].count(b"\n")
+        return Corrupt(f"{path}, line {line}: not UTF-8 text")
+    if isinstance(error, RecursionError):
+        return Corrupt(f"{path}, line {line}: nested too deeply")
+    cause = "a number is too long"
+    if isinstance(error, json.JSONDecodeError):
+        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+    return Corrupt(f"{path}, line {line}: not valid JSON ({cause})")

@@ -6,7 +6,9 @@ from typing import Any
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Added
 from miniagent.history.messages import Json, Usage
-from miniagent.trace.importers.builder import Builder, Cut, text, tokens, usage
+from miniagent.trace.importers.builder import Builder
+from miniagent.trace.importers.fields import text, tokens, usage, usage_of_response
+from miniagent.trace.importers.items import Cut
 from miniagent.trace.importers.log_file import Source
 from miniagent.wire.chat import from_wire
 
@@ -46,7 +48,7 @@ def read(source: Source, log: Builder) -> None:
         message = from_wire(data)
         if message.role == "assistant":
             response = log.respond()
-            response.raw, response.usage = message.raw, reported.get(index) or _own_usage(data)
+            response.raw, response.usage = message.raw, reported.get(index) or _stored_usage(data)
             response.say(message.content, reasoning=message.reasoning)
             for call in message.calls:
                 log.call(response, call.id, call.name, call.arguments)
@@ -58,11 +60,11 @@ def read(source: Source, log: Builder) -> None:
     log.items += cuts[index]
 
 
-def _own_usage(data: Json) -> Usage | None:
-    """mini-swe-agent keeps the server's response inside each reply."""
+def _stored_usage(data: Json) -> Usage | None:
+    """Agents built on mini-swe-agent keep the server's response inside each reply."""
     match data:
-        case {"extra": {"response": {"usage": {"prompt_tokens": prompt, **rest}}}}:
-            return usage(prompt, completion=rest.get("completion_tokens"))
+        case {"extra": {"response": response}}:
+            return usage_of_response(response)
     return None
 
 

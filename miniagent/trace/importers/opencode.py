@@ -3,7 +3,9 @@
 from typing import Any
 
 from miniagent.history.messages import Json, Usage
-from miniagent.trace.importers.builder import Builder, Cut, Response, text, tokens, usage
+from miniagent.trace.importers.builder import Builder
+from miniagent.trace.importers.fields import text, tokens, usage
+from miniagent.trace.importers.items import Cut, Response
 from miniagent.trace.importers.log_file import Source
 
 
@@ -17,7 +19,7 @@ def recognise(source: Source) -> bool:
 def read(source: Source, log: Builder) -> None:
     log.workspace = text(source.document["info"].get("directory"))
     starts: dict[Any, int] = {}
-    keep_from = None
+    keep_from: int | None = None
     for message in log.each("message", source.document["messages"]):
         info, parts = message["info"], message["parts"]
         starts[info.get("id")] = len(log.items)
@@ -35,7 +37,8 @@ def read(source: Source, log: Builder) -> None:
             log.skip("failed compaction")
         else:
             summary = text([part for part in parts if part.get("type") == "text"])
-            log.items.append(Cut(summary=summary, keep_from=keep_from))
+            tail = () if keep_from is None else range(keep_from, len(log.items))
+            log.items.append(Cut(summary=summary, tail=tail))
 
 
 def _reply(info: Json, parts: Any, log: Builder) -> None:
@@ -44,7 +47,8 @@ def _reply(info: Json, parts: Any, log: Builder) -> None:
     for part in parts:
         match part.get("type"):
             case "step-start":
-                response = log.respond(info.get("modelID")) if response.pieces else response
+                if not response.is_empty:
+                    response = log.respond(info.get("modelID"))
             case "step-finish":
                 response.usage = _usage(part)
             case "text":
@@ -56,7 +60,7 @@ def _reply(info: Json, parts: Any, log: Builder) -> None:
             case kind:
                 log.skip(f"{kind} part")
     response.usage = response.usage or _usage(info)
-    if not response.pieces and info.get("error"):
+    if response.is_empty and info.get("error"):
         response.error = text(info["error"].get("name")) or "error"
 
 
