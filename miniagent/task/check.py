@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from miniagent.task.prepare import _make_folder, lay_over, remove
-from miniagent.task.spec import (
-    Task,
-)
+from miniagent.paths import data_folder, user_file
+from miniagent.task.prepare import lay_over, make_folder, remove
+from miniagent.task.proof import Seal, has_line, remove_shadows
+from miniagent.task.spec import Task
 from miniagent.workspace.sandbox import Sandbox
 
 
@@ -18,21 +18,39 @@ class Verdict(NamedTuple):
 
 
 def accept(task: Task, workspace: Path, hidden: Sequence[Path] = ()) -> Verdict:
-    """Run the check on a copy of the result. It cannot read the `hidden` folders."""
-    workspace = workspace.resolve()
+    """Run the check on a copy of the result, confined as the agent's commands are, whose code it runs."""
+    workspace, seal = workspace.resolve(), Seal(task.seal)
+    hidden = [data_folder(), user_file().parent, task.folder, *hidden]
     with _copy_in_place(workspace):
-        for name in task.protect:
-            # Folder by folder, so that a link left by the agent is replaced and never followed.
-            for parent in reversed(Path(name).parents[:-1]):
-                _make_folder(workspace / parent)
-            lay_over(task.folder / "workspace" / name, workspace / name)
-        if (task.folder / "hidden").is_dir():
-            lay_over(task.folder / "hidden", workspace)
+        _put_tests_in(task, workspace, seal)
         with contextlib.closing(Sandbox(workspace, hidden=hidden)) as sandbox:
-            code, output = sandbox.run(task.check, task.timeout)
-    if code is None:
-        output += f"\n[the check timed out after {task.timeout:g} s]"
-    return Verdict(code == 0, output)
+            finished = sandbox.run(seal.put_on(task.check), task.timeout)
+    output = seal.take_off(finished.output)
+    if finished.code is None:
+        return Verdict(False, f"{output}\n[the check timed out after {task.timeout:g} s]")
+    if finished.code != 0:
+        return Verdict(False, output)
+    for line in task.expect:
+        if not has_line(finished.output, seal.put_on(line)):
+            fault = (
+                f"[the check exited 0, but its tests did not all run and pass: they never printed `{line}`]"
+            )
+            return Verdict(False, f"{output.rstrip()}\n{fault}".lstrip())
+    return Verdict(True, output)
+
+
+def _put_tests_in(task: Task, workspace: Path, seal: Seal) -> None:
+    if task.expect:
+        remove_shadows(task, workspace)
+    for name in task.protect:
+        # Folder by folder, so that a link left by the agent is replaced and never followed.
+        for parent in reversed(Path(name).parents[:-1]):
+            make_folder(workspace / parent)
+        lay_over(task.folder / "workspace" / name, workspace / name)
+    if (task.folder / "hidden").is_dir():
+        lay_over(task.folder / "hidden", workspace)
+    for name in task.test_files():
+        seal.put_on_file(workspace / name)
 
 
 @contextlib.contextmanager

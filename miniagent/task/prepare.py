@@ -46,7 +46,7 @@ def lay_over(source: Path, target: Path) -> None:
         source, target = pending.pop()
         mode = source.lstat().st_mode
         if stat.S_ISDIR(mode):
-            _make_folder(target)
+            make_folder(target)
             # pip compiles the bundled tasks' files when it installs them.
             pending += [(path, target / path.name) for path in source.iterdir() if path.name != "__pycache__"]
         elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
@@ -56,7 +56,8 @@ def lay_over(source: Path, target: Path) -> None:
                 target.chmod(stat.S_IMODE(mode) | 0o600)
 
 
-def _make_folder(path: Path) -> None:
+def make_folder(path: Path) -> None:
+    """Whatever else is at the path, such as a link, is replaced."""
     if path.is_symlink() or not path.is_dir():
         remove(path)
         path.mkdir()

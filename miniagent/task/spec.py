@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints, ValidationError
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.messages import Call, Frozen, Message
@@ -19,6 +19,10 @@ MAX_BYTES = 4 * 2**20
 
 _Line = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]*$")]
 _Required = Annotated[_Line, StringConstraints(min_length=1)]
+_Lines = Annotated[
+    tuple[_Required, ...],
+    BeforeValidator(lambda value: value.strip().splitlines() if isinstance(value, str) else value),
+]
 
 
 class _Bash(Frozen):
@@ -52,6 +56,8 @@ class _File(Frozen):
     check: _Required
     timeout: float = Field(300, gt=0, le=86_400)
     protect: tuple[_Required, ...] = ()
+    expect: _Lines = ()
+    seal: _Line = ""
     git: _Line = ""
     commit: _Line = ""
     setup: _Line = ""
@@ -69,10 +75,23 @@ class Task:
     commit: str = ""
     setup: str = ""
     reference: tuple[Message, ...] = ()
+    expect: tuple[str, ...] = ()  # lines that the check must print
+    seal: str = ""  # a word of those lines, which gets a random ending in each check
 
     @property
     def name(self) -> str:
         return self.folder.name
+
+    def test_files(self) -> dict[str, Path]:
+        """The protected and hidden files, by their names in the workspace."""
+        places = [("workspace", name) for name in self.protect] + [("hidden", "")]
+        files = {}
+        for part, name in places:
+            top = self.folder / part / name
+            for path in (top, *top.rglob("*")):
+                if path.is_file() and not path.is_symlink() and "__pycache__" not in path.parts:
+                    files[str(path.relative_to(self.folder / part))] = path
+        return files
 
 
 def bundled() -> Path:
@@ -138,9 +157,27 @@ def _parse(folder: Path, text: str) -> Task:
     for name in file.protect:
         if Path(name).is_absolute() or ".." in Path(name).parts or not (folder / "workspace" / name).exists():
             raise MiniagentError(f"`protect` names {name}, which is not in workspace/")
+    task = Task(folder=folder, **{**dict(file), "reference": _replies(file.reference)})
+    if task.seal:
+        _check_seal(task)
+    return task
+
+
+def _check_seal(task: Task) -> None:
+    if not any(task.seal in line for line in task.expect):
+        raise MiniagentError(f"`seal` is {task.seal!r}, which is in no line of `expect`")
+    in_files = any(task.seal.encode() in path.read_bytes() for path in task.test_files().values())
+    if not in_files and task.seal not in task.check:
+        raise MiniagentError(
+            f"`seal` is {task.seal!r}, which is not in `check` or a protected or hidden file"
+        )
+
+
+def _replies(actions: Sequence[_Action]) -> tuple[Message, ...]:
     reference = []
-    for number, action in enumerate(file.reference, 1):
-        if bool(action.calls) == (number == len(file.reference)):
+    for number, action in enumerate(actions, 1):
+        is_last = number == len(actions)
+        if bool(action.calls) == is_last:
             raise MiniagentError(
                 f"reference action {number}: each has `calls`, except the last, which is the final answer"
             )
@@ -155,4 +192,4 @@ def _parse(folder: Path, text: str) -> Task:
             for place, call in enumerate(action.calls, 1)
         )
         reference.append(Message(role="assistant", content=action.say, reasoning=action.think, calls=calls))
-    return Task(folder=folder, **{**dict(file), "reference": tuple(reference)})
+    return tuple(reference)

@@ -8,21 +8,28 @@ from hypothesis import strategies as st
 
 from miniagent.errors import MiniagentError
 from miniagent.task.check import accept
-from miniagent.task.prepare import prepare
+from miniagent.task.prepare import lay_over, prepare
+from miniagent.task.proof import has_line
 from miniagent.task.spec import bundled, load_task
-from tests.support import SMOL, Run
+from tests.support import SMOL, Run, confined
+from tests.task.cheats import CHEATS
 
 TASKS = sorted(str(path.parent.relative_to(bundled())) for path in bundled().rglob("task.toml"))
 GOOD = 'prompt = "Fix it."\ncheck = "test -f done"\n'
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_each_task_fails_before_and_passes_after_its_reference(project, name):
+def test_each_task_fails_before_and_with_each_cheat_and_passes_after_its_reference(project, name):
     task = load_task(f"tasks/{name}")
     if "pip install" in task.setup and os.environ.get("MINIAGENT_TEST_OFFLINE"):
         pytest.skip("its set-up fetches a package")
     prepare(task, project / "work")
     assert not accept(task, project / "work").passed
+    assert task.seal
+    for cheat in CHEATS:
+        lay_over(project / "work", copy := project / cheat.__name__)
+        cheat(task, copy)
+        assert not accept(task, copy).passed, cheat.__name__
     run = Run(
         task.folder, "--model", "scripted", "--tokenizer", SMOL, "--strategy", "truncate", "--budget", 8000
     )
@@ -39,7 +46,8 @@ def test_hidden_files_are_laid_over_a_copy_and_cannot_be_replaced_by_links(proje
     (work / "check.sh").symlink_to(project / "other")
     assert not accept(task, work).passed
     (work / "done").touch()
-    assert accept(task, work).passed and (work / "check.sh").read_text() == "true"
+    assert accept(task, work).passed
+    assert (work / "check.sh").read_text() == "true"
 
 
 def test_a_file_as_users_save_it(project):
@@ -54,6 +62,8 @@ def test_a_file_as_users_save_it(project):
         (GOOD + 'git = "x"', "give both"),
         (GOOD + 'protect = ["../x"]', "not in workspace"),
         (GOOD + "[[reference]]\ncalls = [{tool = 'bash'}]", "command` is required"),
+        (GOOD + 'seal = "done"', "in no line of `expect`"),
+        (GOOD + 'seal = "ran"\nexpect = "all ran"', "not in `check` or a protected"),
         (GOOD + "timeout = nan", "timeout"),
         ("prompt = " + "[" * 5000, "not valid TOML"),
     ],
@@ -65,6 +75,7 @@ def test_a_bad_file_names_its_fault(project, text, said):
 
 
 KEYS = ["prompt", "check", "timeout", "protect", "git", "commit", "setup", "reference", "calls", "say", "a.b"]
+KEYS += ["expect", "seal"]
 VALUES = [
     '""',
     '"x"',
@@ -91,10 +102,44 @@ def test_no_file_crashes_the_reader(project, good, lines, tail):
     (project / "task.toml").write_bytes((GOOD * good + "\n".join(lines)).encode() + tail)
     with contextlib.suppress(MiniagentError):
         task = load_task(project)
-        assert task.prompt and task.check and task.timeout > 0
+        assert task.prompt
+        assert task.check
+        assert task.timeout > 0
 
 
 def test_format_1_opens_whole():
     task = load_task(bundled().parent / "tests/formats/task-1")
     assert (task.timeout, task.protect, task.commit, task.setup) == (60, ("a.txt",), "main", "true")
     assert [call.name for call in task.reference[0].calls] == ["bash", "read_file", "edit_file"]
+
+
+@pytest.mark.parametrize(
+    ("expected", "found"),
+    [
+        ("OK", False),
+        ("OK (*)", True),
+        ("Ran 2 tests in *", True),
+        ("Ran 2", False),
+        ("*2*in*s", True),
+        ("R.n*", False),
+    ],
+)
+def test_an_expected_line_is_a_whole_line_with_stars_for_any_text(expected, found):
+    assert has_line("Ran 2 tests in 0.1s\r\n\r\nOK (skipped=1)\r\n", expected) == found
+
+
+def test_a_check_that_exits_0_too_soon_says_which_line_is_missing(project):
+    prepare(task := load_task("tasks/dictated/port"), work := project / "work")
+    (work / "server.py").write_text("print('checked'); raise SystemExit")
+    assert accept(task, work).output.endswith("they never printed `checked`]")
+
+
+@confined
+def test_a_check_cannot_read_the_users_settings(project, home):
+    (home / "config.toml").write_text("# private")
+    (project / "t").mkdir()
+    (project / "t/task.toml").write_text(f'prompt = "x"\ncheck = "cat {home}/config.toml"')
+    prepare(task := load_task("t"), work := project / "work")
+    verdict = accept(task, work)
+    assert not verdict.passed
+    assert "private" not in verdict.output

@@ -8,3 +8,4 @@ assert version[0:3] == (1, 0, 3)
 assert VersionInfo.parse("0.0.0-rc.1")[0:4] == (0, 0, 0, "rc.1")
 for index in (3, 4, 9, -1):
     unittest.TestCase().assertRaises(IndexError, version.__getitem__, index)
+print("no check failed")

@@ -4,3 +4,4 @@ for style in ("simple", "plain", "grid"):
     assert tabulate([], headers="firstrow", tablefmt=style) == ""
 assert tabulate([["name"], ["x"]], headers="firstrow").split() == ["name", "------", "x"]
 assert tabulate([], headers=["name"]).split() == ["name", "------"]
+print("no check failed")
