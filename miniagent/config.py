@@ -42,8 +42,17 @@ class Settings(Frozen):
     tool_calls: Literal["auto", "native", "text", "plain"] = "auto"
     check_retries: int = Field(3, ge=0)
     network: bool = False
+    writable: tuple[str, ...] = ()  # folders outside the workspace that commands may write to
     pass_env: tuple[str, ...] = ()  # secret variables that commands get all the same
     reveal: tuple[str, ...] = ()  # variables and key files whose values are not masked
+
+    @field_validator("writable", mode="before")
+    @classmethod
+    def _folders(cls, folders: Any) -> Any:
+        """A variable gives its list as PATH does."""
+        if isinstance(folders, str):
+            return [folder for folder in folders.split(os.pathsep) if folder]
+        return folders
 
     @field_validator("pass_env", "reveal", mode="before")
     @classmethod
