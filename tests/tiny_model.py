@@ -6,6 +6,7 @@ import json
 import httpx2
 
 from miniagent.model import embedded
+from miniagent.model.download import Choice
 from miniagent.tokens.tokenizer_files import locate
 from tests.support import ROOT, SMOL
 
@@ -51,8 +52,8 @@ def make_model(folder, template=TEMPLATE, *, thinks=False):
 
 @contextlib.contextmanager
 def serve(folder):
-    with embedded.serve(embedded.Choice("mlx", str(folder)), folder, None, lambda text: None) as url:
-        yield url
+    with embedded.serve(Choice("mlx", str(folder)), folder, None, lambda text: None) as server:
+        yield server.url
 
 
 def usage_from(url, model="default_model"):

@@ -13,7 +13,7 @@ from miniagent.model import Model
 from miniagent.model.repair import repair
 from miniagent.session.session import Session
 from miniagent.text.words import plural
-from miniagent.tokens.budget import reply_room
+from miniagent.tokens.budget import ANSWER_TOKENS, reply_room
 from miniagent.toolbox.aliases import normalise
 from miniagent.toolbox.schema import SCHEMAS
 from miniagent.wire.chat import request_options
@@ -36,6 +36,7 @@ def pause(seconds: float, cancel: threading.Event) -> None:
 class Asker:
     def __init__(self, session: Session, model: Model, on_text: OnText, cancel: threading.Event) -> None:
         self.session, self.model, self.on_text, self.cancel = session, model, on_text, cancel
+        self._answered = False
         self._cuts = CutWatch(session)
 
     def ask(self, last_turn: int, max_turns: int) -> Message:
@@ -76,14 +77,20 @@ class Asker:
         except TooLarge as error:
             raise GaveUp(End(status="unfinished", reason=str(error))) from None
         tokens = session.counter.count(session.context.messages)
-        body = session.request(request_options(session.setup, reply_room(session.setup, tokens)))
+        room = reply_room(session.setup, tokens)
+        profile = session.setup.profile
+        if profile.thinking_limit and not profile.thinking_limit_field and not tries:
+            # Here only the reply limit ends the thinking, and a second request then brings the answer.
+            room = min(room, profile.thinking_limit + ANSWER_TOKENS)
+        body = session.request(request_options(session.setup, room, first=not self._answered))
         reply = self.model.complete(body, self.on_text, self.cancel)
         if reply.failure:
             session.record(reply.model_copy(update={"kept": False}))
             return reply, server_fault(reply, session, tokens, tries)
+        self._answered = True
         reply, broken = self._repaired(reply)
         reading = self._cuts.read(reply.usage, tokens)
-        fault = reading.fault or reply_fault(reply, broken, session, tokens)
+        fault = reading.fault or reply_fault(reply, broken, session, tokens, tries)
         kept = fault is None or fault.keep
         session.record(reply.model_copy(update={"kept": kept, "partial_usage": reading.partial}))
         if reply.usage and not (reading.fault or reading.partial):
@@ -92,10 +99,22 @@ class Asker:
 
     def _repaired(self, reply: Reply) -> tuple[Reply, bool]:
         assert reply.message
-        message, broken = repair(reply.message, SCHEMAS, self.session.turn)
+        fences_quote = self.session.setup.profile.calls != "plain"
+        message, broken = repair(self._refiled(reply), SCHEMAS, self.session.turn, fences_quote=fences_quote)
         message = message.model_copy(update={"calls": tuple(map(normalise, message.calls))})
         received = reply.received or (reply.message if message != reply.message else None)
         return reply.model_copy(update={"message": message, "received": received}), broken
+
+    def _refiled(self, reply: Reply) -> Message:
+        """After a `<think>` that a result leaves open, mlx_lm.server files the reply as reasoning."""
+        message = reply.message
+        assert message
+        if message.content.strip() or message.calls or reply.finish == "length":
+            return message
+        text = "".join(sent.content for sent in self.session.context.messages)
+        if text.rfind("<think>") > text.rfind("</think>"):
+            return message.model_copy(update={"content": message.reasoning, "reasoning": ""})
+        return message
 
     def _mend(self, fault: Fault, seconds: float) -> None:
         session = self.session

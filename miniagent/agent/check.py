@@ -9,7 +9,9 @@ from typing import NamedTuple
 from miniagent.errors import MiniagentError
 from miniagent.task.check import accept
 from miniagent.task.spec import Task
+from miniagent.text.failures import CHATTER, is_failure
 from miniagent.text.shorten import clip, condense
+from miniagent.text.words import for_shell
 from miniagent.toolbox.toolbox import Toolbox
 
 QUICK_SECONDS = 10  # a check that takes no longer also runs after each reply that edits
@@ -57,8 +59,14 @@ class Checker:
         shown = output.strip()
         if len(shown) > SHOWN_CHARACTERS:
             where = self._toolbox.keep(f"check-{number}.txt", output)
-            shown = clip(condense(shown), SHOWN_CHARACTERS, where)
+            shown = clip(condense(_without_chatter(shown)), SHOWN_CHARACTERS, for_shell(where))
         return Checked(passed, output, f"{name} fails:\n{shown}")
+
+
+def _without_chatter(output: str) -> str:
+    """Routine log lines say nothing of why a check failed, unless they are all there is."""
+    kept = [line for line in output.split("\n") if not CHATTER.match(line)]
+    return "\n".join(kept) if any(map(is_failure, kept)) else output
 
 
 def task_check(task: Task, workspace: Path, retries: int, hidden: Sequence[Path] = ()) -> Check:

@@ -1,29 +1,31 @@
-"""From settings to a model that is ready: its server, its window, and the best way to count for it."""
+"""From settings to a model that is ready: its server, its window, its profile and its ruler."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from miniagent.agent.choose_ruler import choose_ruler, live_ruler, template_takes_tools
 from miniagent.compaction.registry import make_policy
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import RulerSpec, Setup
-from miniagent.history.messages import Message
-from miniagent.history.profile import Profile
-from miniagent.model import Model, embedded
+from miniagent.history.messages import Json, Message
+from miniagent.model import Model, download, embedded, memory
 from miniagent.model.probe import Server, ServerInfo, is_loopback
+from miniagent.model.profiles import Clues, choose_profile
 from miniagent.model.scripted import Scripted
 from miniagent.tokens import tokenizer_files
-from miniagent.tokens.budget import MAX_REPLY, assumed, budget_for
-from miniagent.tokens.counter import RequestCounter, Ruler
-from miniagent.tokens.llama_server import EndpointRuler
-from miniagent.tokens.load import load_ruler, rebuild_ruler
+from miniagent.tokens.budget import ANSWER_TOKENS, LARGEST_DEFAULT_BUDGET, MAX_REPLY, assumed, budget_for
+from miniagent.tokens.counter import Ruler
+from miniagent.tokens.load import load_ruler
 from miniagent.toolbox.schema import TOOLS
 
 SCRIPTED = "scripted"
-# Enough to watch the toy model fail within minutes on two cores.
-TOY_LIMITS = {"max_reply": 96, "max_turns": 3}
+UNBOUNDED_CACHE = (
+    "mlx_lm.server keeps up to ten copies of the context, so this machine's memory allows a window of {:,}. "
+    "Start it with `--prompt-cache-bytes 1`, and give --window, for more"
+)
 
 
 @dataclass
@@ -40,9 +42,7 @@ class Backend:
         return self.server.key if self.server else None
 
     def ruler(self, setup: Setup) -> Ruler:
-        if setup.ruler.kind == "server" and self.server:
-            return EndpointRuler(setup.ruler, self.server.post)
-        return rebuild_ruler(setup.ruler, download=False)
+        return live_ruler(setup.ruler, self.server)
 
 
 @contextlib.contextmanager
@@ -53,6 +53,7 @@ def connect(
 ) -> Iterator[Backend]:
     """Reach the configured server, or start one. `reference` is what the scripted model plays."""
     make_policy(settings.strategy, settings.tuning)  # refuse a bad name before any download
+    choose_profile(Clues("", ()), settings)
     if settings.model == SCRIPTED:
         if reference is None:
             raise MiniagentError(
@@ -61,24 +62,16 @@ def connect(
         spec = load_ruler(settings.tokenizer).spec
         yield _backend(settings, Scripted(reference), None, ServerInfo("", SCRIPTED), spec)
     elif settings.base_url:
-        with _served(settings, Server(settings.base_url, settings.api_key)) as backend:
+        with _served(settings, Server(settings.base_url, settings.api_key), say) as backend:
             yield backend
     else:
-        choice = embedded.choose(settings.model)
-        if choice.model == embedded.TOY:
-            say(f"{choice.model} is too small to solve a task. For a capable model, {embedded.CAPABLE}")
-            limits = {key: value for key, value in TOY_LIMITS.items() if getattr(settings, key) is None}
-            settings = settings.model_copy(update=limits)
-        if "qwen3" in choice.model.lower() and settings.temperature is None:
-            settings = settings.model_copy(
-                update={"temperature": 0.6}
-            )  # at mlx_lm.server's 0 it repeats itself
-        path = embedded.fetch(choice)
-        own = choice.model if choice.program == "mlx" else None
-        settings = settings.model_copy(update={"model": None, "tokenizer": settings.tokenizer or own})
+        choice = download.choose(settings.model)
+        path = download.fetch(choice, say)
+        tokenizer = settings.tokenizer or (choice.model if choice.program == "mlx" else None)
+        settings = settings.model_copy(update={"model": None, "tokenizer": tokenizer})
         with (
-            embedded.serve(choice, path, settings.window, say) as url,
-            _served(settings, Server(url)) as backend,
+            embedded.serve(choice, path, settings.window, say) as own,
+            _served(settings, Server(own.url), say, own) as backend,
         ):
             names = {"model": choice.model, "served_as": "default_model", "embedded": True}
             backend.setup = backend.setup.model_copy(update=names)
@@ -86,108 +79,95 @@ def connect(
 
 
 @contextlib.contextmanager
-def _served(settings: Settings, server: Server) -> Iterator[Backend]:
+def _served(
+    settings: Settings, server: Server, say: Callable[[str], None], own: embedded.Embedded | None = None
+) -> Iterator[Backend]:
+    from miniagent.model.client import Client  # openai is slow to import
+
     with server.http:
-        facts = server.inspect(settings.model)
-        spec = _ruler_spec(settings.tokenizer, facts, server)
-        if facts.kind == "mlx" and spec.sha256:  # it publishes no window, and serves the model's whole one
-            config = tokenizer_files.read_json(
-                tokenizer_files.locate(spec.name, download=False) / "config.json"
+        info = server.inspect(settings.model, say)
+        spec = choose_ruler(settings.tokenizer, info, server)
+        folder = tokenizer_files.locate(spec.name, download=False) if spec.sha256 else None
+        notices = []
+        if folder:
+            info = info._replace(
+                generation=info.generation or tokenizer_files.read_json(folder / "generation_config.json")
             )
-            size = config.get("text_config", config).get("max_position_embeddings")
-            facts = facts._replace(window=size if isinstance(size, int) else None)
-        from miniagent.model.client import Client
-
-        yield _backend(settings, Client(server), server, facts, spec)
-
-
-def _ruler_spec(tokenizer: str | None, facts: ServerInfo, server: Server) -> RulerSpec:
-    if facts.kind == "llama.cpp" and not tokenizer:
-        with contextlib.suppress(MiniagentError):
-            spec = RulerSpec(kind="server", name=facts.model, template=facts.template)
-            RequestCounter(EndpointRuler(spec, server.post)).count([Message(role="user", content=".")])
-            return spec
-    if tokenizer:
-        spec = load_ruler(tokenizer).spec
-    elif facts.kind == "openai" or facts.model.startswith(("gpt-", "o1", "o3", "o4")):
-        spec = _openai_spec(facts)
-    else:
-        spec = _found_here(facts.folder or facts.model, server.url)
-    if spec.kind != "template" or facts.kind not in ("ollama", "llama.cpp"):
-        return spec
-    if facts.kind == "ollama":  # it applies a template of its own
-        return spec.model_copy(update={"kind": "tokenizer", "rebuild": ""})
-    # llama-server follows tokenizer.json, and leaves thinking on.
-    variables = spec.variables | {"enable_thinking": True}
-    return spec.model_copy(
-        update={"template": facts.template or spec.template, "rebuild": "", "variables": variables}
-    )
+        if folder and info.kind == "mlx" and not settings.window:
+            window = _mlx_window(folder, settings, bounded=own is not None or not is_loopback(server.url))
+            info = info._replace(window=window)
+            if not own and not settings.budget and window == memory.SMALLEST_WINDOW:
+                notices.append(UNBOUNDED_CACHE.format(window))
+        client = Client(server, own.why_it_died) if own else Client(server)
+        backend = _backend(settings, client, server, info, spec)
+        backend.notices += notices
+        yield backend
 
 
-def _openai_spec(facts: ServerInfo) -> RulerSpec:
-    if (
-        facts.kind != "openai"
-    ):  # tiktoken downloads its tables, and a local server's user asked for no network
-        return RulerSpec()
-    older = facts.model == "gpt-4" or facts.model.startswith(("gpt-4-", "gpt-3"))
-    try:
-        return load_ruler(f"tiktoken:{'cl100k_base' if older else 'o200k_base'}").spec
-    except MiniagentError:
-        return RulerSpec()
-
-
-def _found_here(name: str, url: str) -> RulerSpec:
-    """The model's tokenizer if it is already on this machine. Nothing is downloaded unasked."""
-    if "/" in name and (is_loopback(url) or not os.path.exists(name)):
-        with contextlib.suppress(MiniagentError):
-            return load_ruler(name, download=False).spec
-    return RulerSpec()
+def _mlx_window(folder: Path, settings: Settings, *, bounded: bool) -> int | None:
+    """mlx_lm.server has no window: it takes any prompt until the memory ends."""
+    config: Json = tokenizer_files.read_json(folder / "config.json")
+    if not config:
+        return None
+    copies = memory.COPIES_BOUNDED if bounded else memory.COPIES_UNBOUNDED
+    window = memory.window_for(config, memory.weights_bytes(folder), memory.machine_bytes(), copies)
+    if settings.budget:  # the user's word that the memory holds it
+        wanted = settings.budget + (settings.max_reply or MAX_REPLY)
+        window = max(window, min(wanted, memory.trained_window(config) or wanted))
+    return window
 
 
 def _backend(
-    settings: Settings, model: Model, server: Server | None, facts: ServerInfo, spec: RulerSpec
+    settings: Settings, model: Model, server: Server | None, info: ServerInfo, spec: RulerSpec
 ) -> Backend:
-    notices, max_reply = [], settings.max_reply or MAX_REPLY
-    size = settings.window or facts.window
-    if size and facts.window and size > facts.window and facts.kind != "mlx":
-        notices.append(f"The server has loaded a window of {facts.window:,}, not {size:,}")
-        size = facts.window
-    if not size:
-        size = assumed(settings.budget, max_reply)
-        if server:
-            notices.append(f"The server does not give its window: assuming {size:,} (--window sets it)")
-    budget = budget_for(size, max_reply, settings.budget)
-    if settings.budget and budget < settings.budget:
-        notices.append(
-            f"The budget is lowered to {budget:,}, to leave room for a reply in a window of {size:,}"
-        )
-    takes_tools = facts.takes_tools
-    if spec.kind == "template":
-        probe = RequestCounter(rebuild_ruler(spec, download=False), TOOLS)
-        takes_tools = probe.parts([Message(role="user", content=".")])["tools"] > 0
+    takes_tools = template_takes_tools(spec) if spec.kind == "template" else info.takes_tools
+    names = [
+        Path(name).name if name.endswith(".gguf") else name for name in (info.model, spec.name, info.folder)
+    ]
+    clues = Clues(info.kind, names, spec.template or info.template, info.generation, takes_tools)
+    profile = choose_profile(clues, settings)
+    max_reply = settings.max_reply or max(MAX_REPLY, (profile.thinking_limit or 0) + ANSWER_TOKENS)
+    window, budget, notices = _sizes(settings, info, max_reply, served=server is not None)
     policy = make_policy(settings.strategy, settings.tuning)
-    given = settings.model_dump(include={"temperature"}, exclude_none=True)
+    if unused := [key for key in settings.tuning if key not in policy.tuning]:
+        notices.append(f"{policy.name} has no setting {', '.join(unused)}, so that changes nothing")
     setup = Setup(
-        model=facts.model,
+        model=info.model,
         base_url=server.url if server else "",
-        server=facts.kind,
+        server=info.kind,
         scripted=server is None,
         budget=budget,
-        window=size,
+        window=window,
         max_reply=max_reply,
         seed=settings.seed,
         strategy=policy.name,
         revision=policy.revision,
         tuning=policy.tuning,
         tools=TOOLS,
-        profile=Profile(
-            sampling=given,
-            chosen=given,
-            calls="json"
-            if settings.tool_calls == "text" or (settings.tool_calls == "auto" and not takes_tools)
-            else "native",
-            limit_field="max_completion_tokens" if facts.kind == "openai" else "max_tokens",
-        ),
+        profile=profile,
         ruler=spec,
     )
-    return Backend(model, setup, server, notices, settings.max_turns, not (settings.window or facts.window))
+    return Backend(model, setup, server, notices, settings.max_turns, not (settings.window or info.window))
+
+
+def _sizes(
+    settings: Settings, info: ServerInfo, max_reply: int, *, served: bool
+) -> tuple[int, int, list[str]]:
+    """The window, the budget, and what the user should know of them."""
+    notices = []
+    window = settings.window or info.window
+    if window and info.window and window > info.window:
+        notices.append(f"The server has loaded a window of {info.window:,}, not {window:,}")
+        window = info.window
+    if not window:
+        window = assumed(settings.budget, max_reply)
+        if served:
+            notices.append(f"The server does not give its window: assuming {window:,} (--window sets it)")
+    budget = budget_for(window, max_reply, settings.budget)
+    if settings.budget and budget < settings.budget:
+        notices.append(
+            f"The budget is lowered to {budget:,}, to leave room for a reply in a window of {window:,}"
+        )
+    if not (settings.budget or settings.window):
+        budget = min(budget, LARGEST_DEFAULT_BUDGET)
+    return window, budget, notices

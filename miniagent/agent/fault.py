@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from miniagent.history.events import Setup
 from miniagent.history.messages import Json
-
-JSON_EXAMPLE = '<tool_call>\n{"name": "bash", "arguments": {"command": "ls"}}\n</tool_call>'
+from miniagent.model.call_syntaxes import EXAMPLES
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def with_profile(setup: Setup, **changes: object) -> Json:
 def broken_call_nudge(setup: Setup) -> str:
     """It shows the syntax that this model uses, since a server's parser drops any other."""
     profile = setup.profile
-    example = JSON_EXAMPLE if profile.calls == "json" else profile.call_example
+    example = EXAMPLES["json"] if profile.calls == "json" else profile.call_example
     start = "Your tool call could not be read, and nothing ran."
     if not example:
         return f"{start} Send it again as a proper tool call, with a name and all its arguments."

@@ -9,7 +9,7 @@ from miniagent.agent.briefing import show_named_files
 from miniagent.agent.check import Check, Checker
 from miniagent.agent.claims import CHALLENGE, claims_changes
 from miniagent.agent.inbox import Inbox
-from miniagent.agent.repetition import STOP_AT, WARN_AT, WARNING, Repetition, answer_repeat, repeats_in
+from miniagent.agent.repetition import STOP_AT, WARN_AT, WARNING, Repetition, not_run, repeats_in
 from miniagent.agent.tally import Tally
 from miniagent.errors import Cancelled, MiniagentError
 from miniagent.history.events import Added, End, Notice
@@ -95,9 +95,9 @@ class Agent:
         edited = False  # since the last command, which may have been the model's own test
         for position, call in enumerate(calls):
             if self.cancel.is_set():
-                raise Cancelled
-            if position in repeated:
-                added = answer_repeat(call)
+                added = not_run(call, "the user interrupted")
+            elif position in repeated:
+                added = not_run(call, "this repeats an earlier call of the same reply")
             else:
                 added = self.toolbox.run(call, len(session.context.history))
             result = added.message.result
@@ -108,6 +108,8 @@ class Agent:
             self._record_result(added, check_after=edited and position == len(calls) - 1)
             if position not in repeated:
                 most_repeats = max(most_repeats, self._repetition.count(call, session.context))
+        if self.cancel.is_set():
+            raise Cancelled
         if most_repeats >= STOP_AT:
             reason = (
                 f"The model is in a loop: it made the same call {most_repeats} times with the same result"

@@ -59,8 +59,8 @@ def repeats_in(calls: Sequence[Call]) -> set[int]:
     return repeated
 
 
-def answer_repeat(call: Call) -> Added:
-    content = "Not run: this repeats an earlier call of the same reply."
+def not_run(call: Call, why: str) -> Added:
+    content = f"Not run: {why}."
     return Added(
         message=Message(role="tool", call_id=call.id, content=content, result=Result(status="refused"))
     )

@@ -9,6 +9,7 @@ from miniagent.session.session import Session
 from miniagent.tokens.budget import budget_for
 from miniagent.tokens.estimate import pieces
 from miniagent.wire import chat
+from miniagent.wire.text_calls import PLAIN_EXAMPLE, PLAIN_GUIDE
 
 LEAST_THOUGHT_TOKENS = 200
 WRAP_UP = "There is no room to think longer. Act on what you have: make a tool call now, or give your answer."
@@ -16,7 +17,7 @@ WRAP_UP = "There is no room to think longer. Act on what you have: make a tool c
 _PARROTED = re.compile(r"\[(?:Note by )?miniagent\b|<tool_response>|<result>|[(\[]no reply[)\]]")
 
 
-def reply_fault(reply: Reply, broken: bool, session: Session, tokens: int) -> Fault | None:
+def reply_fault(reply: Reply, broken: bool, session: Session, tokens: int, tries: int) -> Fault | None:
     """`broken`: the text tries to make a call that cannot be read. `tokens` is the request's size."""
     message, setup = reply.message, session.setup
     assert message
@@ -27,7 +28,10 @@ def reply_fault(reply: Reply, broken: bool, session: Session, tokens: int) -> Fa
         return _cut_off(message, broken, session, tokens)
     if message.calls:
         return None
-    if broken or reply.finish == "tool_calls":  # mlx_lm.server drops a call that it cannot parse
+    lost = reply.finish == "tool_calls"  # mlx_lm.server drops a call that it cannot parse
+    if lost and tries and setup.server == "mlx" and setup.profile.calls != "plain":
+        return _switch_to_plain_calls(setup)
+    if broken or lost:
         return Fault("The model's tool call could not be read", broken_call_nudge(setup), keep=broken)
     if not message.content:
         nudge = "Your reply was empty. Make a tool call, or give your final answer."
@@ -40,6 +44,17 @@ def reply_fault(reply: Reply, broken: bool, session: Session, tokens: int) -> Fa
     if reply.finish in ("content_filter", "abort", "error"):
         return Fault(f"The server stopped the reply ({reply.finish})", server=True, wait=True)
     return None
+
+
+def _switch_to_plain_calls(setup: Setup) -> Fault:
+    """The server's parser leaves these alone, and they need no escapes."""
+    settings = with_profile(
+        setup, calls="plain", call_guide=PLAIN_GUIDE, call_example=PLAIN_EXAMPLE, reasoning_field=""
+    )
+    nudge = "Your tool call could not be read, and nothing ran. Write it as the system message shows."
+    return Fault(
+        "The server keeps losing the model's calls, so they are now written as plain text", nudge, settings
+    )
 
 
 def _cut_off(message: Message, broken: bool, session: Session, tokens: int) -> Fault:

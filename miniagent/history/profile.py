@@ -18,12 +18,15 @@ class Profile(Frozen):
     no_thinking: CleanJson = {}  # request fields that switch it off, for a reply that must come at once
     thinking_limit: int | None = None  # tokens of thinking in one reply
     thinking_limit_field: str = ""  # the request field for that limit, where the server enforces one
-    reasoning_field: str = ""  # the message field in which reasoning goes back; none: it does not
+    thinking_guide: Text = ""  # joins the system prompt, for a model that thinks only when it is told to
+    reasoning_field: str = ""
+    """The message field in which reasoning goes back, if any. With `content` it goes in think tags."""
     calls: CallForm = "native"
     call_guide: Text = ""  # what the system prompt says of `plain` calls
     call_example: Text = ""  # a call as this model writes it, for a nudge
     short_ids: bool = False  # the template demands call ids of nine letters or digits
     limit_field: str = "max_tokens"
+    seed_once: bool = False  # only a run's first request carries the seed, and the rest draw on from there
     trimmable_cache: bool = True  # false: the server can resume only from the end of an earlier request
 
     @property

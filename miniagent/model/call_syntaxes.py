@@ -1,84 +1,38 @@
-"""Reading calls that a model wrote in its text, in each syntax that models use."""
+"""One parser for each syntax in which models write calls."""
 
-import ast
 import json
 import re
-import warnings
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from miniagent.history.messages import Call, clean
+from miniagent.history.messages import Call, Json
+from miniagent.model.lenient_json import loads_leniently, split_leading_json
+from miniagent.wire.text_calls import BODY_ARGUMENT
 
-MAX_CALLS = 32
-MAX_NESTING = 32
-
-_OPENING = re.compile(r"<tool_call>|<function=")
-_CLOSING = {"<tool_call>": "</tool_call>", "<function=": "</function>"}
-_EXAMPLE = re.compile(
-    r"\b(?:example|e\.g\.|for instance|would|looks? like|such as|format is)[^.\n]*\s*$|例如", re.I
-)
-
-
-def loads_leniently(text: str) -> Any:
-    """JSON, also with raw line breaks, single quotes or a trailing comma. None when it is neither."""
-    try:
-        try:
-            value = json.loads(text, strict=False)
-        except ValueError:
-            with warnings.catch_warnings(action="ignore"):
-                value = ast.literal_eval(text.strip())
-        return clean(json.loads(json.dumps(value, allow_nan=False))) if _shallow(value, MAX_NESTING) else None
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
+# For nudges, by a family's `syntax`. Those made of control tokens are left out: a prompt must not hold them.
+EXAMPLES = {
+    "json": '<tool_call>\n{"name": "bash", "arguments": {"command": "ls"}}\n</tool_call>',
+    "tags": "<tool_call>\n<function=bash>\n<parameter=command>\nls\n</parameter>\n</function>\n</tool_call>",
+    "keys": "<tool_call>bash\n<arg_key>command</arg_key>\n<arg_value>ls</arg_value>\n</tool_call>",
+}
 
 
-def _shallow(value: Any, depth: int) -> bool:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
-    return depth > 0 and all(_shallow(item, depth - 1) for item in items)
+class Parsed(NamedTuple):
+    calls: list[Call]  # none, when what is there cannot be read
+    rest: str = ""  # the text after them
 
 
-def calls_in_text(text: str, tools: Collection[str]) -> tuple[str, list[Call], bool]:
-    """The prose, the calls written after it, and whether a call was attempted but cannot be run."""
-    # A reply that is nothing but a call is one, in whatever fence or tag the model put it.
-    bare = re.fullmatch(r"(?:```\w*\n|<\w+>)(.*)(?:\n```|</\w+>)", text, re.DOTALL)
-    if (calls := _from_json(bare[1].strip() if bare else text)) and all(call.name in tools for call in calls):
-        return "", calls, False
-    start = next(
-        (match.start() for match in _OPENING.finditer(text[:50_000]) if not _quoted(text, match.start())),
-        None,
-    )
-    if start is None:
-        return text, [], False
-    prose, rest, calls = text[:start], text[start:], []
-    while (opening := _OPENING.match(rest)) and len(calls) < MAX_CALLS:
-        block, _, rest = rest.partition(_CLOSING[opening[0]])
-        rest = rest.removeprefix("\n</tool_call>").lstrip()
-        block = block.removeprefix("<tool_call>").strip()
-        if not (found := _from_json(block) or _from_tags(block)):
-            mention = bool(prose.rpartition("\n")[2].strip()) and not block.startswith(("{", "[", "<"))
-            return text, [], not mention
-        calls += found
-    if prose.strip() and rest and not _OPENING.match(rest):
-        # Inside a sentence it is an explanation. Between paragraphs it may be either, so ask.
-        return text, [], prose.endswith("\n")
-    return prose, calls, False
+class Syntax(NamedTuple):
+    opening: str  # a pattern
+    parse: Callable[[str], Parsed]  # takes the text from the opening on
 
 
-def _quoted(text: str, position: int) -> bool:
-    before = text[:position]
-    line = before.rpartition("\n")[2]
-    fenced = len(re.findall(r"^ {0,3}(?:```|~~~)", before, re.MULTILINE)) % 2
-    marked = line.count("`") % 2 or line.startswith((">", "    ")) or line.endswith(("'", '"'))
-    inside_another = before.rfind("<tool_call>") > before.rfind("</tool_call>") and text.startswith(
-        "<f", position
-    )
-    return bool(
-        fenced or marked or inside_another or _EXAMPLE.search(before.rstrip()[-100:].rpartition("\n")[2])
-    )
+def _call(name: str, arguments: Any) -> Call:
+    return Call(id="", name=name, arguments=json.dumps(arguments))
 
 
-def _from_json(text: str) -> list[Call]:
-    value = loads_leniently(text) if text.startswith(("{", "[")) else None
+def calls_from_json(value: Any) -> list[Call]:
+    """An object with a name and arguments, or a list of them."""
     calls = []
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, dict) and isinstance(item.get("function"), dict):
@@ -86,24 +40,121 @@ def _from_json(text: str) -> list[Call]:
         if not isinstance(item, dict) or not isinstance(item.get("name"), str):
             return []
         flat = {key: item[key] for key in item if key != "name"}
-        arguments = item.get("arguments", item.get("parameters", flat))
-        calls.append(Call(id="", name=item["name"], arguments=json.dumps(arguments)))
+        calls.append(_call(item["name"], item.get("arguments", item.get("parameters", flat))))
     return calls
 
 
-def _from_tags(text: str) -> list[Call]:
-    """Qwen3.5's function and parameter tags, or GLM's keys and values."""
-    if name := re.match(r"<function=([\w.-]+)>", text):
-        opening, middle, closing = "<parameter=", ">", "</parameter>"
-    elif name := re.match(r"([\w.-]+)\s*(?=<arg_key>)", text):
-        opening, middle, closing = "<arg_key>", r"</arg_key>\s*<arg_value>", "</arg_value>"
-    else:
-        return []
+def _tool_call(text: str) -> Parsed:
+    """`<tool_call>` around JSON (Qwen3), function tags (Qwen3.5) or keys and values (GLM)."""
+    inside = text.removeprefix("<tool_call>").lstrip()
+    value, rest = split_leading_json(inside)
+    if isinstance(value, dict | list) and re.match(r"\s*(?:</tool_call>|$)", rest):
+        return Parsed(calls_from_json(value), rest.partition("</tool_call>")[2])
+    block, _, rest = inside.partition("</tool_call>")
+    if block.startswith("<function="):
+        return Parsed(_function_tags(block).calls, rest)
+    if name := re.match(r"([\w.-]+)\s*(?=<arg_key>)", block):
+        arguments = _pairs(block, "<arg_key>", r"</arg_key>\s*<arg_value>", "</arg_value>")
+        return Parsed([] if arguments is None else [_call(name[1], arguments)], rest)
+    return Parsed(calls_from_json(loads_leniently(block.strip())), rest)
+
+
+def _function_tags(text: str) -> Parsed:
+    block, _, rest = text.partition("</function>")
+    name = re.match(r"<function=([\w.-]+)>", block)
+    arguments = _pairs(block, "<parameter=", ">", "</parameter>")
+    if not name or arguments is None:
+        return Parsed([])
+    if not arguments:  # Llama puts JSON between the tags
+        return Parsed([_call(name[1], loads_leniently(block[name.end() :]))], rest)
+    arguments = {key: _without_framing(value) for key, value in arguments.items()}
+    return Parsed([_call(name[1], arguments)], rest.removeprefix("\n</tool_call>"))
+
+
+def _pairs(text: str, opening: str, middle: str, closing: str) -> Json | None:
     arguments = {}
     for piece in text.split(opening)[1:]:
-        key, value = re.match(rf"([\w-]+){middle}", piece), piece.rpartition(closing)[0]
+        key = re.match(rf"([\w-]+){middle}", piece)
         if not key or closing not in piece:
-            return []
-        value = value[key.end() :]
-        arguments[key[1]] = value.removeprefix("\n").removesuffix("\n") if middle == ">" else value
-    return [Call(id="", name=name[1], arguments=json.dumps(arguments))]
+            return None
+        arguments[key[1]] = piece.rpartition(closing)[0][key.end() :]
+    return arguments
+
+
+def _without_framing(value: str) -> str:
+    """Less the line breaks that only set a value off from its tags."""
+    return re.sub(r"\A[ \t]*\n|\n[ \t]*\Z", "", value)
+
+
+def _mistral(text: str) -> Parsed:
+    """`[TOOL_CALLS]` and a JSON list, or a name, `[ARGS]` and a JSON object."""
+    text = text.removeprefix("[TOOL_CALLS]")
+    name = re.match(r"\s*([\w.-]+)\s*(?:\[CALL_ID\]\w+)?(?:\[ARGS\])?", text)
+    value, rest = split_leading_json(text[name.end() :] if name else text)
+    if name:
+        return Parsed([_call(name[1], value)] if isinstance(value, dict) else [], rest)
+    return Parsed(calls_from_json(value), rest)
+
+
+def _harmony(text: str) -> Parsed:
+    """gpt-oss names the recipient in a header, before or after the channel."""
+    header, _, body = text.partition("<|message|>")
+    name = re.search(r"to=(?:functions\.)?([\w.-]+)", header)
+    value, rest = split_leading_json(body)
+    return Parsed([_call(name[1], value)] if name and isinstance(value, dict) else [], rest)
+
+
+def _gemma(text: str) -> Parsed:
+    """`call:NAME{key:value}`, with a token of its own around each string."""
+    block, _, rest = text.partition("<tool_call|>")
+    found = re.fullmatch(r"<\|tool_call>\s*call:([\w.-]+)(\{.*\})\s*", block, re.DOTALL)
+    if not found:
+        return Parsed([])
+    pieces = found[2].split('<|"|>')
+    pieces[0::2] = [re.sub(r"(\w+)\s*:", r'"\1":', piece) for piece in pieces[0::2]]
+    pieces[1::2] = [json.dumps(piece) for piece in pieces[1::2]]
+    value = loads_leniently("".join(pieces))
+    return Parsed([_call(found[1], value)] if isinstance(value, dict) else [], rest)
+
+
+def _plain(text: str) -> Parsed:
+    """miniagent's own form, in which code needs no escapes."""
+    tag = re.match(r"<(\w+)([^<>]*)>", text)
+    if not tag:
+        return Parsed([])
+    name = tag[1]
+    arguments = {key: value for key, _, value in re.findall(r"""(\w+)=(["'])(.*?)\2""", tag[2])}
+    if tag[2].endswith("/"):
+        return Parsed([_call(name, arguments)], text[tag.end() :])
+    body, closed, rest = text[tag.end() :].partition(f"</{name}>")
+    if name in BODY_ARGUMENT:
+        if body.strip():
+            arguments[BODY_ARGUMENT[name]] = body.strip()
+        return Parsed([_call(name, arguments)] if closed else [], rest)
+    calls, end = [], 0
+    for change in _CHANGE.finditer(body):
+        old, new = _without_framing(change[1] or ""), _without_framing(change[2])
+        if not old.strip():
+            old, new = "", new.removesuffix("\n") + "\n"
+        calls.append(_call(name, arguments | {"old_string": old, "new_string": new}))
+        end = change.end()
+        if not closed:  # the edit is whole without its last tag, and what follows is something else
+            return Parsed(calls, body[end:])
+    # A pair that is left over was not read, and running the others alone would drop it in silence.
+    return Parsed([] if re.search("<old|<new", body[end:]) else calls, rest)
+
+
+_CHANGE = re.compile(
+    r"\s*(?:<old(?:_string)?>(.*?)</old(?:_string)?>\s*|<old\s*/>\s*|\A\s*)"
+    r"<new(?:_string)?>(.*?)</new(?:_string)?>(?=\s*(?:<old|\Z|\n))",
+    re.DOTALL,
+)
+
+SYNTAXES = (
+    Syntax(r"<tool_call>", _tool_call),
+    Syntax(r"<function=", _function_tags),
+    Syntax(r"\[TOOL_CALLS\]", _mistral),
+    Syntax(r"(?:<\|start\|>assistant)?(?:<\|channel\|>\w+ to=| ?to=[\w.-]+\s*<\|channel\|>)", _harmony),
+    Syntax(r"<\|tool_call>", _gemma),
+    Syntax(r"<(?:bash|read_file|edit_file)(?=[\s>])", _plain),
+)

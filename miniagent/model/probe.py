@@ -1,8 +1,12 @@
 """What a server says of itself: its kind, its model and the window that it has loaded."""
 
+import contextlib
 import ipaddress
+import re
+import time
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx2
 
@@ -11,6 +15,7 @@ from miniagent.history.messages import Json
 
 # A laptop may read a prompt for many minutes before it sends a byte.
 PATIENCE = httpx2.Timeout(3600, connect=10)
+LOADING_SECONDS, POLL_SECONDS = 600, 1.0
 Http = TypeVar("Http", httpx2.Client, httpx2.AsyncClient)
 
 
@@ -21,6 +26,7 @@ class ServerInfo(NamedTuple):
     template: str = ""
     takes_tools: bool = True
     folder: str = ""  # where the model's files are, on the server's machine
+    generation: Json = {}  # the model's own sampling settings
 
 
 def is_loopback(url: str) -> bool:
@@ -38,7 +44,8 @@ def http_client(kind: type[Http], url: str) -> Http:
             timeout=PATIENCE,
             trust_env=not is_loopback(url),
             verify=url.startswith("https"),
-            limits=httpx2.Limits(max_keepalive_connections=20),
+            # A request can be cancelled only on a connection that was seen to open.
+            limits=httpx2.Limits(max_keepalive_connections=0 if kind is httpx2.Client else 20),
         )
     except (ValueError, ImportError, OSError) as error:
         raise MiniagentError(f"the shell's proxy or certificate settings do not work: {error}") from None
@@ -59,8 +66,8 @@ class Server:
             )
         return _object(response)
 
-    def inspect(self, model: str | None) -> ServerInfo:
-        listing = self._send("GET", f"{self.url}/models")
+    def inspect(self, model: str | None, say: Callable[[str], None] = lambda text: None) -> ServerInfo:
+        listing = self._once_loaded(f"{self.url}/models", say)
         if listing.status_code == 401:
             raise MiniagentError(
                 f"the server at {self.url} refused the key, or wants one: set MINIAGENT_API_KEY"
@@ -68,14 +75,17 @@ class Server:
         listed = _entries(_object(listing), "data", "id")
         if self.is_openai:
             return ServerInfo("openai", model or _only([]))
-        if isinstance(slot := (props := self._get("/props")).get("default_generation_settings"), dict):
-            template = str(props.get("chat_template") or "")
-            name = model or next(iter(listed), "default_model")
-            return ServerInfo(
-                "llama.cpp", name, _size(slot.get("n_ctx")), template, not template or "tools" in template
-            )
+        props = self._props("", say)
+        if props.get("role") == "router" or any(
+            isinstance(entry.get("status"), dict) for entry in listed.values()
+        ):
+            return self._llama_router(model, listed, say)
+        if isinstance(props.get("default_generation_settings"), dict):
+            return _llama(model or next(iter(listed), "default_model"), props)
         if "version" in self._get("/api/version"):
             return self._ollama(model, list(listed))
+        if studio_info := self._lm_studio(model):
+            return studio_info
         studio = _entries(self._get("/api/v0/models"), "data", "id")
         if any("state" in entry for entry in studio.values()):
             loaded = [key for key in studio if studio[key].get("state") == "loaded"]
@@ -96,6 +106,55 @@ class Server:
             return ServerInfo("mlx", model or "default_model", folder=model or folder)
         return ServerInfo("", model or (_only(list(listed)) if listed else "default_model"))
 
+    def _once_loaded(self, url: str, say: Callable[[str], None]) -> httpx2.Response:
+        """A server that is loading its model answers 503, and would be taken for an unknown one."""
+        deadline = time.monotonic() + LOADING_SECONDS
+        response = self._send("GET", url)
+        if _is_loading(response):
+            say(
+                f"The server at {self.url} is loading its model. Waiting for it"
+            )
+        while _is_loading(response):
+            if time.monotonic() > deadline:
+                raise MiniagentError(f"the server at {self.url} is still loading its model: try again later")
+            time.sleep(POLL_SECONDS)
+            response = self._send("GET", url)
+        return response
+
+    def _props(self, query: str, say: Callable[[str], None]) -> Json:
+        with contextlib.suppress(MiniagentError):
+            response = self._once_loaded(f"{self._root}/props{query}", say)
+            return _object(response) if response.is_success else {}
+        return {}
+
+    def _llama_router(
+        self, model: str | None, listed: dict[str, Json], say: Callable[[str], None]
+    ) -> ServerInfo:
+        loaded = [
+            name for name, entry in listed.items() if (entry.get("status") or {}).get("value") == "loaded"
+        ]
+        name = model or _only(loaded or list(listed))
+        return _llama(name, self._props(f"?model={quote(name, safe='')}", say))
+
+    def _lm_studio(self, model: str | None) -> ServerInfo | None:
+        """By its documented API. Versions before 0.4 have only /api/v0."""
+        models = _entries(self._get("/api/v1/models"), "models", "key")
+        models = {
+            key: entry
+            for key, entry in models.items()
+            if "loaded_instances" in entry and entry.get("type") != "embedding"
+        }
+        if not models:
+            return None
+        loaded: dict[str, Json] = {}
+        for entry in models.values():
+            loaded |= _entries(entry, "loaded_instances", "id")
+        name = model or _only(list(loaded) or list(models))
+        config = loaded.get(name, {}).get("config")
+        return ServerInfo(
+            "lmstudio", name, _size(config.get("context_length")) if isinstance(config, dict) else None
+        )
+
     def _ollama(self, model: str | None, listed: list[str]) -> ServerInfo:
         running = _entries(self._get("/api/ps"), "models", "name")
         name = model or _only(list(running) or listed)
@@ -109,8 +168,16 @@ class Server:
             self._send("POST", f"{self._root}/api/generate", {"model": name}, 600)
             running = _entries(self._get("/api/ps"), "models", "name")
         window = _size(running.get(tagged, {}).get("context_length"))
+        details = _object(shown)
+        parameters = re.findall(
+            r"^(\w+)\s+(\d+(?:\.\d+)?)\s*$", str(details.get("parameters", "")), re.MULTILINE
+        )
         return ServerInfo(
-            "ollama", name, window, takes_tools="tools" in (_object(shown).get("capabilities") or ["tools"])
+            "ollama",
+            name,
+            window,
+            takes_tools="tools" in (details.get("capabilities") or ["tools"]),
+            generation={key: float(value) for key, value in parameters},
         )
 
     def _get(self, path: str) -> Json:
@@ -130,6 +197,19 @@ class Server:
             raise MiniagentError(
                 f"cannot reach the server at {self.url}: {error}. Start it, or check the address"
             ) from None
+
+
+def _is_loading(response: httpx2.Response) -> bool:
+    return response.status_code == 503 and "loading" in response.text.lower()
+
+
+def _llama(name: str, props: Json) -> ServerInfo:
+    slot, template = props.get("default_generation_settings"), str(props.get("chat_template") or "")
+    window = _size(slot.get("n_ctx")) if isinstance(slot, dict) else None
+    takes_tools = not template or ("tools" in template and "tool_calls" in template)
+    return ServerInfo(
+        "llama.cpp", name, window, template, takes_tools, folder=str(props.get("model_path") or "")
+    )
 
 
 def _object(response: httpx2.Response) -> Json:

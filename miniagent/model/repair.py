@@ -5,11 +5,19 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from miniagent.history.messages import Call, Json, Message
-from miniagent.model.call_syntaxes import (
-    MAX_CALLS,
-    calls_in_text,
-    loads_leniently,
+from miniagent.history.messages import Call, Message
+from miniagent.model.lenient_json import loads_leniently
+from miniagent.model.written_calls import MAX_CALLS, calls_in_text
+
+# Each way of marking thinking: how it opens, and how it closes.
+_THINKING = (
+    ("<think>", "</think>"),
+    ("[THINK]", "[/THINK]"),
+    ("<|channel>thought", "<channel|>"),
+    ("<|channel|>analysis<|message|>", "<|end|>"),
+)
+_HARMONY_FRAME = re.compile(
+    r"(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary|analysis)<\|message\|>|<\|(?:end|return)\|>"
 )
 
 
@@ -18,38 +26,45 @@ class Repaired(NamedTuple):
     broken: bool  # the text tries to make a call that cannot be read
 
 
-def repair(message: Message, tools: Collection[str], turn: int) -> Repaired:
+def repair(message: Message, tools: Collection[str], turn: int, *, fences_quote: bool = True) -> Repaired:
     """A message that is safe to send back: every call has a name, its own id and a JSON object."""
     reasoning, content = _split_thinking(message.content)
+    content = _HARMONY_FRAME.sub("\n", content).strip()
     calls, broken = list(message.calls), False
-    if not calls:
-        content, calls, broken = calls_in_text(content.strip(), tools)
+    if calls:
+        content = content.partition("<tool_response>")[0]
+    else:
+        content, calls, broken = calls_in_text(content, tools, fences_quote=fences_quote)
+    if broken:  # a template may refuse its own control tokens in a message
+        content = re.sub(r"<\|(\w+)\|>", r"<\1>", content)
     mended: list[Call] = []
     for number, call in enumerate(calls[:MAX_CALLS], 1):
-        fresh = not call.id or any(call.id == earlier.id for earlier in mended)
-        mended.append(
-            Call(
-                id=f"call_{turn}_{number}" if fresh else call.id,
-                name=re.sub(r"[^\w.-]", "_", call.name.strip(), flags=re.ASCII)[:64] or "unnamed",
-                arguments=json.dumps(_arguments(call.arguments), ensure_ascii=False),
-            )
-        )
+        needs_id = not call.id or any(call.id == earlier.id for earlier in mended)
+        call_id = f"call_{turn}_{number}" if needs_id else call.id
+        mended.append(Call(id=call_id, name=_name(call.name), arguments=_arguments(call.arguments)))
     update = {"content": content.strip(), "reasoning": message.reasoning or reasoning, "calls": tuple(mended)}
     return Repaired(message.model_copy(update=update), broken)
 
 
 def _split_thinking(text: str) -> tuple[str, str]:
-    thought, closed, answer = text.partition("</think>")
-    if text.lstrip().startswith("<think>"):
-        return thought.replace("<think>", "", 1).strip(), answer
+    for opening, closing in _THINKING:
+        if text.lstrip().startswith(opening):
+            thought, _, answer = text.lstrip().removeprefix(opening).partition(closing)
+            return thought.strip(), answer
     # Some templates open the block themselves, so the reply has only its end.
+    thought, closed, answer = text.partition("</think>")
     if closed and "<think>" not in thought and (thought.endswith("\n") or not thought):
         return thought.strip(), answer
     return "", text
 
 
-def _arguments(text: str) -> Json:
+def _name(written: str) -> str:
+    name = written.partition("<|")[0].strip()  # some servers leave a channel marker on it
+    return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[:64] or "unnamed"
+
+
+def _arguments(text: str) -> str:
     value = loads_leniently(text)
     if isinstance(value, str):  # encoded twice
         value = loads_leniently(value)
-    return value if isinstance(value, dict) else {}
+    return json.dumps(value if isinstance(value, dict) else {}, ensure_ascii=False)

@@ -209,7 +209,8 @@ class _Replay:
             row.notes.append("imported: the log does not hold the exact request")
             return
         same = (
-            chat.digest(formats.body(session.setup, session.context.messages, request.options)) == request.digest
+            chat.digest(formats.body(session.setup, session.context.messages, request.options))
+            == request.digest
         )
         row.request = "match" if same else "mismatch"
         row.notes += [] if same else ["the request does not rebuild to its hash"]

@@ -4,6 +4,9 @@ from miniagent.history.events import Setup
 
 DEFAULT = 8192  # for a server that does not say
 MAX_REPLY = 4096
+ANSWER_TOKENS = 1024  # that a reply has beyond its thinking limit
+# Some servers load a window of 256k on a large machine, which a laptop would take many minutes to reread.
+LARGEST_DEFAULT_BUDGET = 36864
 
 
 def least_reply(window: int) -> int:

@@ -15,7 +15,13 @@ from miniagent.history.messages import Json
 from miniagent.tokens.estimate import Estimate
 from miniagent.tokens.template import TemplateRuler
 
-FILES = ["tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "config.json"]
+FILES = [
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "config.json",
+    "generation_config.json",
+]
 
 # transformers builds these two classes afresh and disregards the file's own splitting rules.
 _QWEN_SPLIT = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|"
@@ -34,6 +40,12 @@ _REBUILT: dict[str, Json] = {
         },
     },
 }
+# mlx_lm.server switches thinking on when the vocabulary has one of these pairs.
+_THINKING_TOKENS = (
+    {"<think>", "</think>"},
+    {"<longcat_think>", "</longcat_think>"},
+    {"<|channel>", "<channel|>"},
+)
 
 
 class Vocabulary(NamedTuple):
@@ -94,7 +106,7 @@ def vocabulary(folder: Path, rebuild: str) -> Vocabulary:
     return Vocabulary(
         ids=lambda text: list(tokenizer.encode(text, add_special_tokens=False).ids),
         markers=[token["content"] for token in added if token["special"] and not any(map(token.get, loose))],
-        thinks={"<think>", "</think>"} <= {token["content"] for token in added},
+        thinks=any(pair <= {token["content"] for token in added} for pair in _THINKING_TOKENS),
         sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
     )
 

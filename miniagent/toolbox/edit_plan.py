@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from miniagent.toolbox.edit_guards import refuse_broken_syntax, refuse_elision, syntax_fault
 from miniagent.toolbox.edit_matching import edited
 from miniagent.toolbox.tool import ToolError
 
@@ -14,12 +15,30 @@ class EditPlan(NamedTuple):
 
 def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
     """`text` is None when there is no such file."""
-    if not old and text:
+    if not old:
+        return _creation(path, text, new)
+    if text is None:
+        raise ToolError(f"{path} does not exist. To create it, give an empty old_string")
+    after, first = edited(text, old, new)
+    if after == text:
+        raise ToolError(
+            "the new text is the same as the old, so nothing would change. Write what should differ"
+        )
+    if old in new and old.strip() != new.strip() and new in text.replace("\r\n", "\n"):
+        raise ToolError(
+            f"{path} already has the new text, at line {first}. Nothing changed: do not repeat this edit"
+        )
+    refuse_elision(old, new)
+    refuse_broken_syntax(path, text, after)
+    return EditPlan(after, (first, first + new.strip("\n").count("\n")), f"Edited {path} at line {first}.")
+
+
+def _creation(path: str, text: str | None, new: str) -> EditPlan:
+    if text:
         raise ToolError(
             f"{path} exists, and an empty old_string only creates. Read it, then quote what to replace"
         )
-    if old and text is None:
-        raise ToolError(f"{path} does not exist. To create it, give an empty old_string")
-    after, first = edited(text or "", old, new) if old else (new, 1)
-    report = f"Edited {path} at line {first}." if old else f"Created {path}."
-    return EditPlan(after, (first, first + new.strip("\n").count("\n")), report)
+    # A new file may be broken on purpose, as a test's input is, and nothing is lost by it.
+    fault = syntax_fault(path, new) if new.strip() else None
+    warning = f" It does not parse ({fault.words})." if fault else ""
+    return EditPlan(new, (1, new.rstrip("\n").count("\n") + 1), f"Created {path}.{warning}")

@@ -11,7 +11,10 @@ from miniagent.errors import MiniagentError, explain
 from miniagent.history.events import Setup
 from miniagent.history.messages import Call, Json, Message
 from miniagent.history.profile import NO_PROFILE, Profile
-from miniagent.wire.text_calls import as_plain_messages
+from miniagent.wire.text_calls import as_plain_messages, with_thinking
+
+# llama-server writes this at the thinking limit. Without it, a model goes on thinking in its answer.
+ENOUGH_THOUGHT = "\n\nThat is enough thought. I will now act on my best idea.\n"
 
 
 def to_wire(message: Message) -> Json:
@@ -68,10 +71,14 @@ def prompt(messages: Sequence[Message], tools: Sequence[Json], profile: Profile 
     hurried = bool(messages) and messages[-1].origin == "wrap_up"
     switches = profile.switches | profile.no_thinking if hurried else profile.switches
     if profile.text_calls and tools:
-        return {"messages": as_plain_messages(messages, tools, profile), **switches}
-    request: Json = {"messages": [_for_model(message, profile) for message in messages], **switches}
-    if tools:
-        request["tools"] = list(tools)
+        request: Json = {"messages": as_plain_messages(messages, tools, profile), **switches}
+    else:
+        request = {"messages": [_for_model(message, profile) for message in messages], **switches}
+        if tools:
+            request["tools"] = list(tools)
+    if profile.thinking_guide and tools and not hurried and messages and messages[0].role == "system":
+        system = request["messages"][0]
+        request["messages"][0] = system | {"content": f"{system['content']}\n\n{profile.thinking_guide}"}
     return request
 
 
@@ -83,7 +90,11 @@ def _for_model(message: Message, profile: Profile) -> Json:
         call_id = message.call_id and _short_id(message.call_id)
         message = message.model_copy(update={"calls": calls, "call_id": call_id})
     data = to_wire(message)
-    if profile.reasoning_field and message.reasoning:
+    # gpt-oss's template, the one that reads `thinking`, refuses it beside both text and a call.
+    refused = profile.reasoning_field == "thinking" and message.calls and message.content
+    if profile.reasoning_field == "content":
+        data["content"] = with_thinking(message.content, message.reasoning)
+    elif profile.reasoning_field and message.reasoning and not refused:
         data[profile.reasoning_field] = message.reasoning
     return data
 
@@ -100,7 +111,7 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def request_options(setup: Setup, max_tokens: int) -> Json:
+def request_options(setup: Setup, max_tokens: int, *, first: bool = False) -> Json:
     """The rest of a request. No value is null, which mlx_lm.server refuses."""
     profile = setup.profile
     options: Json = {
@@ -110,9 +121,12 @@ def request_options(setup: Setup, max_tokens: int) -> Json:
         profile.limit_field: max_tokens,
         **profile.sampling,
     }
-    if setup.seed is not None:
+    if setup.seed is not None and (first or not profile.seed_once):
         options["seed"] = setup.seed
+    if profile.calls == "plain":
+        options["stop"] = ["\n<tool_response>"]  # the rest would be invented
     if profile.thinking_limit and profile.thinking_limit_field:
         # A third of the reply is left for the answer.
         options[profile.thinking_limit_field] = min(profile.thinking_limit, max_tokens * 2 // 3)
+        options["reasoning_budget_message"] = ENOUGH_THOUGHT
     return options

@@ -1,0 +1,75 @@
+"""The best way to count tokens for the model that a server has."""
+
+import contextlib
+import os
+
+from miniagent.errors import MiniagentError
+from miniagent.history.events import RulerSpec
+from miniagent.history.messages import Call, Message
+from miniagent.model.probe import Server, ServerInfo, is_loopback
+from miniagent.tokens.counter import RequestCounter, Ruler
+from miniagent.tokens.llama_server import EndpointRuler
+from miniagent.tokens.load import load_ruler, rebuild_ruler
+from miniagent.toolbox.schema import TOOLS
+
+
+def choose_ruler(tokenizer: str | None, info: ServerInfo, server: Server) -> RulerSpec:
+    if info.kind == "llama.cpp" and not tokenizer:
+        spec = RulerSpec(kind="server", name=info.model, template=info.template)
+        with contextlib.suppress(MiniagentError):  # an older server has no such endpoints
+            RequestCounter(live_ruler(spec, server)).count([Message(role="user", content=".")])
+            return spec
+    if tokenizer:
+        spec = load_ruler(tokenizer).spec
+    elif info.kind == "openai":
+        spec = _openai_spec(info.model)
+    else:
+        spec = _found_here(info.folder or info.model, server.url)
+    if spec.kind != "template" or info.kind not in ("ollama", "llama.cpp"):
+        return spec
+    if info.kind == "ollama":  # it applies a template of its own
+        return spec.model_copy(update={"kind": "tokenizer", "rebuild": ""})
+    # llama-server follows tokenizer.json, and leaves thinking on.
+    variables = spec.variables | {"enable_thinking": True}
+    return spec.model_copy(
+        update={"template": info.template or spec.template, "rebuild": "", "variables": variables}
+    )
+
+
+def live_ruler(spec: RulerSpec, server: Server | None) -> Ruler:
+    if spec.kind == "server" and server:
+        # In router mode the name says which model is to count. Otherwise it is ignored.
+        return EndpointRuler(spec, lambda path, body: server.post(path, body | {"model": spec.name}))
+    return rebuild_ruler(spec, download=False)
+
+
+def template_takes_tools(spec: RulerSpec) -> bool:
+    """Whether a template shows both the tools and earlier calls. Some leave out one, or both."""
+    counter = RequestCounter(rebuild_ruler(spec, download=False), TOOLS)
+    asked = Message(role="user", content=".")
+
+    def tokens_with(command: str) -> int:
+        call = Call(id="abcdefghi", name="bash", arguments=f'{{"command": "{command}"}}')
+        result = Message(role="tool", content=".", call_id=call.id)
+        return counter.count([asked, Message(role="assistant", calls=(call,)), result])
+
+    try:
+        return counter.parts([asked])["tools"] > 0 and tokens_with("ls; " * 9) > tokens_with("ls")
+    except MiniagentError:  # it refuses the role `tool`
+        return False
+
+
+def _openai_spec(model: str) -> RulerSpec:
+    older = model == "gpt-4" or model.startswith(("gpt-4-", "gpt-3"))
+    try:
+        return load_ruler(f"tiktoken:{'cl100k_base' if older else 'o200k_base'}").spec
+    except MiniagentError:
+        return RulerSpec()
+
+
+def _found_here(name: str, url: str) -> RulerSpec:
+    """The model's tokenizer if it is already on this machine. Nothing is downloaded unasked."""
+    if "/" in name and (is_loopback(url) or not os.path.exists(name)):
+        with contextlib.suppress(MiniagentError):
+            return load_ruler(name, download=False).spec
+    return RulerSpec()
