@@ -5,6 +5,7 @@ Each item of the script is a Message, a Turn, or a function from the request's b
 
 import contextlib
 import json
+import re
 import select
 import threading
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ class Turn:
     body: object = None  # sent as JSON in place of a stream
     events: list | None = None  # the stream's data lines; it pauses at a threading.Event
     drop_after: int | None = None  # hang up after this many chunks; -1: before the headers
+    headers: dict = field(default_factory=dict)
     wait: threading.Event | None = None  # stay silent until it is set
 
 
@@ -63,7 +65,7 @@ class FakeServer:
         if (
             self.summary is not None
             and "tools" not in body
-            and "<tool_call>" not in str(body["messages"][0]["content"])[:2000]
+            and not re.search("<tool_call>|<edit_file", str(body["messages"][0]["content"])[:3000])
         ):
             self.summaries.append(body)
             item = (
@@ -124,7 +126,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wait_for(turn.wait)
         with contextlib.suppress(ConnectionError):
             if turn.body is not None:
-                self.send_json(turn.status, turn.body)
+                self.send_json(turn.status, turn.body, turn.headers)
             elif not body.get("stream"):
                 finish = turn.finish or ("tool_calls" if turn.message.calls else "stop")
                 choice = {"index": 0, "message": to_wire(turn.message), "finish_reason": finish}
@@ -153,9 +155,11 @@ class _Handler(BaseHTTPRequestHandler):
                     f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
                 )
 
-    def send_json(self, status, value):
+    def send_json(self, status, value, headers=None):
         data = json.dumps(value).encode()
         self.send_response(status)
+        for name, text in (headers or {}).items():
+            self.send_header(name, text)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()

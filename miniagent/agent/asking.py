@@ -11,6 +11,7 @@ from miniagent.history.events import End, Notice, Reply
 from miniagent.history.messages import Message, Origin
 from miniagent.model import Model
 from miniagent.model.repair import repair
+from miniagent.model.written_calls import calls_in_text
 from miniagent.session.session import Session
 from miniagent.text.words import plural
 from miniagent.tokens.budget import ANSWER_TOKENS, reply_room
@@ -106,14 +107,20 @@ class Asker:
         return reply.model_copy(update={"message": message, "received": received}), broken
 
     def _refiled(self, reply: Reply) -> Message:
-        """After a `<think>` that a result leaves open, mlx_lm.server files the reply as reasoning."""
+        """A reply that is all reasoning may be an answer or a call that was filed in the wrong place."""
         message = reply.message
         assert message
         if message.content.strip() or message.calls or reply.finish == "length":
             return message
-        text = "".join(sent.content for sent in self.session.context.messages)
+        # mlx_lm.server does that after a result that leaves a `<think>` open.
+        sent = self.session.context.messages
+        text = "".join(earlier.content for earlier in sent if earlier.role != "assistant")
         if text.rfind("<think>") > text.rfind("</think>"):
             return message.model_copy(update={"content": message.reasoning, "reasoning": ""})
+        # Some models end on a call without closing their thinking.
+        written = calls_in_text(message.reasoning.strip(), SCHEMAS)
+        if written.calls and message.reasoning.rstrip().endswith(">"):
+            return message.model_copy(update={"reasoning": written.prose, "calls": tuple(written.calls)})
         return message
 
     def _mend(self, fault: Fault, seconds: float) -> None:

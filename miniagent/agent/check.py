@@ -1,5 +1,6 @@
 """A job's check: running it, and what the model may be told of it."""
 
+import filecmp
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class Check:
     run: Callable[[], tuple[bool, str]]  # whether it passed, and its output
     retries: int  # how often a failure goes back to the model. With 0 the model never hears of the check
     hidden: bool = False  # the model may learn that it fails, but not what it printed
+    put_back: Callable[[], Sequence[str]] = list  # files that the model has changed, and the check restores
     command: str = ""  # named to the model only when it is the user's own
 
 
@@ -54,6 +56,8 @@ class Checker:
         name = f"The check (`{self.check.command}`)" if self.check.command else "The check"
         if passed:
             return Checked(passed, output, f"{name} passes.")
+        if put_back := self.check.put_back():
+            name = f"Your changes to {', '.join(put_back)} do not count: the check uses the original. It"
         if self.check.hidden or not self.check.retries or not output.strip():
             return Checked(passed, output, f"{name} fails.")
         shown = output.strip()
@@ -71,7 +75,17 @@ def _without_chatter(output: str) -> str:
 
 def task_check(task: Task, workspace: Path, retries: int, hidden: Sequence[Path] = ()) -> Check:
     """A task's check is never named to the model, since the command itself may hold the answer."""
-    return Check(lambda: accept(task, workspace, hidden), retries, hidden=(task.folder / "hidden").is_dir())
+
+    def put_back() -> list[str]:
+        originals = {name: task.folder / "workspace" / name for name in task.protect}
+        return [name for name, original in originals.items() if original.is_file() and not _same(original, workspace / name)]
+
+    has_hidden_tests = (task.folder / "hidden").is_dir()
+    return Check(lambda: accept(task, workspace, hidden), retries, has_hidden_tests, put_back)
+
+
+def _same(original: Path, now: Path) -> bool:
+    return now.is_file() and filecmp.cmp(original, now, shallow=False)
 
 
 def command_check(command: str, toolbox: Toolbox, retries: int) -> Check:

@@ -7,7 +7,7 @@ from miniagent.agent.listing import MAX_TOKENS, describe_folder, describe_system
 
 SYSTEM = (
     "You are a coding agent working in a project folder. Use the tools to do what the user asks. "
-    "Read a file before you edit it, and copy old_string from it exactly. Check your change by running it. "
+    "Read a file before you edit it, and copy the old text from it exactly. Check your change by running it. "
     "When the work is done, reply without a tool call and list every change you made."
 )
 

@@ -18,7 +18,7 @@ class Profile(Frozen):
     no_thinking: CleanJson = {}  # request fields that switch it off, for a reply that must come at once
     thinking_limit: int | None = None  # tokens of thinking in one reply
     thinking_limit_field: str = ""  # the request field for that limit, where the server enforces one
-    thinking_guide: Text = ""  # joins the system prompt, for a model that thinks only when it is told to
+    system_in_task: bool = False  # the system prompt goes at the start of the first user message
     reasoning_field: str = ""
     """The message field in which reasoning goes back, if any. With `content` it goes in think tags."""
     calls: CallForm = "native"

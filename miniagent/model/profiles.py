@@ -29,7 +29,7 @@ class Family(Frozen):
     thinking: Literal["unknown", "switch", "effort"] = "unknown"
     effort: str = ""
     thinking_limit: int = THINKING_LIMITS["medium"]
-    thinking_guide: str = ""
+    system_in_task: bool = False
     send_reasoning: bool = False
     reasoning_in_text: bool = False
     calls: CallForm = "native"
@@ -111,7 +111,7 @@ def choose_profile(clues: Clues, settings: Settings) -> Profile:
         no_thinking=_switches(family, habits, "off") if can_switch_off else {},
         thinking_limit=limit if thinks or settings.thinking_limit else None,
         thinking_limit_field=habits.thinking_limit_field,
-        thinking_guide=family.thinking_guide if thinks else "",
+        system_in_task=family.system_in_task and thinks,
         reasoning_field=reasoning_field,
         calls=calls,
         call_guide=PLAIN_GUIDE if calls == "plain" else "",

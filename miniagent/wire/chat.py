@@ -13,6 +13,7 @@ from miniagent.history.messages import Call, Json, Message
 from miniagent.history.profile import NO_PROFILE, Profile
 from miniagent.wire.text_calls import as_plain_messages, with_thinking
 
+TASK_HEADING = "The user's request:"  # stored requests are rebuilt with it
 # llama-server writes this at the thinking limit. Without it, a model goes on thinking in its answer.
 ENOUGH_THOUGHT = "\n\nThat is enough thought. I will now act on my best idea.\n"
 
@@ -76,9 +77,9 @@ def prompt(messages: Sequence[Message], tools: Sequence[Json], profile: Profile 
         request = {"messages": [_for_model(message, profile) for message in messages], **switches}
         if tools:
             request["tools"] = list(tools)
-    if profile.thinking_guide and tools and not hurried and messages and messages[0].role == "system":
-        system = request["messages"][0]
-        request["messages"][0] = system | {"content": f"{system['content']}\n\n{profile.thinking_guide}"}
+    if profile.system_in_task and [message.role for message in messages[:2]] == ["system", "user"]:
+        system, task, *rest = request["messages"]
+        request["messages"] = [task | {"content": f"{system['content']}\n\n{TASK_HEADING}\n{task['content']}"}, *rest]
     return request
 
 

@@ -89,20 +89,14 @@ def test_with_no_address_a_server_is_started_and_stopped(project, tmp_path):
     assert not running(str(model))
 
 
-@pytest.mark.parametrize(
-    ("system", "llama", "expected"),
-    [
-        ("darwin", True, ("mlx", embedded.APPLE)),
-        ("linux", True, ("llama.cpp", embedded.GGUF)),
-        ("linux", False, ("mlx", embedded.TOY)),
-    ],
-)
 @needs_mlx
-def test_the_default_model_suits_the_machine(monkeypatch, system, llama, expected):
-    monkeypatch.setattr("sys.platform", system)
-    monkeypatch.setattr("platform.machine", lambda: "arm64")
-    monkeypatch.setattr("shutil.which", lambda name: llama)
-    assert embedded.choose(None) == expected
+def test_a_server_that_dies_is_explained_by_its_log(project, tmp_path):
+    model = tiny_model.make_model(tmp_path / "broken")
+    (model / "model.safetensors").write_text("not weights")
+    result = cli("run", "-p", "Hello.", "--model", model)
+    assert result.exit_code == 2
+    assert "log ends" in result.stderr
+    assert "safetensors" in result.stderr
 
 
 @pytest.mark.timeout(1800)

@@ -1,0 +1,2 @@
+def show(name, value):
+    return f"{name}: {value:.2f}"

@@ -1,0 +1,2 @@
+def calc(price, discount):
+    return price * (100 - discount) / 100

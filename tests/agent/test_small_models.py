@@ -1,0 +1,163 @@
+"""What the loop does to get work out of a small model, staged with a scripted server."""
+
+import pytest
+
+from miniagent.agent.claims import claims_changes
+from miniagent.agent.listing import describe_folder
+from miniagent.history.messages import Message
+from miniagent.tokens.estimate import cautious
+from tests.fake_server import FakeServer, Turn
+from tests.support import DONE, Run, bash, call, cli, edit, job, prose, read, says, text_of
+
+pytestmark = pytest.mark.usefixtures("project")
+INVENTED = says("I have fixed the bug.\n\n1. Changed `a - b` to `a + b`.")
+CHECK = "grep -q + calc.py || { echo still subtracts; exit 1; }"
+FIX = edit("calc.py", "a - b", "a + b")
+
+
+@pytest.fixture
+def calc(project):
+    (project / "calc.py").write_text("def add(a, b):\n    return a - b\n")
+    return project / "calc.py"
+
+
+def test_the_listing_stays_small_and_shows_the_top_first(project):
+    for folder in range(30):
+        (project / f"package_{folder}").mkdir()
+        for file in range(60):
+            (project / f"package_{folder}/module_{file}.py").touch()
+    (project / ".secret").touch()
+    (project / "odd\nname").touch()
+    listing = describe_folder(project, cautious)
+    assert cautious(listing) <= 250
+    assert "package_0/, package_1/" in listing
+    assert listing.endswith("and more")
+    assert "secret" not in listing and "odd" not in listing
+
+
+def test_the_first_request_has_the_folder_and_the_named_files_that_fit(project, calc):
+    (project / "long.txt").write_text(prose(130))
+    (project / "other.py").write_text("unnamed = 1\n")
+    with FakeServer([DONE]) as server:
+        job(server, "--budget", 3000, text="Fix calc.py. See long.txt, missing.py and /etc/hostname.")
+    first = text_of(server.requests[0])
+    assert "calc.py, long.txt, other.py" in first
+    assert [message["content"] for message in server.requests[0]["messages"] if message["role"] == "tool"] == [calc.read_text()]
+
+
+def test_a_failing_check_goes_back_until_it_passes(calc):
+    with FakeServer([INVENTED, FIX, DONE]) as server:
+        run = job(server, "--check", CHECK)
+    assert (run.code, run.json["accepted"]) == (0, True)
+    first, second, third = (request["messages"][-1]["content"] for request in server.requests)
+    assert first.endswith("fails:\nstill subtracts")
+    assert "No file has been changed" in second
+    assert third.endswith("passes.")
+    assert cli("replay", run.path).exit_code == 0
+
+
+@pytest.mark.parametrize(("retries", "requests"), [(3, 4), (1, 2), (0, 1)])
+def test_and_a_bounded_number_of_times(calc, retries, requests):
+    with FakeServer([DONE] * 9) as server:
+        run = job(server, "--check", CHECK, "--check-retries", retries)
+    assert (run.code, run.json["status"], len(server.requests)) == (1, "rejected", requests)
+    assert ("still subtracts" in text_of(server.requests[-1])) == (retries > 0)
+
+
+def test_a_resumed_job_keeps_its_check(calc):
+    with FakeServer([bash("true"), DONE, FIX, DONE]) as server:
+        assert job(server, "--check", CHECK, "--max-turns", 1).code == 1
+        resumed = Run("--yes", "--base-url", server.url, command="resume")
+    assert resumed.json["status"] == "accepted"
+
+
+def test_hidden_tests_and_the_checks_command_stay_hidden(project):
+    (project / "t/hidden").mkdir(parents=True)
+    (project / "t/hidden/expected").write_text("swordfish\n")
+    (project / "t/task.toml").write_text('prompt = "Guess."\ncheck = "diff expected /dev/null # marlin"')
+    with FakeServer([DONE] * 4) as server:
+        assert Run("t", "--base-url", server.url).code == 1
+    last = text_of(server.requests[-1])
+    assert "The check fails." in last
+    assert "swordfish" not in last and "marlin" not in last
+
+
+def test_the_model_is_told_that_changing_a_protected_test_is_no_use():
+    with FakeServer([bash("echo > test_dateparse.py"), *[DONE] * 4]) as server:
+        Run("tasks/parse_date", "--base-url", server.url)
+    assert "Your changes to test_dateparse.py do not count" in text_of(server.requests[-1])
+
+
+def test_a_claim_of_changes_with_none_made_is_challenged_and_never_a_success(calc):
+    with FakeServer([INVENTED, FIX, INVENTED, INVENTED, INVENTED]) as server:
+        assert job(server).code == 0
+        assert "no file has changed" in text_of(server.requests[1])
+        assert job(server).code == 1
+    assert not server.script
+
+
+@pytest.mark.parametrize(
+    ("answer", "claims"),
+    [
+        ("The bug has been fixed.", True),
+        ("Changes made:\n- the sign", True),
+        ("- **Updated** calc.py", True),
+        ("我已修复了这个错误。", True),
+        ("add() subtracts. It should be changed to add.", False),
+        ("Added in version 2, the flag turns it off.", False),
+        ("I changed nothing, since the code is right.", False),
+        ("The flag is called --fixed.", False),
+    ],
+)
+def test_what_counts_as_a_claim(answer, claims):
+    assert claims_changes(answer) == claims
+
+
+def test_one_command_four_times_in_a_reply_runs_once(project):
+    with FakeServer([says("", *(call("bash", command="echo x >> log") for _ in range(4))), DONE]) as server:
+        run = job(server)
+    assert (project / "log").read_text() == "x\n"
+    assert ["repeats" in result for result in run.results] == [False, True, True, True]
+
+
+def test_a_test_before_and_after_an_edit_is_no_repeat(calc):
+    calls = [bash("cat calc.py").calls[0], FIX.calls[0], bash("cat calc.py").calls[0]]
+    with FakeServer([says("", *calls), DONE]) as server:
+        assert "a + b" in job(server).results[2]
+
+
+def test_an_edit_that_holds_its_own_old_text_is_applied_once_and_then_caught(calc):
+    with FakeServer([edit("calc.py", "a - b", "a - b + 1") for _ in range(10)]) as server:
+        run = job(server)
+    assert calc.read_text().count("+ 1") == 1
+    assert run.code == 1
+    assert "loop" in run.json["reason"]
+
+
+def test_edits_back_and_forth_are_a_loop(calc):
+    there_and_back = [edit("calc.py", *pair) for _ in range(15) for pair in (("a - b", "b - a"), ("b - a", "a - b"))]
+    with FakeServer(there_and_back) as server:
+        assert "loop" in job(server).json["reason"]
+
+
+def test_thinking_that_uses_up_the_reply_is_brought_to_an_answer():
+    thinking = Turn(Message(role="assistant", reasoning=f"{prose(400)}\nSo the sign is wrong."), finish="length")
+    with FakeServer([thinking, bash("true"), DONE]) as server:
+        run = job(server, "--model", "Qwen3-8B")
+    assert [request["chat_template_kwargs"]["enable_thinking"] for request in server.requests] == [True, False, True]
+    assert server.requests[0]["max_tokens"] == 2048 + 1024
+    assert server.requests[1]["messages"][-2]["content"].endswith("So the sign is wrong.")
+    assert cli("replay", run.path).exit_code == 0
+
+
+def test_a_reply_filed_as_reasoning_after_an_open_think_tag_is_read(project):
+    (project / "a.txt").write_text("the tag <think> opens it\n")
+    with FakeServer([read("a.txt"), Message(role="assistant", reasoning="It names a tag.")]) as server:
+        assert job(server).json["answer"] == "It names a tag."
+
+
+def test_a_call_at_the_end_of_the_thinking_runs_when_nothing_else_came(project):
+    thought = 'I need a file.\n<tool_call>\n{"name": "bash", "arguments": {"command": "touch made"}}\n</tool_call>'
+    with FakeServer([Message(role="assistant", reasoning=thought), DONE]) as server:
+        job(server)
+    assert (project / "made").exists()

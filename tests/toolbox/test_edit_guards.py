@@ -1,0 +1,67 @@
+import pytest
+
+from miniagent.toolbox.edit_plan import plan_edit
+from miniagent.toolbox.tool import ToolError
+
+FUNCTIONS = "".join(f"def f{number}():\n    return {number}\n\n" for number in range(25))
+FIRST = "def f0():\n    return 100\n"
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "# ... rest of the functions unchanged",
+        "# The other functions remain the same",
+        "// ... existing code ...",
+        "/* rest of file */",
+        "<!-- unchanged -->",
+        "# (remaining functions omitted for brevity)",
+        "...",
+        "# 其余函数保持不变",
+    ],
+)
+def test_a_comment_in_place_of_code_is_refused(comment):
+    with pytest.raises(ToolError, match="would be lost"):
+        plan_edit("a.txt", FUNCTIONS, FUNCTIONS, f"{FIRST}\n{comment}\n")
+
+
+@pytest.mark.parametrize("new", [FIRST, f"# Only f0 is needed now.\n{FIRST}", ""])
+def test_a_real_deletion_works(new):
+    assert plan_edit("a.py", FUNCTIONS, FUNCTIONS, new).text == new
+
+
+def test_such_a_comment_is_fine_when_nothing_is_lost():
+    assert "rest" in plan_edit("a.py", FUNCTIONS, "def f1():", "# The rest are unchanged since 2.0.\ndef f1():").text
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "old", "new"),
+    [
+        ("a.py", "def f():\n    return 1\n", "return 1", "return (1"),
+        ("A.PY", "\ufeffif x:\r\n    y = 1\r\n", "    y = 1", "y = 2"),
+        ("a.json", '{"a": 1, "b": 2}', ', "b": 2', ","),
+        ("a.toml", 'a = "b"\n', '"b"', "b"),
+    ],
+)
+def test_an_edit_that_breaks_the_syntax_is_refused(path, text, old, new):
+    with pytest.raises(ToolError, match="break the syntax"):
+        plan_edit(path, text, old, new)
+
+
+def test_a_broken_file_can_be_mended_in_steps():
+    assert plan_edit("a.py", "x = (\ny = [\n", "x = (", "x = ()").text == "x = ()\ny = [\n"
+
+
+def test_a_new_file_that_does_not_parse_is_written_and_said_to_be_broken():
+    assert "does not parse" in plan_edit("bad.json", None, "", "{").report
+
+
+@pytest.mark.parametrize(("old", "new"), [("x = 1", "x = 1"), ("x  =  1", "x = 1")])
+def test_an_edit_that_changes_nothing_is_refused(old, new):
+    with pytest.raises(ToolError, match="nothing would change"):
+        plan_edit("a.py", "x = 1\n", old, new)
+
+
+def test_a_miss_shows_the_real_lines():
+    with pytest.raises(ToolError, match="total = price \\* count"):
+        plan_edit("a.py", "x = 1\ntotal = price * count\n", "total = cost * count", "total = 0")

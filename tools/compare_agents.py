@@ -1,0 +1,192 @@
+"""The small tasks through miniagent, its first release, Pi and mini-swe-agent: `make compare`.
+
+All use one model, one server, a window of 8,192 and one time limit. A task is solved when its check passes
+on the files as they are when the agent stops or the time is up. The same command goes on where it stopped.
+"""
+
+import contextlib
+import json
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from miniagent.agent.connect import connect
+from miniagent.config import load_settings
+from miniagent.errors import MiniagentError
+from miniagent.paths import data_folder, user_file
+from miniagent.task.check import accept
+from miniagent.task.prepare import prepare
+from miniagent.task.spec import find_tasks
+from miniagent.trace.store import read_header
+from miniagent.workspace.sandbox import Sandbox, confinement
+from tools.meter import Meter
+
+ROOT = Path(__file__).parent.parent
+FIRST_RELEASE = "74be1fe"
+AGENTS = ("miniagent", FIRST_RELEASE, "pi", "mini-swe-agent")
+PI, MINI_SWE = "@earendil-works/pi-coding-agent@1.11.0", "mini-swe-agent==2.4.6"
+WINDOW = 8192
+QUIET = {
+    "MSWEA_CONFIGURED": "true",
+    "MSWEA_COST_TRACKING": "ignore_errors",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "PI_OFFLINE": "1",
+    "PI_SKIP_VERSION_CHECK": "1",
+    "PI_TELEMETRY": "0",
+    "DO_NOT_TRACK": "1",
+    "OPENAI_API_KEY": "none",
+}
+
+
+def install(agent, peers):
+    folder = peers / agent
+    if agent == "miniagent" or (folder / "installed").exists():
+        return
+    click.echo(f"Installing {agent} in {folder}", err=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    if agent == FIRST_RELEASE:
+        archive = subprocess.check_output(["git", "archive", agent, "miniagent"], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    elif agent == "pi":
+        subprocess.check_call(["npm", "install", "--silent", "--prefix", folder, PI])
+    else:
+        subprocess.check_call([sys.executable, "-m", "venv", folder])
+        subprocess.check_call([folder / "bin/pip", "install", "--quiet", MINI_SWE])
+    (folder / "installed").touch()
+
+
+def peer_command(agent, peers, home, url, model, prompt):
+    """A peer's defaults, apart from what its own docs advise for a small local model."""
+    if agent == "pi":
+        entry = {"id": model, "contextWindow": WINDOW, "maxTokens": 4096}
+        provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [entry]}
+        (settings := home / ".pi/agent").mkdir(parents=True)
+        (settings / "models.json").write_text(json.dumps({"providers": {"local": provider}}))
+        # Its default reserve is larger than the whole window.
+        compaction = {"reserveTokens": 2048, "keepRecentTokens": 2048}
+        (settings / "settings.json").write_text(json.dumps({"compaction": compaction}))
+        return [peers / "pi/node_modules/.bin/pi", "--model", f"local/{model}", "-p", prompt]
+    config = ["-c", "mini_textbased.yaml", "-c", f"model.model_kwargs.api_base={url}"]
+    options = ["-m", f"openai/{model}", "--model-class", "litellm_textbased", *config, "-y", "--exit-immediately"]
+    return [peers / agent / "bin/mini", *options, "-t", prompt]
+
+
+def run_peer(agent, task, work, peers, url, model, seconds):
+    """The peers confine nothing themselves, so they run inside miniagent's sandbox."""
+    hidden = [ROOT / "tasks", data_folder(), user_file().parent]
+    with contextlib.closing(Sandbox(work, network=True, hidden=hidden)) as sandbox:
+        variables = [f"{name}={value}" for name, value in (QUIET | {"HOME": sandbox.scratch}).items()]
+        command = peer_command(agent, peers, sandbox.scratch, url, model, task.prompt)
+        finished = sandbox.run(shlex.join(["env", *variables, *map(str, command)]), seconds)
+    return finished.code is not None, finished.output
+
+
+def run_miniagent(source, arguments, home, seconds):
+    env = os.environ | {"PYTHONPATH": str(source), "MINIAGENT_HOME": str(home)}
+    command = [sys.executable, "-P", "-m", "miniagent", "run", *map(str, arguments)]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, env=env, text=True, **pipes) as process:
+        try:
+            return True, process.communicate(timeout=seconds)[0]
+        except subprocess.TimeoutExpired:
+            process.terminate()
+            return False, process.communicate()[0]
+
+
+def run_once(agent, task, setup, peers, out, seconds):
+    name, model = f"{task.name}.{agent}", setup.served_as or setup.model
+    trace = out / f"{name}.jsonl"
+    trace.unlink(missing_ok=True)  # of a run that was stopped before it had a result
+    with tempfile.TemporaryDirectory() as scratch:
+        work, home = Path(scratch, "work").resolve(), Path(scratch, "home")
+        prepare(task, work)
+        start = time.monotonic()
+        with Meter(setup.base_url) as meter:
+            options = ["--base-url", meter.url, "--model", model, "--window", WINDOW, "--trace", trace]
+            if setup.ruler.sha256:
+                options += ["--tokenizer", setup.ruler.name]
+            if agent == "miniagent":
+                in_time, output = run_miniagent(ROOT, [task.folder, *options], home, seconds)
+                work = Path(read_header(trace).workspace) if trace.exists() else work
+            elif agent == FIRST_RELEASE:
+                arguments = ["-p", task.prompt, "--yes", "--cwd", work, *options]
+                in_time, output = run_miniagent(peers / agent, arguments, home, seconds)
+            else:
+                in_time, output = run_peer(agent, task, work, peers, meter.url, model, seconds)
+        took = round(time.monotonic() - start)
+        solved = accept(task, work).passed
+    (out / f"{name}.log").write_text(output)
+    return {"task": task.name, "agent": agent, "solved": solved, "in_time": in_time, "seconds": took} | asdict(meter.reading)
+
+
+def table(runs, method):
+    agents = [agent for agent in AGENTS if any(run["agent"] == agent for run in runs)]
+    cells = {(run["task"], run["agent"]): run for run in runs}
+    rows = [["", *agents], ["---"] * (len(agents) + 1)]
+    for task in dict.fromkeys(run["task"] for run in runs):
+        rows.append([f"`{task}`", *(describe(cells.get((task, agent))) for agent in agents)])
+    own = [[run for run in runs if run["agent"] == agent] for agent in agents]
+    rows.append(["**Solved**", *(f"**{sum(run['solved'] for run in some)} of {len(some)}**" for some in own)])
+    for label, key in (("Prompt tokens", "prompt_tokens"), ("Of which prefilled", "prefill"), ("Reply tokens", "completion_tokens")):
+        rows.append([label, *(f"{sum(run[key] for run in some):,}" for some in own)])
+    rows.append(["Requests without usage", *(str(sum(run["requests"] - run["answered"] for run in some)) for some in own)])
+    heading = f"{method['model']} on {method['server']}, {method['machine']}; window {WINDOW:,}, {method['seconds']} s a task."
+    return "\n".join([heading, "", *(f"| {' | '.join(row)} |" for row in rows)])
+
+
+def describe(run):
+    if run is None:
+        return "not run"
+    ending = f"{run['seconds']} s" if run["in_time"] else "time up"
+    return f"{'solved' if run['solved'] else 'no'} ({ending})"
+
+
+@click.command(help=__doc__)
+@click.argument("names", metavar="[TASK]...", nargs=-1)
+@click.option("--base-url", help="A running server. Without one, miniagent starts its own.")
+@click.option("--model")
+@click.option("--tokenizer")
+@click.option("--agent", "agents", type=click.Choice(AGENTS), multiple=True, default=AGENTS)
+@click.option("--seconds", default=600, show_default=True, help="The time limit of one run.")
+@click.option("--out", type=Path, default="studies/agents", show_default=True)
+@click.option("--peers", type=Path, default="studies/peers", show_default=True, help="Where they are installed.")
+def main(names, agents, seconds, out, peers, **flags):
+    if not confinement():
+        raise click.ClickException("commands cannot be confined here: `miniagent doctor` says why")
+    if "pi" in agents and not shutil.which("npm"):
+        raise click.ClickException("Pi needs Node 22 and npm: install them, or choose the others with --agent")
+    out, peers = out.resolve(), peers.resolve()
+    out.mkdir(parents=True, exist_ok=True)
+    for agent in agents:
+        install(agent, peers)
+    with connect(load_settings(flags | {"window": WINDOW}), None, lambda text: click.echo(text, err=True)) as backend:
+        setup, file = backend.setup, out / "runs.json"
+        machine = f"{platform.system()} {platform.machine()}"
+        method = {"model": setup.model, "server": setup.server or "a server", "machine": machine, "seconds": seconds}
+        stored = json.loads(file.read_text()) if file.exists() else {"method": method, "runs": []}
+        if stored["method"] != method:
+            raise click.ClickException(f"{out} holds runs made another way ({stored['method']}): give another --out")
+        for task in find_tasks(names or [ROOT / "tasks/small"]):
+            for agent in agents:
+                if not any((run["task"], run["agent"]) == (task.name, agent) for run in stored["runs"]):
+                    stored["runs"].append(run_once(agent, task, setup, peers, out, seconds))
+                    file.with_suffix(".new").write_text(json.dumps(stored, indent=1))
+                    file.with_suffix(".new").replace(file)
+                    click.echo(f"{task.name}, {agent}: {describe(stored['runs'][-1])}", err=True)
+    click.echo(table(stored["runs"], method))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (MiniagentError, subprocess.CalledProcessError) as error:
+        sys.exit(f"compare_agents: {error}")

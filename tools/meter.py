@@ -1,0 +1,83 @@
+"""A relay that passes any agent's requests on unchanged, and adds up the usage that the server reports."""
+
+import contextlib
+import http.client
+import json
+import socket
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+
+@dataclass
+class Reading:
+    requests: int = 0
+    answered: int = 0  # only these have usage, so a request that was cut off adds no tokens
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    prefill: int = 0  # prompt tokens that were not cached
+
+
+class Meter:
+    def __init__(self, upstream):
+        self.upstream, self.reading = urlsplit(upstream), Reading()
+        self._connections = []
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"meter": self}))
+        self.url = f"http://127.0.0.1:{self._http.server_port}{self.upstream.path}"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        """Hangs up on the server too, or it would go on working in the next agent's time."""
+        self._http.shutdown()
+        for connection in self._connections:
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        self._http.server_close()
+
+    def connect(self):
+        kind = http.client.HTTPSConnection if self.upstream.scheme == "https" else http.client.HTTPConnection
+        connection = kind(self.upstream.netloc)
+        connection.connect()
+        self._connections.append(connection.sock)
+        return connection
+
+    def count(self, body):
+        """`body` is a whole response: one JSON object, or a stream of them."""
+        usage = None
+        for piece in [body, *body.split(b"\n")]:
+            with contextlib.suppress(ValueError, AttributeError):
+                usage = json.loads(piece.removeprefix(b"data:")).get("usage") or usage
+        if usage:
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+            self.reading.answered += 1
+            self.reading.prompt_tokens += usage["prompt_tokens"]
+            self.reading.completion_tokens += usage["completion_tokens"]
+            self.reading.prefill += usage["prompt_tokens"] - cached
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        is_chat, answer = self.path.endswith("/chat/completions"), b""
+        if is_chat:
+            self.meter.reading.requests += 1
+        with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(self.meter.connect()) as upstream:
+            upstream.request(self.command, self.path, body, {"Content-Type": "application/json"})
+            response = upstream.getresponse()
+            self.send_response(response.status)
+            self.send_header("Content-Type", response.getheader("Content-Type", "application/json"))
+            self.end_headers()
+            while piece := response.read1(65536):
+                answer += piece
+                self.wfile.write(piece)
+        if is_chat:
+            self.meter.count(answer)
+
+    do_POST = do_GET
