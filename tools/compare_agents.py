@@ -76,7 +76,15 @@ def peer_command(agent, peers, home, url, model, prompt):
         (settings / "settings.json").write_text(json.dumps({"compaction": compaction}))
         return [peers / "pi/node_modules/.bin/pi", "--model", f"local/{model}", "-p", prompt]
     config = ["-c", "mini_textbased.yaml", "-c", f"model.model_kwargs.api_base={url}"]
-    options = ["-m", f"openai/{model}", "--model-class", "litellm_textbased", *config, "-y", "--exit-immediately"]
+    options = [
+        "-m",
+        f"openai/{model}",
+        "--model-class",
+        "litellm_textbased",
+        *config,
+        "-y",
+        "--exit-immediately",
+    ]
     return [peers / agent / "bin/mini", *options, "-t", prompt]
 
 
@@ -125,7 +133,13 @@ def run_once(agent, task, setup, peers, out, seconds):
         took = round(time.monotonic() - start)
         solved = accept(task, work).passed
     (out / f"{name}.log").write_text(output)
-    return {"task": task.name, "agent": agent, "solved": solved, "in_time": in_time, "seconds": took} | asdict(meter.reading)
+    return {
+        "task": task.name,
+        "agent": agent,
+        "solved": solved,
+        "in_time": in_time,
+        "seconds": took,
+    } | asdict(meter.reading)
 
 
 def table(runs, method):
@@ -136,10 +150,21 @@ def table(runs, method):
         rows.append([f"`{task}`", *(describe(cells.get((task, agent))) for agent in agents)])
     own = [[run for run in runs if run["agent"] == agent] for agent in agents]
     rows.append(["**Solved**", *(f"**{sum(run['solved'] for run in some)} of {len(some)}**" for some in own)])
-    for label, key in (("Prompt tokens", "prompt_tokens"), ("Of which prefilled", "prefill"), ("Reply tokens", "completion_tokens")):
+    for label, key in (
+        ("Prompt tokens", "prompt_tokens"),
+        ("Of which prefilled", "prefill"),
+        ("Reply tokens", "completion_tokens"),
+    ):
         rows.append([label, *(f"{sum(run[key] for run in some):,}" for some in own)])
-    rows.append(["Requests without usage", *(str(sum(run["requests"] - run["answered"] for run in some)) for some in own)])
-    heading = f"{method['model']} on {method['server']}, {method['machine']}; window {WINDOW:,}, {method['seconds']} s a task."
+    rows.append(
+        [
+            "Requests without usage",
+            *(str(sum(run["requests"] - run["answered"] for run in some)) for some in own),
+        ]
+    )
+    heading = "{model} on {server}, {machine}; window {window:,}, {seconds} s a task.".format(
+        **method, window=WINDOW
+    )
     return "\n".join([heading, "", *(f"| {' | '.join(row)} |" for row in rows)])
 
 
@@ -158,23 +183,36 @@ def describe(run):
 @click.option("--agent", "agents", type=click.Choice(AGENTS), multiple=True, default=AGENTS)
 @click.option("--seconds", default=600, show_default=True, help="The time limit of one run.")
 @click.option("--out", type=Path, default="studies/agents", show_default=True)
-@click.option("--peers", type=Path, default="studies/peers", show_default=True, help="Where they are installed.")
+@click.option(
+    "--peers", type=Path, default="studies/peers", show_default=True, help="Where they are installed."
+)
 def main(names, agents, seconds, out, peers, **flags):
     if not confinement():
         raise click.ClickException("commands cannot be confined here: `miniagent doctor` says why")
     if "pi" in agents and not shutil.which("npm"):
-        raise click.ClickException("Pi needs Node 22 and npm: install them, or choose the others with --agent")
+        raise click.ClickException(
+            "Pi needs Node 22 and npm: install them, or choose the others with --agent"
+        )
     out, peers = out.resolve(), peers.resolve()
     out.mkdir(parents=True, exist_ok=True)
     for agent in agents:
         install(agent, peers)
-    with connect(load_settings(flags | {"window": WINDOW}), None, lambda text: click.echo(text, err=True)) as backend:
+    with connect(
+        load_settings(flags | {"window": WINDOW}), None, lambda text: click.echo(text, err=True)
+    ) as backend:
         setup, file = backend.setup, out / "runs.json"
         machine = f"{platform.system()} {platform.machine()}"
-        method = {"model": setup.model, "server": setup.server or "a server", "machine": machine, "seconds": seconds}
+        method = {
+            "model": setup.model,
+            "server": setup.server or "a server",
+            "machine": machine,
+            "seconds": seconds,
+        }
         stored = json.loads(file.read_text()) if file.exists() else {"method": method, "runs": []}
         if stored["method"] != method:
-            raise click.ClickException(f"{out} holds runs made another way ({stored['method']}): give another --out")
+            raise click.ClickException(
+                f"{out} holds runs made another way ({stored['method']}): give another --out"
+            )
         for task in find_tasks(names or [ROOT / "tasks/small"]):
             for agent in agents:
                 if not any((run["task"], run["agent"]) == (task.name, agent) for run in stored["runs"]):

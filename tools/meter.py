@@ -68,7 +68,10 @@ class _Handler(BaseHTTPRequestHandler):
         is_chat, answer = self.path.endswith("/chat/completions"), b""
         if is_chat:
             self.meter.reading.requests += 1
-        with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(self.meter.connect()) as upstream:
+        with (
+            contextlib.suppress(OSError, http.client.HTTPException),
+            contextlib.closing(self.meter.connect()) as upstream,
+        ):
             upstream.request(self.command, self.path, body, {"Content-Type": "application/json"})
             response = upstream.getresponse()
             self.send_response(response.status)

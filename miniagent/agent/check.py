@@ -78,7 +78,11 @@ def task_check(task: Task, workspace: Path, retries: int, hidden: Sequence[Path]
 
     def put_back() -> list[str]:
         originals = {name: task.folder / "workspace" / name for name in task.protect}
-        return [name for name, original in originals.items() if original.is_file() and not _same(original, workspace / name)]
+        return [
+            name
+            for name, original in originals.items()
+            if original.is_file() and not _same(original, workspace / name)
+        ]
 
     has_hidden_tests = (task.folder / "hidden").is_dir()
     return Check(lambda: accept(task, workspace, hidden), retries, has_hidden_tests, put_back)

@@ -11,7 +11,7 @@ _CLAIM = re.compile(
       \b(?:I|we)(?:'ve|’ve|\ have)?(?:\ (?:now|also|just|successfully|then))?\ (?:{_VERBS})\b
     | \b(?:has|have)\ (?:now\ )?been\ (?:{_VERBS})\b
     | \b(?:is|are)\ now\ (?:{_VERBS})\b
-    | ^[\s\d.)*#>-]{{0,12}}(?:{_VERBS})\ (?!(?:in|by|on|at|files?)\b)\S
+    | ^[\s\d.)*#>-]{{0,12}}(?:{_VERBS})\**\ (?!(?:in|by|on|at|files?)\b)\S
     | \b(?:changes|edits|modifications)\ (?:I\ )?made\b
     | \bmade\ (?:the\ following|these|two|three)\ (?:change|edit)s
     | (?:我|已)经?(?:修改|修复|更新|添加|删除|创建|替换)

@@ -90,4 +90,5 @@ class CutWatch:
 
     def _most_uncached(self, new: Sequence[Message]) -> int:
         counter = self._session.counter
-        return sum(counter.message(message) + PER_MESSAGE + PER_CALL for message in new) + CACHE_BLOCK
+        counted = sum(counter.message(message) + PER_MESSAGE + PER_CALL for message in new)
+        return counted * 3 // 2 + CACHE_BLOCK  # our count may be an estimate

@@ -111,9 +111,7 @@ class Server:
         deadline = time.monotonic() + LOADING_SECONDS
         response = self._send("GET", url)
         if _is_loading(response):
-            say(
-                f"The server at {self.url} is loading its model. Waiting for it"
-            )
+            say(f"The server at {self.url} is loading its model. Waiting for it")
         while _is_loading(response):
             if time.monotonic() > deadline:
                 raise MiniagentError(f"the server at {self.url} is still loading its model: try again later")

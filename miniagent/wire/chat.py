@@ -79,7 +79,10 @@ def prompt(messages: Sequence[Message], tools: Sequence[Json], profile: Profile 
             request["tools"] = list(tools)
     if profile.system_in_task and [message.role for message in messages[:2]] == ["system", "user"]:
         system, task, *rest = request["messages"]
-        request["messages"] = [task | {"content": f"{system['content']}\n\n{TASK_HEADING}\n{task['content']}"}, *rest]
+        request["messages"] = [
+            task | {"content": f"{system['content']}\n\n{TASK_HEADING}\n{task['content']}"},
+            *rest,
+        ]
     return request
 
 

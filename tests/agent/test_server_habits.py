@@ -37,7 +37,9 @@ def test_a_loading_server_is_waited_for_at_no_cost_in_turns(pauses):
     assert "Loading model" in run.shown
 
 
-@pytest.mark.parametrize(("refusal", "least", "most"), [(LOADING, 500, 600), (Turn(status=429, body="busy"), 30, 60)])
+@pytest.mark.parametrize(
+    ("refusal", "least", "most"), [(LOADING, 500, 600), (Turn(status=429, body="busy"), 30, 60)]
+)
 def test_but_not_for_ever(pauses, refusal, least, most):
     with FakeServer([refusal] * 100) as server:
         assert job(server).code == 2
@@ -60,7 +62,10 @@ def test_a_server_that_loads_at_the_start_is_still_recognised(monkeypatch):
 
 
 def test_llama_servers_router_is_asked_about_the_loaded_model():
-    models = [{"id": "cold", "status": {"value": "unloaded"}}, {"id": "org/warm", "status": {"value": "loaded"}}]
+    models = [
+        {"id": "cold", "status": {"value": "unloaded"}},
+        {"id": "org/warm", "status": {"value": "loaded"}},
+    ]
     routes = {
         "/v1/models": {"data": models},
         "/props": {"default_generation_settings": {"n_ctx": 0}},
@@ -113,21 +118,28 @@ def test_usage_in_every_chunk_does_not_make_half_a_reply_whole():
 @pytest.mark.parametrize("name", ["bash", "bash<|channel|>commentary"])
 def test_a_name_in_every_piece_is_one_call(name, call_id):
     pieces = ['{"comm', 'and": "echo', ' ran"}']
-    events = [chunk(tool_calls=[{"index": 0, "id": call_id, "function": {"name": name, "arguments": piece}}]) for piece in pieces]
+    events = [
+        chunk(tool_calls=[{"index": 0, "id": call_id, "function": {"name": name, "arguments": piece}}])
+        for piece in pieces
+    ]
     with FakeServer([Turn(events=[*events, chunk("tool_calls")]), DONE]) as server:
         (result,) = job(server).results
     assert result.startswith("ran\n")
 
 
 def test_text_after_a_native_call_is_not_kept():
-    made = chunk(tool_calls=[{"index": 0, "id": "c", "function": {"name": "bash", "arguments": '{"command": "true"}'}}])
+    made = chunk(
+        tool_calls=[{"index": 0, "id": "c", "function": {"name": "bash", "arguments": '{"command": "true"}'}}]
+    )
     events = [chunk(content="Testing."), made, chunk(content=" All 9 tests pass."), chunk("tool_calls")]
     with FakeServer([Turn(events=events), DONE]) as server:
         job(server)
     assert server.requests[1]["messages"][2]["content"] == "Testing."
 
 
-@pytest.mark.parametrize(("model", "form"), [("Qwen3.5-9B", "<function=bash>"), ("Qwen3-8B", '{"name": "bash"')])
+@pytest.mark.parametrize(
+    ("model", "form"), [("Qwen3.5-9B", "<function=bash>"), ("Qwen3-8B", '{"name": "bash"')]
+)
 def test_a_call_that_the_server_cannot_parse_gets_a_nudge_in_the_models_syntax(model, form):
     refusal = Turn(status=500, body={"error": {"message": "Failed to parse tool call arguments as JSON"}})
     with FakeServer([refusal, DONE]) as server:
@@ -149,7 +161,10 @@ def test_ids_are_shortened_for_a_server_that_demands_it():
         ids = [message["tool_call_id"] for message in body["messages"] if message["role"] == "tool"]
         if all(len(one) == 9 and one.isalnum() for one in ids):
             return DONE
-        return Turn(status=400, body={"message": f"Tool call id was {ids[0]} but must be a-z, A-Z, 0-9, with a length of 9."})
+        return Turn(
+            status=400,
+            body={"message": f"Tool call id was {ids[0]} but must be a-z, A-Z, 0-9, with a length of 9."},
+        )
 
     with FakeServer([bash("true"), strict, strict]) as server:
         assert job(server).code == 0

@@ -42,7 +42,9 @@ def test_the_first_request_has_the_folder_and_the_named_files_that_fit(project, 
         job(server, "--budget", 3000, text="Fix calc.py. See long.txt, missing.py and /etc/hostname.")
     first = text_of(server.requests[0])
     assert "calc.py, long.txt, other.py" in first
-    assert [message["content"] for message in server.requests[0]["messages"] if message["role"] == "tool"] == [calc.read_text()]
+    assert [
+        message["content"] for message in server.requests[0]["messages"] if message["role"] == "tool"
+    ] == [calc.read_text()]
 
 
 def test_a_failing_check_goes_back_until_it_passes(calc):
@@ -135,16 +137,24 @@ def test_an_edit_that_holds_its_own_old_text_is_applied_once_and_then_caught(cal
 
 
 def test_edits_back_and_forth_are_a_loop(calc):
-    there_and_back = [edit("calc.py", *pair) for _ in range(15) for pair in (("a - b", "b - a"), ("b - a", "a - b"))]
+    there_and_back = [
+        edit("calc.py", *pair) for _ in range(15) for pair in (("a - b", "b - a"), ("b - a", "a - b"))
+    ]
     with FakeServer(there_and_back) as server:
         assert "loop" in job(server).json["reason"]
 
 
 def test_thinking_that_uses_up_the_reply_is_brought_to_an_answer():
-    thinking = Turn(Message(role="assistant", reasoning=f"{prose(400)}\nSo the sign is wrong."), finish="length")
+    thinking = Turn(
+        Message(role="assistant", reasoning=f"{prose(400)}\nSo the sign is wrong."), finish="length"
+    )
     with FakeServer([thinking, bash("true"), DONE]) as server:
         run = job(server, "--model", "Qwen3-8B")
-    assert [request["chat_template_kwargs"]["enable_thinking"] for request in server.requests] == [True, False, True]
+    assert [request["chat_template_kwargs"]["enable_thinking"] for request in server.requests] == [
+        True,
+        False,
+        True,
+    ]
     assert server.requests[0]["max_tokens"] == 2048 + 1024
     assert server.requests[1]["messages"][-2]["content"].endswith("So the sign is wrong.")
     assert cli("replay", run.path).exit_code == 0
@@ -157,7 +167,9 @@ def test_a_reply_filed_as_reasoning_after_an_open_think_tag_is_read(project):
 
 
 def test_a_call_at_the_end_of_the_thinking_runs_when_nothing_else_came(project):
-    thought = 'I need a file.\n<tool_call>\n{"name": "bash", "arguments": {"command": "touch made"}}\n</tool_call>'
+    thought = (
+        'I need a file.\n<tool_call>\n{"name": "bash", "arguments": {"command": "touch made"}}\n</tool_call>'
+    )
     with FakeServer([Message(role="assistant", reasoning=thought), DONE]) as server:
         job(server)
     assert (project / "made").exists()

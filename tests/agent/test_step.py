@@ -37,7 +37,9 @@ def agent_with(project):
             opening = [Message(role="system", content="Work."), user(task)]
             session.record(Setup(tools=TOOLS), *(Added(message=message) for message in opening))
             asker = Asker(session, Scripted(replies), on_text, threading.Event())
-            return Agent(session, asker, Toolbox(Access(sandbox, Archive())), Changes(project, session.record))
+            return Agent(
+                session, asker, Toolbox(Access(sandbox, Archive())), Changes(project, session.record)
+            )
 
         yield make
 
@@ -84,7 +86,9 @@ def test_a_whole_exchange_as_a_model_with_plain_calls_sees_it(agent_with):
     reply = says("I will change it.", change).model_copy(update={"reasoning": "It says one."})
     agent = agent_with(reply, says("I changed a.txt."), task="Make a.txt say two.")
     assert agent.run().status == "done"
-    profile = Profile(calls="plain", call_guide=" Write tags.", reasoning_field="content", system_in_task=True)
+    profile = Profile(
+        calls="plain", call_guide=" Write tags.", reasoning_field="content", system_in_task=True
+    )
     assert chat.prompt(agent.session.context.messages, TOOLS, profile)["messages"] == [
         {
             "role": "user",

@@ -45,7 +45,13 @@ def test_the_family_comes_from_the_name(name, family):
 
 @pytest.mark.parametrize(
     ("file", "family"),
-    [("qwen3", "qwen3"), ("qwen3_5_think", "qwen3.5"), ("gptoss", "gpt-oss"), ("glm4moe", "glm"), ("qwen2_5", "")],
+    [
+        ("qwen3", "qwen3"),
+        ("qwen3_5_think", "qwen3.5"),
+        ("gptoss", "gpt-oss"),
+        ("glm4moe", "glm"),
+        ("qwen2_5", ""),
+    ],
 )
 def test_or_from_the_template(shared, file, family):
     assert profile("my-model", template=(shared / f"templates/{file}.jinja").read_text()).name == family
@@ -69,8 +75,18 @@ def test_an_unknown_model_samples_as_its_own_file_says_and_never_greedily():
     [
         ("Qwen3-8B", "mlx", "off", {"chat_template_kwargs": {"enable_thinking": False}}),
         ("Qwen3-8B", "ollama", "off", {"reasoning_effort": "none"}),
-        ("Qwen3.8-27B", "mlx", None, {"chat_template_kwargs": {"enable_thinking": True, "reasoning_effort": "medium"}}),
-        ("Qwen3.8-27B", "mlx", "high", {"chat_template_kwargs": {"enable_thinking": True, "reasoning_effort": "xhigh"}}),
+        (
+            "Qwen3.8-27B",
+            "mlx",
+            None,
+            {"chat_template_kwargs": {"enable_thinking": True, "reasoning_effort": "medium"}},
+        ),
+        (
+            "Qwen3.8-27B",
+            "mlx",
+            "high",
+            {"chat_template_kwargs": {"enable_thinking": True, "reasoning_effort": "xhigh"}},
+        ),
         ("gpt-oss-20b", "llama.cpp", "off", {"chat_template_kwargs": {"reasoning_effort": "low"}}),
         ("x", "", "off", {"chat_template_kwargs": {"enable_thinking": False}}),
         ("x", "", None, {}),
@@ -98,7 +114,9 @@ def test_reasoning_goes_back_in_the_field_that_is_read(name, server, field):
 def test_mlx_gets_the_seed_once_since_a_seed_bypasses_its_cache():
     seeds = {
         server: [
-            chat.request_options(Setup(seed=7, profile=profile("Qwen3.5-9B", server)), 9, first=first).get("seed")
+            chat.request_options(Setup(seed=7, profile=profile("Qwen3.5-9B", server)), 9, first=first).get(
+                "seed"
+            )
             for first in (True, False)
         ]
         for server in ("mlx", "llama.cpp")
@@ -116,7 +134,12 @@ def test_an_unknown_profile_names_the_known():
         profile("x", profile="qwen9")
 
 
-QWEN3_8B = {"num_hidden_layers": 36, "num_key_value_heads": 8, "head_dim": 128, "max_position_embeddings": 40960}
+QWEN3_8B = {
+    "num_hidden_layers": 36,
+    "num_key_value_heads": 8,
+    "head_dim": 128,
+    "max_position_embeddings": 40960,
+}
 HYBRID = {
     "text_config": {
         "num_hidden_layers": 32,
@@ -139,7 +162,12 @@ def test_the_window_follows_the_memory_and_the_models_cache():
 
 @pytest.mark.parametrize(
     ("system", "gigabytes", "part"),
-    [("darwin", 8, "Qwen3-4B"), ("darwin", 16, "Qwen3.5-9B"), ("darwin", 36, "27B"), ("linux", 16, "8B-GGUF")],
+    [
+        ("darwin", 8, "Qwen3-4B"),
+        ("darwin", 16, "Qwen3.5-9B"),
+        ("darwin", 36, "27B"),
+        ("linux", 16, "8B-GGUF"),
+    ],
 )
 def test_the_default_model_suits_the_machine(monkeypatch, system, gigabytes, part):
     monkeypatch.setattr("sys.platform", system)

@@ -73,7 +73,11 @@ def test_what_looks_like_a_call_is_never_an_answer(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["Use `<bash>ls</bash>` for that.", "The page now has a <toolbar> in it.", "Run bash (version 5) for this."],
+    [
+        "Use `<bash>ls</bash>` for that.",
+        "The page now has a <toolbar> in it.",
+        "Run bash (version 5) for this.",
+    ],
 )
 def test_a_mention_is_an_answer(text):
     message, calls, broken = read(text)
@@ -82,7 +86,10 @@ def test_a_mention_is_an_answer(text):
 
 @pytest.mark.parametrize(
     "invented",
-    ["\n<tool_response>\na.py\n</tool_response>\n<bash>rm a.py</bash>", "\nIt shows a.py.\n<bash>rm a.py</bash>"],
+    [
+        "\n<tool_response>\na.py\n</tool_response>\n<bash>rm a.py</bash>",
+        "\nIt shows a.py.\n<bash>rm a.py</bash>",
+    ],
 )
 def test_what_follows_a_call_is_dropped(invented):
     message, calls, _ = read(f"Looking.\n<bash>ls</bash>{invented}")
@@ -100,7 +107,9 @@ def test_a_fence_quotes_only_for_a_model_with_native_calls():
     assert (message.content, calls) == ("Here is the fix:", EDITED)
 
 
-code = st.lists(st.sampled_from(["x", " ", "    ", "\n", '"', "\\n", "<", ">", "&", "é", "<div>", "{}"]), min_size=1).map("".join)
+code = st.lists(
+    st.sampled_from(["x", " ", "    ", "\n", '"', "\\n", "<", ">", "&", "é", "<div>", "{}"]), min_size=1
+).map("".join)
 
 
 @given(code, code)

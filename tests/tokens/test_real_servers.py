@@ -8,7 +8,6 @@ import pytest
 
 from miniagent.history.events import Compaction, Reply, Request, Setup
 from miniagent.history.messages import Message
-from miniagent.model import embedded
 from tests import tiny_model
 from tests.fake_server import FakeServer
 from tests.support import DONE, ROOT, Run, bash, call, cli, job, opt_in, prose, running, says

@@ -31,7 +31,10 @@ def test_a_real_deletion_works(new):
 
 
 def test_such_a_comment_is_fine_when_nothing_is_lost():
-    assert "rest" in plan_edit("a.py", FUNCTIONS, "def f1():", "# The rest are unchanged since 2.0.\ndef f1():").text
+    assert (
+        "rest"
+        in plan_edit("a.py", FUNCTIONS, "def f1():", "# The rest are unchanged since 2.0.\ndef f1():").text
+    )
 
 
 @pytest.mark.parametrize(
