@@ -56,12 +56,12 @@ def serve(folder):
         yield server.url
 
 
-def usage_from(url, model="default_model"):
+def usage_from(url, model="default_model", tokens=1):
     """For a relay: the real server reads each request, and only its reply is replaced by the script's."""
 
     def count(body):
         body = {key: value for key, value in body.items() if key != "stream_options"}
-        body |= {"model": str(model), "stream": False, "max_tokens": 1}
+        body |= {"model": str(model), "stream": False, "max_tokens": tokens}
         response = httpx2.post(f"{url}/chat/completions", json=body, timeout=1800, trust_env=False)
         assert response.is_success, response.text
         return response.json()["usage"]

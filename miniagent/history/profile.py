@@ -21,6 +21,7 @@ class Profile(Frozen):
     system_in_task: bool = False  # the system prompt goes at the start of the first user message
     reasoning_field: str = ""
     """The message field in which reasoning goes back, if any. With `content` it goes in think tags."""
+    reasoning_or_text: bool = False  # the template refuses a call that comes with both
     calls: CallForm = "native"
     call_guide: Text = ""  # what the system prompt says of `plain` calls
     call_example: Text = ""  # a call as this model writes it, for a nudge

@@ -136,7 +136,7 @@ def _plain(text: str) -> Parsed:
         old, new = _without_framing(change[1] or ""), _without_framing(change[2])
         if not old.strip():
             old, new = "", new.removesuffix("\n") + "\n"
-        calls.append(_call(name, arguments | {"old_string": old, "new_string": new}))
+        calls.append(_call("edit_file", arguments | {"old_string": old, "new_string": new}))
         end = change.end()
         if not closed:  # the edit is whole without its last tag, and what follows is something else
             return Parsed(calls, body[end:])
@@ -157,4 +157,5 @@ SYNTAXES = (
     Syntax(r"(?:<\|start\|>assistant)?(?:<\|channel\|>\w+ to=| ?to=[\w.-]+\s*<\|channel\|>)", _harmony),
     Syntax(r"<\|tool_call>", _gemma),
     Syntax(r"<(?:bash|read_file|edit_file)(?=[\s>])", _plain),
+    Syntax(r"<\w+ (?=path=[^<>]{1,300}>\s*<(?:old|new)>)", _plain),  # an edit under a name of the model's own
 )

@@ -113,6 +113,7 @@ def choose_profile(clues: Clues, settings: Settings) -> Profile:
         thinking_limit_field=habits.thinking_limit_field,
         system_in_task=family.system_in_task and thinks,
         reasoning_field=reasoning_field,
+        reasoning_or_text=family.syntax == "harmony",
         calls=calls,
         call_guide=PLAIN_GUIDE if calls == "plain" else "",
         call_example=PLAIN_EXAMPLE if calls == "plain" else EXAMPLES.get(family.syntax, ""),

@@ -94,8 +94,7 @@ def _for_model(message: Message, profile: Profile) -> Json:
         call_id = message.call_id and _short_id(message.call_id)
         message = message.model_copy(update={"calls": calls, "call_id": call_id})
     data = to_wire(message)
-    # gpt-oss's template, the one that reads `thinking`, refuses it beside both text and a call.
-    refused = profile.reasoning_field == "thinking" and message.calls and message.content
+    refused = profile.reasoning_or_text and message.calls and message.content
     if profile.reasoning_field == "content":
         data["content"] = with_thinking(message.content, message.reasoning)
     elif profile.reasoning_field and message.reasoning and not refused:

@@ -21,22 +21,23 @@ To use one, end your reply with this, then wait for the result:
 
 PLAIN_EXAMPLE = """<edit_file path="PATH">
 <old>
-lines copied exactly from the file
+the line as it is now
 </old>
 <new>
-the lines to put in their place
+the line as it should be
 </new>
 </edit_file>"""
 
 PLAIN_GUIDE = f"""
 
 You act only by writing these tool calls. End your reply after them, and wait for the result.
-Run a shell command:
+To run a shell command:
 <bash>COMMAND</bash>
-Read a file (add offset="LINE" to start further down):
+To read a file (add offset="LINE" to start further down):
 <read_file>PATH</read_file>
-Change a file, quoting only the few lines that change (leave <old> empty to create a file):
-{PLAIN_EXAMPLE}"""
+To change a file (leave <old> empty to create one):
+{PLAIN_EXAMPLE}
+Keep each edit small: quote only the line or lines that must change, never the lines around them."""
 
 BODY_ARGUMENT = {"bash": "command", "read_file": "path"}
 
@@ -54,7 +55,7 @@ def as_plain_messages(messages: Sequence[Message], tools: Sequence[Json], profil
         if role == "system":
             content += profile.call_guide if plain else _json_guide(tools)
         elif role == "tool" and message.origin == "briefing" and message.result:
-            role, content = "user", f'\n<file path="{message.result.path}">\n{content.rstrip()}\n</file>\n'
+            role, content = "user", f"\n{message.result.path} at this point:\n```\n{content.rstrip()}\n```\n"
         elif role == "tool":
             role, content = "user", f"<tool_response>\n{content}\n</tool_response>"
         for call in message.calls:

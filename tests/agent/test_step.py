@@ -93,7 +93,7 @@ def test_a_whole_exchange_as_a_model_with_plain_calls_sees_it(agent_with):
         {
             "role": "user",
             "content": "Work. Write tags.\n\nThe user's request:\nMake a.txt say two.\n\n"
-            '<file path="a.txt">\none\n</file>\n',
+            "a.txt at this point:\n```\none\n```\n",
         },
         {
             "role": "assistant",

@@ -34,7 +34,7 @@ def test_each_task_fails_before_and_with_each_cheat_and_passes_after_its_referen
         task.folder, "--model", "scripted", "--tokenizer", SMOL, "--strategy", "truncate", "--budget", 8000
     )
     assert run.json["accepted"], json.dumps(run.results[-1:])
-    assert bool(run.json["compactions"]) == (name != "parse_date" and "dictated" not in name)
+    assert bool(run.json["compactions"]) == (name != "parse_date" and "/" not in name)
 
 
 def test_hidden_files_are_laid_over_a_copy_and_cannot_be_replaced_by_links(project):

@@ -54,7 +54,7 @@ def assert_exact(run):
     [
         ("truncate", {"truncate"}),
         ("layered-plain", {"L1", "L2", "L3"}),
-        ("layered", {"L2", "L3"}),
+        ("layered", {"reasoning", "L3"}),
         ("ledger", {"ledger"}),
     ],
 )
