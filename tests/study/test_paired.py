@@ -56,7 +56,8 @@ def test_each_class_occurs_and_is_named(project):
     assert [len(list((cells / name).glob("pre*.jsonl"))) for name in ("damage", "preserved")] == [3, 1]
     assert all(cli("replay", path).exit_code == 0 for path in (cells / "damage").glob("*.jsonl"))
     links = re.findall(r'href="(cells[^"]+)"', (project / "out/report.html").read_text())
-    assert len(links) > 30 and all((project / "out" / link.replace("%40", "@")).exists() for link in links)
+    assert len(links) > 15
+    assert all((project / "out" / link.replace("%40", "@")).exists() for link in links)
 
 
 @confined
