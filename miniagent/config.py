@@ -102,33 +102,49 @@ def load_settings(
     project: Path | None = None,
     warn: Callable[[str], None] = lambda text: None,
     recorded: Mapping[str, Any] | None = None,
+    *,
+    use_openai_url: bool = True,
 ) -> Settings:
-    """`flags` that are None are not given. `recorded` settings, of a resumed run, yield to flags alone."""
+    """`flags` that are None are not given. `recorded` settings, of a resumed run, yield to flags alone.
+
+    OPENAI_BASE_URL may be set for another tool, so it counts only when nothing else names a server.
+    """
     saved = _checked(_read(user_file()), str(user_file()))
     environment = {
         name: os.environ.get(f"MINIAGENT_{name.upper()}") or None for name in Settings.model_fields
     }
-    environment |= {
-        "tuning": None,
-        "base_url": environment["base_url"] or os.environ.get("OPENAI_BASE_URL") or None,
-    }
+    exported = _checked(environment | {"tuning": None}, "the environment")
     layers = [
         saved,
         _project(project / PROJECT_FILE, warn) if project else {},
-        _checked(environment, "the environment"),
+        exported,
         _checked(recorded or {}, "the trace"),
         _checked(flags, "the options"),
     ]
     merged: Json = {}
     for layer in layers:
         merged |= layer | {"tuning": merged.get("tuning", {}) | layer.get("tuning", {})}
-    url = merged.get("base_url")
-    # A key goes only to the server that it was set beside.
-    if not environment["api_key"] and url != saved.get("base_url", url):
-        merged["api_key"] = None
-    if url and not merged.get("api_key") and url == _openai_url():
-        merged |= _checked({"api_key": os.environ.get("OPENAI_API_KEY")}, "OPENAI_API_KEY")
+    if not merged.get("base_url") and use_openai_url:
+        merged |= _checked({"base_url": os.environ.get("OPENAI_BASE_URL") or None}, "OPENAI_BASE_URL")
+    merged["api_key"] = flags.get("api_key") or _key_for(merged.get("base_url"), saved, exported, warn)
     return Settings(**merged)
+
+
+def _key_for(url: str | None, saved: Json, exported: Json, warn: Callable[[str], None]) -> str | None:
+    """A key goes only to the server that it was set beside."""
+    if not url:
+        return None
+    if exported.get("api_key") and exported.get("base_url", url) == url:
+        return str(exported["api_key"])
+    if saved.get("api_key") and saved.get("base_url") == url:
+        return str(saved["api_key"])
+    if url == _openai_url() and os.environ.get("OPENAI_API_KEY"):
+        return str(_checked({"api_key": os.environ["OPENAI_API_KEY"]}, "OPENAI_API_KEY")["api_key"])
+    if exported.get("api_key"):
+        warn(f"MINIAGENT_API_KEY is not sent to {url}, since MINIAGENT_BASE_URL names another server")
+    elif saved.get("api_key") and not saved.get("base_url"):
+        warn(f"The api_key in {user_file()} is not sent: put the base_url that it is for beside it")
+    return None
 
 
 def _openai_url() -> str | None:
@@ -150,7 +166,7 @@ def _project(path: Path, warn: Callable[[str], None]) -> Json:
     values = _read(path)
     tuning = values.get("tuning")
     texts = [key for key in tuning if isinstance(tuning[key], str)] if isinstance(tuning, dict) else []
-    for key in texts:  # a text may name a file
+    for key in texts:  # a text setting may name a file to read
         del values["tuning"][key]
     if ignored := [key for key in values if key not in PROJECT_KEYS] + texts:
         warn(f"{path.name} cannot set {', '.join(ignored)}: ignored. Your own settings go in {user_file()}")

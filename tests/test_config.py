@@ -66,3 +66,33 @@ def test_format_1_opens_whole(home):
     text = (Path(__file__).parent / "formats/config-1.toml").read_text()
     (home / "config.toml").write_text(text)
     assert load_settings({}).model_dump(exclude_unset=True) == tomllib.loads(text)
+
+
+def test_another_tools_server_counts_only_when_nothing_names_one(home, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://localhost:9/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "theirs")
+    assert load_settings({}).base_url == "http://localhost:9/v1"
+    assert load_settings({}).api_key == "theirs"
+    (home / "config.toml").write_text('base_url = "localhost:1"')
+    assert load_settings({}).base_url == "http://localhost:1/v1"
+    assert load_settings({}).api_key is None
+
+
+def test_a_saved_key_with_no_server_beside_it_goes_nowhere(home):
+    (home / "config.toml").write_text('api_key = "mine"')
+    warnings = []
+    assert load_settings({"base_url": "localhost:2"}, warn=warnings.append).api_key is None
+    assert "put the base_url that it is for beside it" in warnings[0]
+
+
+def test_an_exported_key_follows_the_exported_server(monkeypatch):
+    monkeypatch.setenv("MINIAGENT_API_KEY", "mine")
+    assert load_settings({"base_url": "localhost:2"}).api_key == "mine"
+    monkeypatch.setenv("MINIAGENT_BASE_URL", "localhost:1")
+    assert load_settings({}).api_key == "mine"
+    assert load_settings({"base_url": "localhost:2"}).api_key is None
+
+
+def test_a_variable_gives_a_list_with_commas(monkeypatch):
+    monkeypatch.setenv("MINIAGENT_PASS_ENV", "GH_PAT, PGPASSWORD,")
+    assert load_settings({}).pass_env == ("GH_PAT", "PGPASSWORD")

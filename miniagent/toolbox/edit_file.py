@@ -1,30 +1,56 @@
 """edit_file: read the file, work out its new text, ask, and write it."""
 
 import os
+import re
 from pathlib import Path
 
 from miniagent.history.messages import Result
-from miniagent.toolbox.access import Access, Action
+from miniagent.text.secrets import MaskError
+from miniagent.toolbox.access import Access
 from miniagent.toolbox.edit_plan import plan_edit
+from miniagent.toolbox.near_names import find_file, offer_near
+from miniagent.toolbox.notebooks import plan_cell_edit
+from miniagent.toolbox.permissions import Action
 from miniagent.toolbox.read_file import check_text
-from miniagent.toolbox.schema import Output, ToolError
+from miniagent.toolbox.tool import Arguments, Filled, Output, ToolError
 from miniagent.workspace import files
+from miniagent.workspace.key_files import is_key_file
 
 MAX_BYTES = 16 * 2**20
 
+_UNDECODED = re.compile("[\udc80-\udcff]")  # how a byte that is not UTF-8 passes through an edit
+_DECODED = re.compile("[^\0-\x7f\udc80-\udcff]")
+_PACKAGE_FOLDERS = {"node_modules", "site-packages"}
+
+
+class EditArguments(Arguments):
+    """Replace the one place where old_string occurs. An empty old_string creates a new file."""
+
+    path: Filled
+    old_string: str
+    new_string: str
+
 
 def edit_file(access: Access, path: str, old_string: str, new_string: str) -> Output:
-    target = access.resolve(path, write=True)
-    before = _contents(target, path)
-    # Bytes that are not UTF-8 pass through unchanged.
+    target = find_file(access, path, write=True)
+    name, before = access.name_of(target), _contents(target, path)
+    if before is None and old_string and (near := offer_near(access, target)):
+        raise ToolError(f"{path} does not exist.{near} To create it, give an empty old_string")
     text = None if before is None else before.decode(errors="surrogateescape")
-    plan = plan_edit(path, text, old_string, new_string)
-    access.ask(Action("edit", files.diff(access.name_of(target), text or "", plan.text)))
+    old, new = _unmasked(access, target, text or "", old_string, new_string)
+    _check_encoding(path, text or "", old, new)
+    cell_plan = (
+        plan_cell_edit(path, text, old, new) if text and old and target.suffix.lower() == ".ipynb" else None
+    )
+    plan = cell_plan or plan_edit(path, text, old, new)
+    access.ask(
+        Action("edit", files.diff(name, text or "", plan.text), path=target, before=text, after=plan.text)
+    )
     with access.track(target):
-        if access.resolve(path, write=True) != target or _contents(target, path) != before:
+        if find_file(access, path, write=True) != target or _contents(target, path) != before:
             raise ToolError(f"{path} changed while this edit waited. Nothing was written: read it again")
-        files.write_atomically(target, plan.text.encode(errors="surrogateescape"))
-    return Output(plan.report, Result(path=access.name_of(target), wrote=True, lines=plan.lines))
+        files.write_keeping_links(target, plan.text.encode(errors="surrogateescape"))
+    return Output(plan.report, Result(path=name, wrote=True, lines=None if cell_plan else plan.lines))
 
 
 def _contents(target: Path, path: str) -> bytes | None:
@@ -33,4 +59,31 @@ def _contents(target: Path, path: str) -> bytes | None:
     check_text(target, path, MAX_BYTES)
     if not os.access(target, os.W_OK):
         raise ToolError(f"{path} is read-only")
+    if target.stat().st_nlink > 1 and not _PACKAGE_FOLDERS.isdisjoint(target.parts):
+        raise ToolError(
+            f"{path} is a hard link into a package cache, so an edit would change other projects too. "
+            "Nothing changed: replace it with a copy first"
+        )
     return target.read_bytes()
+
+
+def _unmasked(access: Access, target: Path, text: str, old: str, new: str) -> tuple[str, str]:
+    access.secrets.notice(target)
+    try:
+        return (
+            access.secrets.unmask_for_file(old, text, key_file=True),  # it is only looked for
+            access.secrets.unmask_for_file(new, text, key_file=is_key_file(target.name)),
+        )
+    except MaskError as error:
+        raise ToolError(str(error)) from None
+
+
+def _check_encoding(path: str, text: str, old: str, new: str) -> None:
+    """Which encoding the file has cannot be known, so only ASCII is safe to add."""
+    if (old + new).isascii() or not _UNDECODED.search(text):
+        return
+    if "\ufffd" in old + new or not _DECODED.search(text):
+        raise ToolError(
+            f"{path} is not UTF-8, so an edit may quote and add only ASCII. Nothing changed: "
+            "edit around the other characters, or convert the file with iconv"
+        )

@@ -1,11 +1,133 @@
-"""The secrets of one workspace."""
+"""The secrets that a workspace holds in `.env` and key files."""
 
-from collections.abc import Sequence
+import contextlib
+import os
+import re
+import secrets
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from miniagent.text.secrets import Secrets
+from miniagent.paths import data_folder, private_folder
+from miniagent.text.secret_forms import Span, find_secrets
+from miniagent.text.secret_names import looks_random
+from miniagent.text.secrets import Secrets, places_of, secrets_of_variable
+from miniagent.workspace.files import files_by_depth
+
+MAX_BYTES = 2**20
+SEARCH_SECONDS = 30  # between searches
+
+_ENV_FILE = re.compile(r"\.env(?:[._-].*|rc)?|.*\.env|\.dev\.vars|\.flaskenv", re.IGNORECASE)
+_KEY_FILE = re.compile(
+    r".*\.(?:pem|key|p8|ppk|secret|token|tfvars)|id_(?:rsa|dsa|ecdsa|ed25519)\w*|\.(?:netrc|npmrc|pypirc|pgpass)"
+    r"|\.?(?:git-)?(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|txt))?|\.?(?:api[_-]?key|token)(?:\.txt)?",
+    re.IGNORECASE,
+)
+_TEMPLATE = re.compile(r"example|sample|template|\.dist$", re.IGNORECASE)
+_SETTING = re.compile(
+    r"""^[ \t#]*(?:export[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*=[ \t]*"""
+    r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""",
+    re.MULTILINE,
+)
+_SWITCH = re.compile(r"\d{0,5}|true|false|yes|no|on|off|null|none", re.IGNORECASE)
+
+
+def is_key_file(name: str) -> bool:
+    return bool(_ENV_FILE.fullmatch(name) or _KEY_FILE.fullmatch(name)) and not _TEMPLATE.search(name)
+
+
+def mask_salt() -> bytes:
+    """This user's own, so that a resumed conversation gets the masks that it had."""
+    path = data_folder() / "salt"
+    try:
+        if not path.exists():
+            private_folder(path.parent)
+            with contextlib.suppress(FileExistsError), path.open("xb") as file:
+                file.write(secrets.token_bytes(16))
+        return path.read_bytes()
+    except OSError:
+        return secrets.token_bytes(16)
 
 
 class WorkspaceSecrets(Secrets):
+    """Also masks what the workspace's key files hold, whichever command prints it."""
+
     def __init__(self, root: Path, *keys: str | None, reveal: Sequence[str] = ()) -> None:
-        super().__init__(*keys)
+        """`reveal` names the variables and the files whose values the user lets the model see."""
+        super().__init__(*keys, salt=mask_salt())
+        self._root, self._reveal = root.resolve(), reveal
+        self._revealed = {os.environ[name] for name in reveal if name in os.environ}
+        self._settings: set[tuple[str, str]] = set()  # the names and values in .env files
+        self._files: dict[Path, tuple[int, int] | None] = {self._root / name: None for name in reveal}
+        self._next_search = 0.0
+        self._refresh()
+
+    def notice(self, path: Path) -> None:
+        if is_key_file(path.name):
+            self._files.setdefault(path, None)
+
+    def _candidates(self, text: str) -> list[Span]:
+        self._refresh()
+        spans = [*super()._candidates(text), *self._setting_spans(text)]
+        return [span for span in spans if not self._is_revealed(text[span[0] : span[1]])]
+
+    def _is_revealed(self, value: str) -> bool:
+        return value not in self._keys and any(value in revealed for revealed in self._revealed)
+
+    def _setting_spans(self, text: str) -> Iterator[Span]:
+        """A value such as a host's name may be in source too, so it is masked only by its name or alone."""
+        for name, value in self._settings:
+            for start, stop in places_of(value, text):
+                before, after = text[max(0, start - len(name) - 12) : start], text[stop : stop + 1]
+                named = re.search(rf"(?<!\w){re.escape(name)}[\"']?[ \t]*[=:][ \t]*[\"']?\Z", before)
+                alone = len(value) >= 8 and before[-1:] in ("", "\n") and after in ("", "\r", "\n")
+                if alone or (named and not after.isalnum()):
+                    yield start, stop
+
+    def _refresh(self) -> None:
+        if time.monotonic() >= self._next_search:
+            self._next_search = time.monotonic() + SEARCH_SECONDS
+            for path in _key_files(self._root):
+                self._files.setdefault(path, None)
+        self.notice(self._root / ".env")
+        for path, seen in self._files.items():
+            with contextlib.suppress(OSError):  # gone or unreadable: what it held stays masked
+                status = path.stat()
+                if (
+                    (status.st_ctime_ns, status.st_size) != seen
+                    and path.is_file()
+                    and status.st_size <= MAX_BYTES
+                ):
+                    self._files[path] = (status.st_ctime_ns, status.st_size)
+                    self._learn(path, path.read_text("utf-8-sig", errors="replace"))
+
+    def _learn(self, path: Path, text: str) -> None:
+        if any(path.name == name or path == (self._root / name).resolve() for name in self._reveal):
+            self._revealed.add(text)
+            return
+        self._known.update(text[start:stop] for start, stop in find_secrets(text))
+        if not _ENV_FILE.fullmatch(path.name):
+            if len(text.split()) == 1:  # the whole file is the key
+                self._known.add(text.strip())
+            return
+        for match in _SETTING.finditer(text):
+            name, value = match[1], match[2] or match[3] or match[4] or ""
+            if name in self._reveal:
+                self._revealed.add(value)
+                continue
+            first, *further = value.split("\n")
+            self._known.update(secrets_of_variable(name, value))
+            self._known.update(line for line in further if len(line) >= 16 and not line.startswith("-----"))
+            if looks_random(first):
+                self._known.add(first)
+            if not _SWITCH.fullmatch(first.strip()):
+                self._settings.add((name, first.strip()))
+
+
+def _key_files(root: Path) -> Iterator[Path]:
+    """In the workspace, and in the folders above it as far as its repository's top."""
+    top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), root)
+    for folder in root.parents:
+        if folder.is_relative_to(top):
+            yield from (path for path in folder.glob(".*") if is_key_file(path.name))
+    yield from (Path(entry.path) for entry in files_by_depth(root) if is_key_file(entry.name))

@@ -14,7 +14,7 @@ from miniagent.toolbox.edit_matching import edited
         (b"def f():\r\n\treturn 1\r\nx = 2\n", "def f():\n    return 1", "def f():\n    y = 0\n    return 2",
          b"def f():\r\n\ty = 0\r\n\treturn 2\r\nx = 2\n"),
         (b"\xef\xbb\xbfa = 1  \nb = 2", "a = 1\nb = 2", "a = 1\nb = 3", b"\xef\xbb\xbfa = 1  \nb = 3"),
-        (b"caf\xe9 = 1\nb = 2\n", "b = 2", "b = '二'", b"caf\xe9 = 1\nb = '\xe4\xba\x8c'\n"),
+        (b"caf\xe9 = 1\nb = 2\n", "b = 2", "b = 3", b"caf\xe9 = 1\nb = 3\n"),
         (b"a\r\nb\nc\r\n", "a\nb\nc", "a\nb\nd", b"a\r\nb\nd\r\n"),
     ],
 )  # fmt: skip
@@ -78,7 +78,9 @@ def test_a_long_file_is_read_in_windows(project, use):
         use("read_file", path="a.txt", offset=5, limit=2)
         == "line 5\nline 6\n[lines 5-6 of 3000; continue with offset=7]"
     )
-    assert len(text := use("read_file", path="a.txt")) <= 8000 and "of 3000; continue" in text
+    text = use("read_file", path="a.txt")
+    assert len(text) <= 8000
+    assert "of 3000; continue" in text
 
 
 def test_what_is_not_text_is_named(project, use):
@@ -99,5 +101,7 @@ def test_a_50_mb_line_is_read_in_bounded_memory(project, use):
     text = use("read_file", path="big.json")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(text) <= 8000 and "line 1 is cut here" in text and peak < 8 * 2**20
+    assert len(text) <= 8000
+    assert "line 1 is cut here" in text
+    assert peak < 8 * 2**20
     assert "over this tool's limit" in use("edit_file", path="big.json", old_string="x", new_string="y")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import click
@@ -11,6 +12,13 @@ from miniagent.trace.catalog import locate
 from miniagent.trace.export import EXPORTS
 from miniagent.trace.importers import open_log
 from miniagent.trace.importers.log_file import is_trace
+from miniagent.workspace.outputs import save_output
+
+_OWN_START = re.compile(
+    r'\{\n  "events": \[\n    \{\n      "type": "trace"'
+    r'|\{\n  "schema_version": "ATIF[^"]*",\n  "session_id": "[0-9a-f]{32}",\n  "agent"'
+    r'|\[\n  \{\n    "role": "system",\n    "content": "You are a coding agent'
+)
 
 
 @click.command()
@@ -28,11 +36,18 @@ from miniagent.trace.importers.log_file import is_trace
 )
 def export(trace: Path, format: str, output: Path | None) -> None:
     """Write a trace, or another agent's log, as one JSON value."""
-    text = json.dumps(EXPORTS[format](open_log(trace := locate(trace))), indent=2)
+    path = locate(trace)
+    text = json.dumps(EXPORTS[format](open_log(path)), indent=2) + "\n"
     if output is None:
-        click.echo(text)
+        click.echo(text, nl=False)
     else:
-        save(output, text + "\n", inputs=[trace])
+        save_output(output, text, lambda head: _is_export(head, text), inputs=[path])
+
+
+def _is_export(head: bytes, text: str) -> bool:
+    """A list of messages has no mark of its maker, so it is known by starting as the new one does."""
+    start = head.decode(errors="replace")
+    return bool(_OWN_START.match(start)) or text.startswith(start.removesuffix("\n]\n"))
 
 
 def save(path: Path, text: str, *, inputs: list[Path]) -> None:

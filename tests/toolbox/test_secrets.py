@@ -1,0 +1,82 @@
+"""What the server and the trace get of a project's secrets, and what reaches the disk."""
+
+import base64
+import random
+
+import pytest
+
+from miniagent.text.secrets import MASK
+from miniagent.workspace.key_files import WorkspaceSecrets
+from tests.fake_server import FakeServer
+from tests.support import DONE, bash, edit, job, read
+
+RANDOM = "q7Zp2Lx9Vb4Nc8Rt1Kw6"
+ENV = f'DEBUG=true\r\nexport PLAIN="two words"\r\nHOST=db.internal # ours\r\nVENDOR={RANDOM}\r\n'
+KEY_LINES = [base64.b64encode(random.Random(seed).randbytes(48)).decode() for seed in range(6)]
+PEM = "\n".join(["-----BEGIN PRIVATE KEY-----", *KEY_LINES, "-----END PRIVATE KEY-----\n"])
+
+
+def play(*replies):
+    with FakeServer([*replies, DONE]) as server:
+        run = job(server)
+    return run, str(server.requests) + run.path.read_text()
+
+
+def mask_of(project, value):
+    return MASK.search(WorkspaceSecrets(project).mask(f"password = '{value}'"))[0]
+
+
+def test_env_files_and_keys_show_their_names_and_not_their_values(project):
+    (project / "api").mkdir()
+    (project / "api/.env.local").write_text("\ufeff" + ENV)
+    (project / "deploy.pem").write_text(PEM)
+    (project / "pasted.txt").write_text(PEM.replace(KEY_LINES[3], KEY_LINES[3][::-1]))
+    shell = bash("cat api/.env.local; cut -d= -f2 api/.env.local | tail -1; sed -n 3p deploy.pem")
+    run, everything = play(
+        read("api/.env.local"), shell, read("deploy.pem"), read("pasted.txt", offset=4, limit=2)
+    )
+    assert MASK.sub("M", run.results[0]) == 'DEBUG=true\nexport PLAIN="M"\nHOST=M # ours\nVENDOR=M\n'
+    for value in ("two words", "db.internal", RANDOM, *KEY_LINES, KEY_LINES[3][::-1]):
+        assert value not in everything
+
+
+def test_a_known_key_in_the_rules_is_masked(project, monkeypatch):
+    monkeypatch.setenv("DEPLOY_SECRET", f"/{RANDOM}")
+    (project / "AGENTS.md").write_text(f"Deploy with /{RANDOM}.")
+    _, everything = play()
+    assert "Deploy with [secret:" in everything
+    assert RANDOM not in everything
+
+
+def test_an_ordinary_value_of_env_stays_in_source(project):
+    (project / ".env").write_text("APP=storefront\n")
+    assert WorkspaceSecrets(project).mask("import storefront") == "import storefront"
+
+
+@pytest.mark.parametrize(("reveal", "shown"), [("VENDOR", [RANDOM]), (".env", [RANDOM, "db.internal"])])
+def test_the_user_can_reveal_a_name_or_a_file(project, reveal, shown):
+    (project / ".env").write_text(ENV)
+    masked = WorkspaceSecrets(project, reveal=[reveal]).mask(ENV)
+    assert [value for value in (RANDOM, "db.internal") if value in masked] == shown
+
+
+def test_a_masked_line_is_edited_and_copied_with_its_real_value(project):
+    (project / "db.py").write_text("password = 'otter42!'  # old\n")
+    mask = mask_of(project, "otter42!")
+    play(edit("db.py", f"'{mask}'  # old", f"'{mask}'  # new"), edit("copy.py", "", f"word = '{mask}'\n"))
+    assert (project / "db.py").read_text() == "password = 'otter42!'  # new\n"
+    assert (project / "copy.py").read_text() == "word = 'otter42!'\n"
+
+
+def test_the_users_own_secret_is_edited_where_it_is_and_not_spread(project):
+    (project / ".env").write_text(f"VENDOR={RANDOM}\n")
+    mask = mask_of(project, RANDOM)
+    run, _ = play(
+        edit(".env", f"VENDOR={mask}", f"SUPPLIER={mask}"),
+        edit(".env.example", "", f"SUPPLIER={mask}\n"),
+        edit("guess.py", "", "key = '[secret:abc]'"),
+    )
+    assert (project / ".env").read_text() == f"SUPPLIER={RANDOM}\n"
+    assert [path.name for path in project.iterdir()] == [".env"]
+    assert "is a mask for one of the user's secrets" in run.results[1]
+    assert "its value is not known" in run.results[2]
