@@ -12,9 +12,10 @@ from miniagent.history.fold import fold
 from miniagent.history.messages import Entry, Json
 from miniagent.history.rules import paired
 from miniagent.lab import checklist
-from miniagent.lab.curves import Point, walk
+from miniagent.lab.curves import Point, estimates, walk
 from miniagent.lab.judge import edits
 from miniagent.lab.judge.needs import Needs
+from miniagent.lab.sampled import SampledRuler
 from miniagent.lab.simulate import ARCHIVE, FlatCounter, feed
 from miniagent.lab.triggers import all_triggers
 from miniagent.tokens.counter import RequestCounter
@@ -24,7 +25,7 @@ from miniagent.trace.store import Trace
 SHOWN = {"layer", "before", "after", "what"}  # of a compaction
 
 
-def _counter(trace: Trace, tokenizer: str | None) -> tuple[RequestCounter, str]:
+def _counter(trace: Trace, tokenizer: str | None, sampled: bool) -> tuple[RequestCounter, str]:
     """The run's own ruler where it can be had again, so that a what-if agrees with the run."""
     setup = trace.setup
     try:
@@ -35,7 +36,9 @@ def _counter(trace: Trace, tokenizer: str | None) -> tuple[RequestCounter, str]:
         ruler = load_ruler(None)
     if ruler.spec.kind == "server":  # it knows only the requests that were made
         ruler = load_ruler(None)
-    if trace.header.source.startswith("import"):
+    if sampled:
+        ruler = SampledRuler(ruler)
+    if sampled or trace.header.source.startswith("import"):
         flat = FlatCounter(ruler, setup.tools)
         return flat, flat.label
     label = ruler.spec.name or "the built-in estimate"
@@ -50,14 +53,20 @@ class Lab:
         tokenizer: str | None = None,
         tuning: Mapping[str, Any] | None = None,
         summarise: Summariser | None = None,
+        *,
+        sampled: bool = False,
     ) -> None:
+        """`sampled` counts long texts from samples of them, for a history too long to count whole."""
         self.trace, self.tuning, self.summarise = trace, tuning or {}, summarise
         self._triggers = all_triggers(self.tuning)
-        self.counter, self.ruler = _counter(trace, tokenizer)
+        self.counter, self.ruler = _counter(trace, tokenizer, sampled)
         self._points, self._end = walk(trace.events, self._triggers, self.counter)
         self.turns = len(self._points)
-        self._facts = Needs(fold(trace.events).history)
         self._wanted: dict[int, Any] = {}
+
+    @cached_property
+    def _facts(self) -> Needs:
+        return Needs(fold(self.trace.events).history)
 
     def _turn(self, turn: int | None) -> int:
         if not self.turns:
@@ -147,16 +156,17 @@ class Lab:
         Growth leaves out whatever every request carries and the log lacks, such as the system prompt.
         """
         points = self._points[: self._turn(turn)]
+        guesses = estimates(self.trace.events)
         real, source = self._real(points[-1])
         steps = []
-        for earlier, later in pairwise(points):
+        for at, (earlier, later) in enumerate(pairwise(points)):
             (start, one), (end, other) = self._real(earlier), self._real(later)
             if start and end and end > start and one == other and not later.compactions:
-                steps.append((earlier, later, end - start))
+                steps.append((guesses[at], guesses[at + 1], end - start))
         grown = sum(growth for _, _, growth in steps)
         rows = []
-        for name, tokens in points[-1].estimates.items():
-            guessed = sum(later.estimates[name] - earlier.estimates[name] for earlier, later, _ in steps)
+        for name, tokens in guesses[len(points) - 1].items():
+            guessed = sum(after[name] - before[name] for before, after, _ in steps)
             error, growth_error = tokens / real - 1 if real else None, guessed / grown - 1 if grown else None
             rows.append({"name": name, "tokens": tokens, "error": error, "growth_error": growth_error})
         return {"turn": len(points), "real": real, "source": source, "rows": rows}

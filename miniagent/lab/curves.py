@@ -46,7 +46,6 @@ class Point:
     local: int  # the request, as recorded or else by the lab's counter
     readings: list[int | None]  # by trigger, before any compaction that the run made here
     prompted: bool
-    estimates: dict[str, int]
     compactions: list[Compaction] = field(default_factory=list)
     usage: Usage | None = None
 
@@ -65,6 +64,20 @@ def _tools(tools: Sequence[Json]) -> dict[str, int]:
     return {name: estimator(text) for name, estimator in ESTIMATORS.items()} | {"miniagent": own}
 
 
+def estimates(events: Sequence[Event]) -> list[dict[str, int]]:
+    """Each estimator's figure for each request."""
+    estimators = {name: Running(partial(_texts, estimator)) for name, estimator in ESTIMATORS.items()}
+    estimators["miniagent"] = Running(lambda message: _own({"messages": [to_wire(message)]}))
+    context, tools, found = Context(), _tools(()), []
+    for event in events:
+        if isinstance(event, Setup):
+            tools = _tools(event.tools)
+        elif isinstance(event, Request):
+            found.append({name: total(context) + tools[name] for name, total in estimators.items()})
+        context.apply(event)
+    return found
+
+
 def _outside_system(trigger: Trigger, message: Message) -> int:
     return 0 if message.role == "system" else trigger.estimate(message)
 
@@ -74,11 +87,9 @@ def walk(
 ) -> tuple[list[Point], Point]:
     """Each turn, and the moment after the last reply."""
     context, points, compactions = Context(), list[Point](), list[Compaction]()
-    estimators = {name: Running(partial(_texts, estimator)) for name, estimator in ESTIMATORS.items()}
-    estimators["miniagent"] = Running(lambda message: _own({"messages": [to_wire(message)]}))
     wholes = [Running(partial(_outside_system, trigger)) for trigger in triggers]
     local = Running(lambda message: counter.message(message) + PER_MESSAGE)
-    fixed, tools = counter.parts([Message(role="user", content=".")])["tools"], _tools(())
+    fixed = counter.parts([Message(role="user", content=".")])["tools"]
 
     unseen = (
         fixed  # what the last usage held beyond the messages, such as a system prompt that was not logged
@@ -96,9 +107,7 @@ def walk(
 
     readings = None
     for event in events:
-        if isinstance(event, Setup):
-            tools = _tools(event.tools)
-        elif isinstance(event, Compaction):
+        if isinstance(event, Compaction):
             readings = readings or read()
             compactions.append(event)
         elif isinstance(event, Reply) and points:
@@ -107,13 +116,8 @@ def walk(
         elif isinstance(event, Request):
             new = context.history[points[-1].stop :] if points else []
             prompted = any(message.role == "user" and not message.synthetic for message in new)
-            estimates = {name: total(context) + tools[name] for name, total in estimators.items()}
             size = event.tokens or fixed + local(context)
-            points.append(
-                Point(len(context.history), size, readings or read(), prompted, estimates, compactions)
-            )
+            points.append(Point(len(context.history), size, readings or read(), prompted, compactions))
             readings, compactions = None, []
         context.apply(event)
-    return points, Point(
-        len(context.history), fixed + local(context), readings or read(), True, {}, compactions
-    )
+    return points, Point(len(context.history), fixed + local(context), readings or read(), True, compactions)

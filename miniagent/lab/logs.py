@@ -20,14 +20,14 @@ def find(paths: Sequence[Path]) -> dict[Path, bool]:
             continue
         files = [file for file in sorted(path.rglob("*")) if _is_log(file)]
         if not files:
-            raise MiniagentError(f"{path} holds no logs ({', '.join(SUFFIXES)}, gzipped or not)")
+            raise MiniagentError(f"{path} holds no logs ({', '.join(SUFFIXES)}, packed or not)")
         for file in files:
             found.setdefault(file.resolve(), (file, False))
     return dict(found.values())
 
 
 def _is_log(file: Path) -> bool:
-    name = file.name.lower().removesuffix(".gz")
+    name = file.name.lower().removesuffix(".gz").removesuffix(".zst")
     return name.endswith(SUFFIXES) and not name.startswith(".") and file.is_file()
 
 

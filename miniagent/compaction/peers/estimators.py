@@ -11,6 +11,8 @@ from miniagent.wire.chat import to_wire
 
 _CJK = re.compile("[\u4e00-\u9fff\u3400-\u4dbf\uf900-\ufaff\u3000-\u303f\uff00-\uff65]")
 _SYMBOL = re.compile(r"[^\w\s]")
+_ASCII = bytes(range(128))
+_ASCII_SYMBOLS = bytes(code for code in _ASCII if _SYMBOL.match(chr(code)))
 PI_IMAGE = 4800  # UTF-16 units
 
 
@@ -29,7 +31,11 @@ def corecoder_04(text: str) -> int:
 
 @lru_cache(maxsize=4096)
 def corecoder_07(text: str) -> int:
-    cjk, dense = _CJK.subn("", text)[1], _SYMBOL.subn("", text)[1] > len(text) / 4
+    # Searching only what is left of the text without its ASCII is many times faster.
+    data = text.encode()
+    rest = data.translate(None, _ASCII).decode()
+    symbols = len(data) - len(data.translate(None, _ASCII_SYMBOLS)) + _SYMBOL.subn("", rest)[1]
+    cjk, dense = _CJK.subn("", rest)[1], symbols > len(text) / 4
     return math.ceil(cjk / 1.5) + int((len(text) - cjk) / (2.8 if dense else 3.4))
 
 
