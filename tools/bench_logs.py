@@ -1,9 +1,11 @@
-"""How import, view and replay grow from 200 to 2,000 turns, and how quickly the page responds.
+"""How import, view and replay grow with a log's length and size, and how quickly the page responds.
 
-Each step runs in a process of its own. Time and memory are counted from after its imports.
+Each command runs in a process of its own. "whole" is its CPU time as a user meets it, and "work" leaves
+out starting Python and importing the package. --no-replay leaves out the slowest step.
 """
 
 import json
+import random
 import resource
 import shutil
 import subprocess
@@ -14,21 +16,28 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from miniagent.compaction.registry import strategies
+from miniagent.cli.commands.import_ import import_
+from miniagent.cli.commands.view import view
 from miniagent.history.events import Added, Reply, Setup
 from miniagent.history.fold import fold
-from miniagent.report.viewer import render
 from miniagent.session.replay import replay
 from miniagent.session.session import Session
 from miniagent.tokens.estimate import Estimate
 from miniagent.trace.importers import open_log
-from miniagent.trace.store import Writer, new_header, read_trace, write_trace
+from miniagent.trace.store import Writer, new_header, read_trace
 
-TURNS = (200, 2000)
+LOGS = {"200 turns": (200, 0), "2,000 turns": (2000, 0), "50 MB": (2200, 21_000)}  # turns, and padding
 
 
-def session(turns: int) -> Iterator[dict[str, Any]]:
-    """A generated Claude Code log that reads, edits and tests 40 files, and never compacts."""
+def session(turns: int, padding: int = 0) -> Iterator[dict[str, Any]]:
+    """A generated Claude Code log that reads, edits and tests 40 files, and never compacts.
+
+    Each result gets `padding` more characters of the standard library's source.
+    """
+    source = "".join(
+        path.read_text("utf-8") for path in sorted(Path(json.__file__).parent.parent.glob("[a-p]*.py"))
+    )
+    chance = random.Random(0)
     yield {"type": "user", "message": {"content": "Make the tests pass."}}
     for turn in range(turns):
         number = turn // 3
@@ -44,6 +53,8 @@ def session(turns: int) -> Iterator[dict[str, Any]]:
         ][turn % 3]
         call = {"type": "tool_use", "id": f"t{turn}", "name": name, "input": arguments}
         yield {"type": "assistant", "message": {"id": f"m{turn}", "content": [call]}}
+        start = chance.randrange(len(source) - padding)
+        result += source[start : start + padding]
         answer = {"type": "tool_result", "tool_use_id": f"t{turn}", "content": result}
         yield {"type": "user", "message": {"content": [answer]}}
 
@@ -68,16 +79,30 @@ def peak() -> float:
 
 
 def measure(step: str, log: Path, output: Path) -> None:
-    strategies()
+    commands = {"import": import_, "view": view}
     memory, start = peak(), time.process_time()
-    if step == "import":
-        write_trace(output, open_log(log).events)
-    elif step == "replay":
+    if step == "replay":
         assert {row.decisions for row in replay(read_trace(output))} == {"match"}
     else:
-        output.write_text(render([("bench", open_log(log))]), "utf-8")
-    figures = time.process_time() - start, peak() - memory, output.stat().st_size / 2**20
-    print(json.dumps(dict(zip(("CPU s", "memory MB", "file MB"), figures, strict=True))))
+        commands[step].main([str(log), "-o", str(output)], standalone_mode=False)
+    figures = {
+        "work, CPU s": time.process_time() - start,
+        "memory MB": peak() - memory,
+        "file MB": output.stat().st_size / 2**20,
+    }
+    print(json.dumps(figures))
+
+
+def in_process(step: str, log: Path, output: Path) -> dict[str, float]:
+    printed = subprocess.check_output([sys.executable, __file__, step, log, output])
+    return dict(json.loads(printed.splitlines()[-1]))
+
+
+def whole_command(step: str, log: Path, output: Path) -> dict[str, float]:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.check_output([sys.executable, "-m", "miniagent", step, log, "-o", output])
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return {"whole, CPU s": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime}
 
 
 def in_browser(path: Path) -> dict[str, float]:
@@ -98,29 +123,41 @@ def in_browser(path: Path) -> dict[str, float]:
         return {"opens in s": time.perf_counter() - start, "a key press ms": page.evaluate(step)}
 
 
+def measure_log(folder: Path, turns: int, padding: int) -> dict[str, float]:
+    folder.mkdir()
+    log, found = folder / "log.jsonl", {}
+    log.write_text("".join(json.dumps(line) + "\n" for line in session(turns, padding)))
+    for step, suffix in (("import", ".jsonl"), ("view", ".html")):
+        output = folder / f"{step}{suffix}"
+        figures = whole_command(step, log, folder / f"whole{suffix}") | in_process(step, log, output)
+        if step == "view" and shutil.which("chromium"):
+            figures |= in_browser(output)
+        found |= {f"{step}: {name}": value for name, value in figures.items()}
+    if not padding and "--no-replay" not in sys.argv:
+        subprocess.check_call([sys.executable, __file__, "record", log, folder / "run.jsonl"])
+        figures = in_process("replay", log, folder / "run.jsonl")
+        found |= {f"replay: {name}": value for name, value in figures.items()}
+    return found
+
+
 def main(folder: Path) -> None:
-    rows: dict[str, list[float]] = {}
-    for turns in TURNS:
-        log = folder / f"{turns}.jsonl"
-        log.write_text("".join(json.dumps(record) + "\n" for record in session(turns)))
-        for step in ("import", "view", "replay"):
-            output = folder / f"{step}{turns}.{'html' if step == 'context' else 'jsonl'}"
-            if step == "replay":
-                subprocess.check_call([sys.executable, __file__, "record", log, output])
-            figures = json.loads(subprocess.check_output([sys.executable, __file__, step, log, output]))
-            if step == "view" and shutil.which("chromium"):
-                figures |= in_browser(output)
-            for name, value in figures.items():
-                rows.setdefault(f"{step}: {name}", []).append(value)
-    print(f"{'turns':24}{TURNS[0]:>8}{TURNS[1]:>8}   ratio")
-    for name, (small, large) in rows.items():
-        print(f"{name:24}{small:8.2f}{large:8.2f}{large / max(small, 0.01):8.1f}")
+    columns = {name: measure_log(folder / name, *shape) for name, shape in LOGS.items()}
+    short, long, large = columns.values()
+    print(" " * 24 + "".join(f"{name:>13}" for name in columns))
+    for row in short:
+        cells = [f"{column[row]:13.2f}" for column in columns.values() if row in column]
+        print(f"{row:24}{''.join(cells)}")
+    for kind in ("whole", "work"):
+        viewing, importing = f"view: {kind}, CPU s", f"import: {kind}, CPU s"
+        growth, excess = long[viewing] / short[viewing], large[viewing] / large[importing]
+        print(f"{kind}: view of 2,000 turns / of 200 = {growth:.1f} (target: at most 5)")
+        print(f"{kind}: view of 50 MB / its import = {excess:.1f} (target: at most 3)")
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["record"]:
         record(Path(sys.argv[2]), Path(sys.argv[3]))
-    elif len(sys.argv) > 1:
+    elif sys.argv[1:2] in (["import"], ["view"], ["replay"]):
         measure(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
     else:
         with tempfile.TemporaryDirectory() as scratch:

@@ -4,9 +4,9 @@ from miniagent.history.events import RulerSpec
 from miniagent.history.messages import Json
 from miniagent.tokens.counter import Ruler
 
-SAMPLES = 4  # spread evenly over a text
-SHORTEST_SAMPLE = 100  # characters
-ONE_IN = 16  # how much of a very long text is counted
+SAMPLE_CHARACTERS = 100
+STRIDE_CHARACTERS = 1500  # from one sample of a long text to the next
+FEWEST_SAMPLES = 4
 
 
 class SampledRuler:
@@ -16,12 +16,12 @@ class SampledRuler:
         self.spec = RulerSpec(name=f"{name} (sampled)")
 
     def text(self, text: str) -> int:
-        stride = len(text) // SAMPLES
-        if stride <= SHORTEST_SAMPLE:
+        count = max(FEWEST_SAMPLES, len(text) // STRIDE_CHARACTERS)
+        stride = len(text) // count
+        if stride <= SAMPLE_CHARACTERS:
             return self._ruler.text(text)
-        length = max(SHORTEST_SAMPLE, stride // ONE_IN)
-        starts = [part * stride + (stride - length) // 2 for part in range(SAMPLES)]
-        sample = "".join(text[start : start + length] for start in starts)
+        starts = range((stride - SAMPLE_CHARACTERS) // 2, count * stride, stride)
+        sample = "".join(text[start : start + SAMPLE_CHARACTERS] for start in starts)
         return round(self._ruler.text(sample) * len(text) / len(sample))
 
     def prompt(self, request: Json) -> int:

@@ -32,10 +32,8 @@ _PAGE = """<!doctype html>
 
 def page(title: str, body: str = "", *, data: Any = None, assets: Sequence[str] = ()) -> str:
     """`body` is HTML that the caller has escaped. `assets` names stylesheets and scripts in assets/."""
-    style, script = (
-        "\n".join(_asset(name) for name in ("page.css", *assets) if name.endswith(kind))
-        for kind in (".css", ".js")
-    )
+    style = "\n".join(_asset(name) for name in ("page.css", *assets) if name.endswith(".css"))
+    script = "\n".join(_asset(name) for name in assets if name.endswith(".js"))
     policy = (
         f"default-src 'none'; script-src {_allow(script)}; style-src {_allow(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"

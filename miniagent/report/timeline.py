@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from miniagent.compaction.steps.images import images_in
 from miniagent.history.events import (
     Added,
     Compaction,
     End,
     Event,
     Notice,
+    Observed,
     Reply,
     Request,
     Setup,
@@ -17,9 +19,11 @@ from miniagent.history.events import (
     Summary,
 )
 from miniagent.history.fold import Context
-from miniagent.history.messages import Call, Entry, Json, Message
+from miniagent.history.messages import Call, Entry, Json, Message, arguments_of
 from miniagent.lab.simulate import PER_MESSAGE
 from miniagent.tokens.counter import PARTS, RequestCounter
+
+ABOUT_CHARACTERS = 160
 
 
 class Timeline:
@@ -34,7 +38,7 @@ class Timeline:
         self.sidechains: list[Json] = []
         self.toolsets: list[str] = []
         self.pending: list[Json] = []  # transcript items that will open the next turn, or follow the last
-        self._view = Context()
+        self._context = Context()
         self._unsent: Json | None = None  # a reply that a proxy passed on, until its client sends it back
         self._calls: dict[str | None, Call] = {}
         self._rewritten: dict[tuple[Any, ...], int] = {}
@@ -43,7 +47,7 @@ class Timeline:
         self._configure(Setup())
         for event in events:
             self._take(event)
-            self._view.apply(event)
+            self._context.apply(event)
 
     def data(self) -> Json:
         names = ("messages", "history", "steps", "turns", "compactions", "sidechains", "toolsets", "pending")
@@ -51,12 +55,20 @@ class Timeline:
 
     def rewritten(self, message: Message, source: int | None) -> int:
         """The number of a message that a compaction wrote, or cut from the history's message `source`."""
-        key = (message.role, message.content, message.calls, source)
+        key = (
+            message.role,
+            message.content,
+            message.calls,
+            message.reasoning,
+            len(images_in(message)),
+            source,
+        )
         if key not in self._rewritten:
-            known = source is not None and 0 <= source < len(self.history)
-            original = self.history[source] if source is not None and known else None
-            about = None if original is None else self.messages[original].get("about")
-            self._rewritten[key] = self._store(message, original=original, about=about, reasoning=None)
+            origins: Json = {}
+            if source is not None and 0 <= source < len(self.history):
+                original = self.history[source]
+                origins = {"original": original, "about": self.messages[original].get("about")}
+            self._rewritten[key] = self._store(message, **origins)
         return self._rewritten[key]
 
     def _take(self, event: Event) -> None:
@@ -66,9 +78,10 @@ class Timeline:
             case Added() if self._unsent and event.message.role == "assistant":
                 self._unsent["message"], self._unsent = self._join(event.message), None
             case Added():
-                late = event.message.role == "tool" and self.turns and not self.pending
-                items = self.turns[-1]["items"] if late else self.pending
-                items.append({"message": self._join(event.message, output=event.output)})
+                items = self._current_items() if event.message.role == "tool" else self.pending
+                items.append(
+                    {"message": self._join(event.message, seconds=event.seconds, **self._whole(event))}
+                )
             case Request():
                 self._request(event)
             case Reply():
@@ -82,32 +95,66 @@ class Timeline:
                 self.sidechains.append({"name": event.name, "messages": numbers, "peak": peak})
             case Summary() if event.error:
                 self.pending.append({"note": f"The summariser failed: {event.error}"})
+            case Summary() if event.text:
+                self.pending.append(
+                    {"note": "A model was asked for a summary.", "more": ["What it wrote", event.text]}
+                )
+            case Observed():
+                self._observed(event)
             case Notice():
                 self.pending.append({"note": event.text})
             case End():
-                note = {"note": ": ".join(filter(None, [event.status.title(), event.reason]))}
-                items = self.turns[-1]["items"] if self.turns and not self.pending else self.pending
-                items.append(note | {"output": event.check_output})
+                self._end(event)
+
+    def _current_items(self) -> list[Json]:
+        """Those of the last turn, unless the next turn's have begun."""
+        items: list[Json] = self.turns[-1]["items"] if self.turns and not self.pending else self.pending
+        return items
+
+    def _whole(self, added: Added) -> Json:
+        if added.output is None:
+            return {}
+        return {"output": added.output, "output_tokens": self.counter.text(added.output)}
+
+    def _observed(self, event: Observed) -> None:
+        """Those of one compaction share a line."""
+        if not (self.pending and "observed" in self.pending[-1]):
+            self.pending.append({"observed": []})
+        self.pending[-1]["observed"].append(event.model_dump(include={"kind", "question", "answer"}))
+
+    def _end(self, end: End) -> None:
+        words = outcome(end).capitalize()
+        item: Json = {"note": f"{words}: {end.reason}" if end.reason else words}
+        if end.check_output:
+            item["more"] = ["The check's output", end.check_output]
+        self._current_items().append(item)
 
     def _configure(self, setup: Setup) -> None:
         text = json.dumps(setup.tools, indent=2, ensure_ascii=False) if setup.tools else ""
         if text not in self.toolsets:
             self.toolsets.append(text)
+        self._sends_reasoning = bool(setup.profile.reasoning_field)
         self._tools = self.toolsets.index(text)
         self._tool_tokens = self.counter.text(json.dumps(setup.tools, ensure_ascii=False)) if text else 0
 
     def _store(self, message: Message, **more: Any) -> int:
-        self._calls |= {call.id: call for call in message.calls}
-        call = self._calls.get(message.call_id)
+        for call in message.calls:
+            self._calls[call.id] = call
+        answered = self._calls.get(message.call_id)
         fields = {
             "calls": [{"name": call.name, "arguments": call.arguments} for call in message.calls],
-            "about": call and _about(call),
+            "about": answered and _about(answered),
             "reasoning": message.reasoning,
             "synthetic": message.synthetic,
+            "origin": message.origin,
+            "result": message.result
+            and message.result.model_dump(include={"status", "exit_code", "check_passed"}),
+            "images": len(images_in(message)),
         }
-        fields = {key: value for key, value in fields.items() if value} | more
         stored = {"role": message.role, "text": message.content, "tokens": self.counter.message(message)}
-        self.messages.append(stored | {key: value for key, value in fields.items() if value is not None})
+        stored |= {name: value for name, value in fields.items() if value}
+        stored |= {name: value for name, value in more.items() if value is not None}
+        self.messages.append(stored)
         return len(self.messages) - 1
 
     def _join(self, message: Message, **more: Any) -> int:
@@ -122,17 +169,24 @@ class Timeline:
         self._sums["results" if stored["role"] == "tool" else stored["role"]] += sign * stored["tokens"]
         self._sums["template"] += sign * PER_MESSAGE
 
+    def _size(self) -> int:
+        return sum(self._sums.values()) + self._tool_tokens
+
     def _request(self, request: Request) -> None:
         parts = request.parts or self._sums | {"tools": self._tool_tokens}
         sizes = [parts.get(name, 0) for name in PARTS]
         turn = {"step": len(self.steps), "parts": sizes, "local": sum(sizes), "tools": self._tools}
+        if self._sends_reasoning:
+            turn["sends_reasoning"] = True
         self.turns.append(turn | {"items": self.pending})
         self.pending, self._unsent = [], None
 
     def _reply(self, reply: Reply) -> None:
-        items = self.turns[-1]["items"] if self.turns and not self.pending else self.pending
-        if reply.usage and self.turns:
-            self.turns[-1]["usage"] = reply.usage.model_dump(exclude_none=True)
+        items = self._current_items()
+        if self.turns:
+            self.turns[-1] |= reply.model_dump(
+                include={"usage", "seconds", "first_token_seconds"}, exclude_none=True
+            )
         if reply.message:
             number = self._join(reply.message) if reply.kept else self._store(reply.message, dropped=True)
             items.append({"message": number})
@@ -143,30 +197,37 @@ class Timeline:
             items.append({"note": f"The request failed: {reply.error}"})
 
     def _number(self, entry: Entry) -> int:
-        source, history = entry.source, self._view.history
+        source, history = entry.source, self._context.history
         if source is not None and 0 <= source < len(history) and history[source] == entry.message:
             return self.history[source]
         return self.rewritten(entry.message, source)
 
     def _compaction(self, made: Compaction) -> None:
-        changes = []
+        changes, before = [], self._size()
         for change in made.replacements:
             numbers = [self._number(entry) for entry in change.entries]
             changes.append({"start": change.start, "stop": change.stop, "messages": numbers})
-            for entry in self._view.entries[change.start : change.stop]:
+            for entry in self._context.entries[change.start : change.stop]:
                 self._count(self._number(entry), -1)
             for number in numbers:
                 self._count(number, 1)
         self.pending.append({"compaction": len(self.compactions)})
         place = {"turn": len(self.turns) + 1, "step": len(self.steps)}
-        self.compactions.append(made.model_dump(include={"layer", "before", "after", "what"}) | place)
+        shown = made.model_dump(include={"layer", "before", "after", "what"})
+        if made.before is None and made.after is None:  # the log gives no sizes
+            shown |= {"before": before, "after": self._size(), "estimated": True}
+        self.compactions.append(shown | place)
         self.steps.append({"changes": changes})
+
+
+def outcome(end: End) -> str:
+    """With the check's result, where the status does not give it: a run may pass it and run out of turns."""
+    if end.check_passed is None or end.status in ("accepted", "rejected"):
+        return end.status
+    return f"{end.status}, check {'passed' if end.check_passed else 'failed'}"
 
 
 def _about(call: Call) -> str:
     """A call in a few words, to head its result."""
-    try:
-        first = next(value for value in json.loads(call.arguments).values() if isinstance(value, str))
-    except (ValueError, AttributeError, StopIteration, RecursionError):
-        return call.name
-    return f"{call.name} {' '.join(first[:160].split())}"
+    first = next((value for value in arguments_of(call).values() if isinstance(value, str)), "")
+    return " ".join([call.name, *first[:ABOUT_CHARACTERS].split()])

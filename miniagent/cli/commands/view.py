@@ -9,12 +9,14 @@ from pathlib import Path
 import click
 
 from miniagent.cli import options
-from miniagent.cli.commands.export import save
 from miniagent.cli.ui.terminal import console, plain
+from miniagent.compaction.registry import make_policy
 from miniagent.paths import data_folder, private_folder
-from miniagent.report.viewer import render
+from miniagent.report.viewer import is_viewer_page, render
 from miniagent.trace.catalog import locate
 from miniagent.trace.importers import open_log
+from miniagent.trace.importers.log_file import unpacked_name
+from miniagent.workspace.outputs import check_output, save_output
 
 
 @click.command()
@@ -34,6 +36,13 @@ from miniagent.trace.importers import open_log
     multiple=True,
     help="Try the triggers and strategies at this size too. May be repeated.",
 )
+@click.option(
+    "--strategy",
+    "strategies",
+    metavar="NAME",
+    multiple=True,
+    help="Try only this strategy. May be repeated. A long history gets what-ifs only with this or --budget.",
+)
 @options.tokenizer
 @options.tuning
 @click.option("--redact", is_flag=True, help="Replace home paths and key-like strings, for sharing.")
@@ -42,19 +51,26 @@ def view(
     traces: tuple[Path, ...],
     output: Path | None,
     budgets: tuple[int, ...],
+    strategies: tuple[str, ...],
     tokenizer: str | None,
     tuning: dict[str, str],
     redact: bool,
     no_open: bool,
 ) -> None:
     """Write traces, or other agents' logs, as one HTML page, and open it. Several are shown side by side."""
-    stems = [Path(path.name.removesuffix(".gz")).stem for path in traces]
+    for strategy in strategies:
+        make_policy(strategy, tuning)  # a wrong name is refused before the logs are read
+    paths = [locate(path) for path in traces]
+    stems = [Path(unpacked_name(path.absolute())).stem for path in traces]
     names = [f"{stem} ({at})" if stems.count(stem) > 1 else stem for at, stem in enumerate(stems, 1)]
-    opened = [(name, open_log(locate(path))) for name, path in zip(names, traces, strict=True)]
-    with console(stderr=True).status("Trying every strategy on the history"):
-        text = render(opened, tokenizer=tokenizer, budgets=budgets, tuning=tuning, redact=redact)
-    output = output or private_folder(data_folder()) / "views" / f"{'+'.join(stems)[:60]}.html"
-    save(output, text, inputs=list(traces))
+    output = output or private_folder(data_folder() / "views") / f"{'+'.join(stems)[:60]}.html"
+    check_output(output, is_viewer_page, paths)
+    with console(stderr=True).status("Writing the page"):
+        opened = [(name, open_log(path)) for name, path in zip(names, paths, strict=True)]
+        text = render(
+            opened, tokenizer=tokenizer, budgets=budgets, strategies=strategies, tuning=tuning, redact=redact
+        )
+    save_output(output, text, is_viewer_page, paths)
     click.echo(plain(str(output)))
     if not no_open and sys.stdout.isatty():
         open_in_browser(output)

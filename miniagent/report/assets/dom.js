@@ -29,6 +29,7 @@ const shape = (spec, ...children) =>
 const NUMBERS = new Intl.NumberFormat("en");
 const figure = (value) => (value == null ? "?" : NUMBERS.format(value));
 const counted = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
+const seconds = (value) => `${value < 10 ? value.toFixed(2) : figure(Math.round(value))} s`;
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 const highest = (values) => values.reduce((most, value) => Math.max(most, value ?? 0), 0);
 const largest = (items, size) => items.reduce((best, item) => (size(item) > size(best) ? item : best), items[0]);
@@ -36,10 +37,15 @@ const key = (kind, label) => el("span", el(`span.key.${kind}`), label);
 const section = (id, title, lead, ...body) =>
   el("section", { id, "aria-label": title }, el("h2", title), lead && el("p.muted", lead), body);
 
-/** A disclosure whose body is made when it is first opened. */
+/** A disclosure whose body is made when it is first opened. `node.unfold()` opens it at once. */
 function folded(spec, summary, body) {
   const node = el(spec, el("summary", summary));
-  node.addEventListener("toggle", () => node.append(body()), { once: true });
+  const complete = () => node.children.length === 1 && node.append(body());
+  node.addEventListener("toggle", complete);
+  node.unfold = () => {
+    complete();
+    node.open = true;
+  };
   return node;
 }
 

@@ -34,18 +34,20 @@ function triggersSection(run) {
   return section("triggers", "Other agents' triggers", lead, control, cards);
 }
 
-function checkCell({ kept }) {
+function checkCell({ kept, lost, of }) {
   if (kept === null) return el("td.check.muted", { title: "Nothing to lose" }, "–");
-  return kept ? el("td.check.good", "✓ kept") : el("td.check.bad", "✗ lost");
+  if (kept) return el("td.check.good", "✓ kept");
+  if (lost < of) return el("td.check.partly", `${lost} of ${of} lost`);
+  return el("td.check.bad", of > 1 ? `✗ all ${of} lost` : "✗ lost");
 }
 
-function whatIfRow(row, chosen, choose) {
-  const size = row.refusal ? "not sent" : figure(row.tokens);
+function whatIfRow(run, row, choose) {
+  const size = row.refusal ? "not sent" : approximate(run, figure(row.tokens));
   const fault = row.fits || row.refusal ? "" : row.tokens > row.budget ? "over: " : "unpaired: ";
   return el(
     "tr",
     { click: choose },
-    el("th", { scope: "row" }, el("button.link", { "aria-pressed": chosen }, row.strategy)),
+    el("th", { scope: "row" }, el("button.link", { "aria-pressed": false }, row.strategy)),
     el(row.fits ? "td.number" : "td.number.bad", fault, size),
     el("td.number", figure(row.compactions)),
     el("td.number", figure(row.summaries), row.stand_in && "*"),
@@ -54,7 +56,7 @@ function whatIfRow(row, chosen, choose) {
 }
 
 function whatIfDetail(run, row) {
-  const recorded = run.turns.map((turn) => turn.local);
+  const recorded = run.recorded_sizes;
   const label = `Tokens in each request under ${row.strategy}`;
   const top = highest([...recorded, ...row.sizes, row.budget]);
   const lines = [{ name: "budget", tokens: row.budget }];
@@ -79,6 +81,11 @@ function whatIfDetail(run, row) {
 }
 
 function whatIfSection(run) {
+  if (!run.budgets) {
+    const command = el("code", "miniagent view LOG --budget 8000 --strategy ledger");
+    const how = el("p.muted", "Ask for the budgets and strategies that you want: ", command);
+    return section("what-if", "Under another strategy", "Not worked out for this page: each one replays the whole history.", how);
+  }
   const first = run.budgets[0].rows;
   const [body, detail, footnote] = [el("tbody"), el("div.columns", { id: "what-if-detail" }), el("p.muted")];
   let chosen = run.strategy === "ledger" ? "truncate" : "ledger";
@@ -88,7 +95,7 @@ function whatIfSection(run) {
       for (const button of body.querySelectorAll("button")) button.ariaPressed = button.textContent === chosen;
       fill(detail, whatIfDetail(run, row));
     };
-    fill(body, rows.map((row) => whatIfRow(row, false, choose(row))));
+    fill(body, rows.map((row) => whatIfRow(run, row, choose(row))));
     fill(footnote, rows.some((row) => row.stand_in) && "* No model was given. A blank stand-in takes each summary's room, so a real summary might keep more.");
     choose(rows.find((row) => row.strategy === chosen) ?? rows[0])();
   };
@@ -99,7 +106,7 @@ function whatIfSection(run) {
     first[0].checklist.map(({ item }) => el("th.check", sentence(item).slice(0, -1))),
   );
   const lead =
-    `The last request, had the agent done the same things under each strategy: ${figure(first[0].before)} tokens ` +
+    `The last request, had the agent done the same things under each strategy: ${approximate(run, figure(first[0].before))} tokens ` +
     `uncompacted, by ${run.lab_ruler}. This is arithmetic and evidence, not what the model would have done.`;
   const control = slider("Budget", run.budgets, run.first_budget, show);
   control.append(el("span.muted", "Add others with --budget."));

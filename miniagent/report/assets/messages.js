@@ -2,6 +2,28 @@
 
 const PREVIEW = { lines: 6, characters: 500 };
 const ROLES = { system: "System", user: "User", assistant: "Assistant", tool: "Result" };
+const ORIGINS = {
+  nudge: "asks for a better reply",
+  wrap_up: "asks for an answer",
+  check: "the check failed",
+  briefing: "done for the model",
+  steer: "typed during the job",
+  undo: "undo or redo",
+  shell: "the user's command",
+  background: "background command",
+  note: "stands for older turns",
+  progress: "the model's checkpoint",
+  filler: "filler for the template",
+};
+const STATUSES = {
+  failed: "failed",
+  timed_out: "timed out",
+  interrupted: "interrupted",
+  refused: "refused",
+  declined: "declined by the user",
+  unasked: "nobody to approve it",
+};
+const SLOW_SECONDS = 1;
 
 /** Long text starts as its first lines, which keeps a long history light. */
 function textBlock(text) {
@@ -15,7 +37,7 @@ function textBlock(text) {
   };
   button.addEventListener("click", () => show(button.getAttribute("aria-expanded") === "false"));
   show(false);
-  return el("div.text", pre, button);
+  return Object.assign(el("div.text", pre, button), { expand: () => show(true) });
 }
 
 /** A call with its strings unescaped, which is how code is readable. */
@@ -30,32 +52,65 @@ function callText({ name, arguments: text }) {
   }
 }
 
-/** With `sent`, only what was in the request, and as it stood there. */
-function messageCard(run, number, sent = false) {
-  const message = run.messages[number];
+/** A count that the page made, not the run: marked unless its ruler is exact, and the run's own. */
+const approximate = (run, text) => (run.messages_exact ? text : `≈ ${text}`);
+const wholeTokens = (message) => message.output_tokens ?? message.tokens;
+const roleOf = (message) => (message.synthetic && message.role === "user" ? "Harness" : ROLES[message.role]);
+
+function sourceTag(message) {
+  if (message.dropped) return "not kept";
+  if (message.original !== undefined) return "rewritten";
+  if (message.origin) return ORIGINS[message.origin] ?? message.origin;
+  return message.synthetic && message.role !== "user" && "by the harness";
+}
+
+function resultTags({ status, exit_code: code, check_passed: passed }) {
+  const words = status === "failed" && code != null ? `exit ${code}` : STATUSES[status];
+  return [
+    words && el("span.tag.bad", words),
+    passed != null && el(passed ? "span.tag.good" : "span.tag.bad", passed ? "check passed" : "check failed"),
+  ];
+}
+
+/** The text that a message was cut from, if it was. */
+function wholeOf(run, message) {
   const original = run.messages[message.original];
-  const aside = (title, text) => text && folded("details", title, () => el("pre", text));
-  const tag = message.dropped ? "not kept" : original ? "rewritten" : message.synthetic && "by the harness";
+  const output = message.output ?? original?.output;
+  if (output) return [`Whole output (${figure(output.length)} characters)`, output];
+  return original && ["The original", [original.text, ...(original.calls ?? []).map(callText)].join("\n")];
+}
+
+const aside = (spec, title, text) => text && folded(spec, title, () => el("pre", text));
+
+/** With `sent`, only what was in the request, and as it stood there. */
+function messageCard(run, number, { sent = false, reasoning = !sent } = {}) {
+  const message = run.messages[number];
+  const [tag, whole] = [sourceTag(message), wholeOf(run, message)];
+  const before = whole && wholeTokens(run.messages[message.original] ?? message);
+  const size = `${whole ? `${figure(before)} → ` : ""}${counted(message.tokens, "token")}`;
   return el(
     "article.message",
     { "data-message": number },
     el(
       "div.head",
-      el("b", key(message.role, ROLES[message.role])),
-      tag && el("span.warning", tag),
+      el("b", key(message.role, roleOf(message))),
+      tag && el("span.tag.warning", tag),
+      message.result && resultTags(message.result),
+      message.images && el("span.tag", counted(message.images, "image")),
       el("span.clip", message.about),
-      el("span.number", original && `${figure(original.tokens)} → `, counted(message.tokens, "token")),
+      el("span.number", message.seconds >= SLOW_SECONDS && `${seconds(message.seconds)} · `, approximate(run, size)),
     ),
-    !sent && aside("Reasoning", message.reasoning),
+    reasoning && aside("details", "Reasoning", message.reasoning),
+    whole && aside("details.whole", ...whole),
     message.text.trim() && textBlock(message.text),
     message.calls?.map((call) => el("div.call", textBlock(sent ? `${call.name} ${call.arguments}` : callText(call)))),
-    aside("The original", original && [original.text, ...(original.calls ?? []).map(callText)].join("\n")),
-    aside(`Whole output (${figure(message.output?.length)} characters)`, message.output),
   );
 }
 
-const messageList = (run, numbers, ...first) =>
-  el("div.scroller.stack", { tabindex: 0 }, first, numbers.map((number) => messageCard(run, number, true)));
+function messageList(run, numbers, { reasoning = false, first = [] } = {}) {
+  const cards = numbers.map((number) => messageCard(run, number, { sent: true, reasoning }));
+  return el("div.scroller.stack", { tabindex: 0 }, first, cards);
+}
 
 /** The numbers of the messages in the context after so many of the run's steps. */
 function contextAfter(run, steps) {
@@ -84,7 +139,7 @@ function beforeAndAfter(run, made) {
 }
 
 const whenMade = (run, made) => (made.turn > run.turns.length ? "After the last turn" : `Before turn ${made.turn}`);
-const sizeChange = (made) => `${figure(made.before)} → ${figure(made.after)}`;
+const sizeChange = (made) => `${made.estimated ? "≈ " : ""}${figure(made.before)} → ${figure(made.after)}`;
 
 function compactionsSection(run) {
   const top = highest(run.compactions.flatMap((made) => [made.before, made.after])) || 1;
@@ -109,7 +164,7 @@ function compactionsSection(run) {
 
 function openCompaction(at) {
   const row = document.getElementById(`compaction-${at}`);
-  row.open = true;
+  row.unfold();
   row.scrollIntoView();
   row.firstChild.focus();
 }
@@ -128,6 +183,10 @@ function transcriptItem(run, item) {
     const title = `Sidechain, outside this context: ${name} (${counted(messages.length, "message")}${size})`;
     return folded("details.sidechain", title, () => el("div.stack", messages.map((at) => messageCard(run, at))));
   }
-  const output = item.output && folded("details", "The check's output", () => el("pre", item.output));
-  return el("div.muted", el("p", item.note), output);
+  if ("observed" in item) {
+    const lines = ({ kind, question, answer }) => `${kind} ${JSON.stringify(question)}\n→ ${JSON.stringify(answer)}`;
+    const kinds = [...new Set(item.observed.map(({ kind }) => kind))].join(", ");
+    return aside("details.observed.muted", `Given to compaction from outside the history: ${kinds}`, item.observed.map(lines).join("\n\n"));
+  }
+  return el("div.muted", el("p", item.note), item.more && aside("details", ...item.more));
 }

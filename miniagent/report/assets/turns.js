@@ -1,53 +1,18 @@
 // The bars, the chosen turn's figures and the transcript, which follow one another.
 
-function barsExplained(run) {
-  const reported = run.turns.some((turn) => turn.usage);
-  if (run.imported) {
-    const usage = reported
-      ? "Server usage is the real size: it also covers what the log leaves out, often the system prompt and tools."
-      : "The log reports no server usage.";
-    return `Bars are estimates from the log, by ${run.ruler}. ${usage}`;
-  }
-  return `Bars are the local count of each request, by ${run.ruler}.${reported ? "" : " No server reported usage."}`;
-}
-
-function turnFigures(run, turn) {
-  const row = (spec, name, value, share = "") =>
-    el(spec, el("th", { scope: "row" }, name), el("td.number", value), el("td.number.muted", share));
-  const share = (tokens) => `${Math.round((100 * tokens) / (turn.local || 1))}%`;
-  const { usage } = turn;
-  const gap = unlogged(run, turn);
-  return el(
-    "table",
-    el(
-      "tbody",
-      PARTS.map((name, at) => row("tr", key(name, name), figure(turn.parts[at]), share(turn.parts[at]))),
-      row("tr.total", run.exact ? "Local count" : "Local estimate", figure(turn.local)),
-      gap > 0 && row("tr", key("unlogged", "not in the log"), `≈ ${figure(gap)}`),
-      row("tr.total", "Server usage", usage ? figure(usage.prompt_tokens) : "none"),
-      usage?.cached_tokens != null && row("tr", "of it cached", figure(usage.cached_tokens)),
-      usage && row("tr", "reply", figure(usage.completion_tokens)),
-      usage && run.window && row("tr", "room in the window", figure(run.window - usage.prompt_tokens)),
-    ),
-  );
-}
-
-function largestResult(run, numbers) {
-  const results = numbers.filter((number) => run.messages[number].role === "tool");
-  return largest(results, (number) => run.messages[number].tokens);
-}
+const TURNS_DRAWN = 300; // of the transcript at a time, so that a long one opens at once
 
 function requestAsSent(run, turn) {
   const tools = run.toolsets[turn.tools];
+  const otherForm = (run.text_calls && "with tools and calls as plain text") || (run.wire !== "chat" && `in the ${run.wire} format`);
   const caveat = run.imported
-    ? "Rebuilt from the log. The agent may have sent more, such as its system prompt."
-    : run.text_calls && "Tools and calls were sent as plain text. `miniagent show` prints that form.";
-  return messageList(
-    run,
-    contextAfter(run, turn.step),
+    ? "Rebuilt from the log. The agent may have sent more than it logged."
+    : otherForm && `It was sent ${otherForm}. \`miniagent show\` prints that form.`;
+  const first = [
     caveat && el("p.muted", caveat),
     tools && el("article.message", el("div.head", el("b", key("tools", "Tools"))), textBlock(tools)),
-  );
+  ];
+  return messageList(run, contextAfter(run, turn.step), { reasoning: turn.sends_reasoning, first });
 }
 
 class Explorer {
@@ -55,6 +20,7 @@ class Explorer {
     this.run = run;
     this.turn = 0;
     this.sent = false;
+    this.blocks = new Map(); // the turns that are drawn, by number
     this.chart = this.makeChart();
     this.transcript = this.makeTranscript();
     this.request = el("div", { id: "request", hidden: "" });
@@ -96,36 +62,60 @@ class Explorer {
   }
 
   makeTranscript() {
-    const { run } = this;
-    this.blocks = run.turns.map((turn, at) => {
-      const choose = () => this.turn !== at + 1 && this.choose(at + 1, false);
-      const items = at === run.turns.length - 1 ? [...turn.items, ...run.pending] : turn.items;
-      return el(
-        "div.turn.stack",
-        { "data-turn": at + 1, click: choose, focusin: choose },
-        el("div.row", el("button.link", `Turn ${at + 1}`), el("span.muted", `${figure(sizeOf(turn))} tokens sent`)),
-        items.map((item) => transcriptItem(run, item)),
-      );
-    });
     const scroll = () => {
       const { scrollTop, scrollHeight, clientHeight, hidden } = this.transcript;
       if (hidden || scrollTop === this.placed) return; // the page scrolled it, not the reader
       this.placed = null;
-      const block = this.blocks[this.turn - 1];
-      const focused = block.contains(document.activeElement);
+      const block = this.blocks.get(this.turn);
+      const focused = block?.contains(document.activeElement);
       if (focused && block.offsetTop < scrollTop + clientHeight && block.offsetTop + block.offsetHeight > scrollTop) return;
-      const edge = scrollTop + clientHeight >= scrollHeight - 1 ? Infinity : scrollTop + 40;
-      const turn = this.blocks.findLastIndex((other) => other.offsetTop <= edge) + 1;
+      const edge = scrollTop + clientHeight >= scrollHeight - 1 ? Infinity : scrollTop + 60;
+      const [turn] = [...this.blocks].findLast(([, other]) => other.offsetTop <= edge) ?? [this.turn];
       if (turn !== this.turn) this.choose(turn, false);
     };
-    return el("div.scroller", { id: "transcript", tabindex: 0, "aria-label": "Transcript", scroll }, this.blocks);
+    return el("div.scroller", { id: "transcript", tabindex: 0, "aria-label": "Transcript", scroll });
+  }
+
+  itemsOf(number) {
+    const { turns, pending } = this.run;
+    return number === turns.length ? [...turns.at(-1).items, ...pending] : turns[number - 1].items;
+  }
+
+  makeBlock(number) {
+    const { run } = this;
+    const choose = () => !this.revealing && this.turn !== number && this.choose(number, false);
+    return el(
+      "div.turn.stack",
+      { "data-turn": number, click: choose, focusin: choose },
+      el("div.row", el("button.link", `Turn ${number}`), el("span.muted", `${figure(sizeOf(run.turns[number - 1]))} tokens sent`)),
+      this.itemsOf(number).map((item) => transcriptItem(run, item)),
+    );
+  }
+
+  /** A turn's block. If it is not drawn, the turns around it take the place of those that are. */
+  blockOf(number) {
+    if (this.blocks.has(number)) return this.blocks.get(number);
+    const count = this.run.turns.length;
+    const first = Math.max(1, Math.min(number - TURNS_DRAWN / 2, count - TURNS_DRAWN + 1));
+    const last = Math.min(count, first + TURNS_DRAWN - 1);
+    this.blocks = new Map();
+    for (let at = first; at <= last; at++) this.blocks.set(at, this.makeBlock(at));
+    this.blocks.get(this.turn)?.setAttribute("aria-current", true);
+    const onward = (label, to) => el("button.link.onward", { click: () => this.choose(to) }, label);
+    fill(
+      this.transcript,
+      first > 1 && onward(`Show the turns before ${figure(first)}`, first - 1),
+      [...this.blocks.values()],
+      last < count && onward(`Show the turns after ${figure(last)}`, last + 1),
+    );
+    return this.blocks.get(number);
   }
 
   choose(wanted, follow = true) {
     const { run } = this;
-    this.blocks[this.turn - 1]?.removeAttribute("aria-current");
+    this.blocks.get(this.turn)?.removeAttribute("aria-current");
     this.turn = Math.max(1, Math.min(run.turns.length, wanted));
-    const [turn, block] = [run.turns[this.turn - 1], this.blocks[this.turn - 1]];
+    const [turn, block] = [run.turns[this.turn - 1], this.blockOf(this.turn)];
     block.setAttribute("aria-current", true);
     this.chart.point(this.turn);
     this.chart.ariaValueNow = this.turn;
@@ -133,17 +123,17 @@ class Explorer {
     this.title.textContent = `Turn ${this.turn} of ${run.turns.length}`;
     this.arrows[0].disabled = this.turn === 1;
     this.arrows[1].disabled = this.turn === run.turns.length;
-    const result = largestResult(run, contextAfter(run, turn.step));
+    const result = largestResult(run, contextAfter(run, turn.step), (message) => message.tokens);
     const click = () => {
       this.show(true);
       this.reveal(this.request.firstChild, result);
     };
     fill(
       this.figures,
+      whatWasAdded(run, this.turn, (number) => this.findInTranscript(number)),
       turnFigures(run, turn),
       result !== undefined &&
-        el("button.link", { click }, `Largest result here: ${counted(run.messages[result].tokens, "token")}`),
-      turn.items.filter((item) => "compaction" in item).map((item) => transcriptItem(run, item)),
+        el("button.link", { click }, `Largest result here: ${approximate(run, counted(run.messages[result].tokens, "token"))}`),
     );
     if (this.sent) {
       fill(this.request, requestAsSent(run, turn));
@@ -154,27 +144,38 @@ class Explorer {
   }
 
   show(sent) {
-    this.sent = this.transcript.hidden = sent;
+    this.sent = sent;
+    this.transcript.hidden = sent;
     this.request.hidden = !sent;
     this.modes.forEach((button, at) => button.setAttribute("aria-pressed", at === Number(sent)));
     this.choose(this.turn);
   }
 
-  /** Opens a message in full, and brings it into view. */
+  /** Opens a message in full, or the whole text that it was cut from, and brings it into view. */
   reveal(scroller, number) {
     const card = scroller.querySelector(`[data-message="${number}"]`);
     scroller.querySelector(".found")?.classList.remove("found");
     card.classList.add("found");
-    card.querySelector(".more[aria-expanded=false]")?.click();
+    const whole = card.querySelector(".whole");
+    if (whole) whole.unfold();
+    else card.querySelector(".text")?.expand();
     card.tabIndex = -1;
+    this.revealing = true;
     card.focus({ preventScroll: true });
+    this.revealing = false;
     scroller.scrollTop = card.offsetTop - 8;
     this.placed = this.transcript.scrollTop;
     scroller.scrollIntoView({ block: "nearest" });
   }
 
+  turnHolding(number) {
+    return this.run.turns.findIndex((_, at) => this.itemsOf(at + 1).some((item) => item.message === number)) + 1;
+  }
+
+  /** The chosen turn stays, so that its list of what was added stays too. */
   findInTranscript(number) {
     this.show(false);
+    this.blockOf(this.turnHolding(number));
     this.reveal(this.transcript, number);
   }
 }

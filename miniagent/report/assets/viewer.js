@@ -1,5 +1,7 @@
 // The page: a table of all the runs when there are several, then one run in full.
 
+const checkClass = (run) => ({ true: ".good", false: ".bad" })[run.outcome?.check_passed] ?? "";
+
 function badges(run) {
   const plain = [
     run.imported && `imported: ${run.source}`,
@@ -7,10 +9,11 @@ function badges(run) {
     run.strategy && `strategy: ${run.strategy}`,
     run.budget && `budget: ${figure(run.budget)}`,
     run.window && `window: ${figure(run.window)}`,
-    run.facts.Outcome !== "not recorded" && run.facts.Outcome,
+    run.profile && `profile: ${run.profile}`,
   ];
   const scripted = run.scripted && el("span.badge.warning", "Scripted: no model wrote these replies");
-  return el("div.row", scripted, plain.map((text) => text && el("span.badge", text)));
+  const outcome = run.outcome && el(`span.badge${checkClass(run)}`, run.outcome.text);
+  return el("div.row", scripted, outcome, plain.map((text) => text && el("span.badge", text)));
 }
 
 function tiles(run, explorer) {
@@ -18,13 +21,17 @@ function tiles(run, explorer) {
     el(click ? "button.tile" : "div.tile", click ? { click } : {}, el("span.muted", name), el("b", value), el("span.muted.clip", detail));
   const peak = largest(run.turns, sizeOf);
   const turn = run.turns.indexOf(peak) + 1;
-  const result = largestResult(run, run.history);
+  const result = largestResult(run, run.history, wholeTokens);
+  const findResult = () => {
+    explorer.choose(explorer.turnHolding(result));
+    explorer.findInTranscript(result);
+  };
   const [message, made] = [run.messages[result], run.compactions[0]];
   return el(
     "div.tiles",
     tile("Turns", figure(run.turns.length), counted(run.history.length, "message")),
     tile("Largest request", figure(sizeOf(peak)), `turn ${turn}, ${peak.usage ? "server usage" : "local count"}`, () => explorer.choose(turn)),
-    tile("Largest result", figure(message?.tokens ?? 0), message?.about ?? "no calls", message && (() => explorer.findInTranscript(result))),
+    tile("Largest result", message ? approximate(run, figure(wholeTokens(message))) : "0", message?.about ?? "no calls", message && findResult),
     tile("Compactions", figure(run.compactions.length), made ? `first ${whenMade(run, made).toLowerCase()}` : "none", made && (() => openCompaction(0))),
   );
 }
@@ -49,7 +56,7 @@ function sideBySide(runs) {
       "tbody",
       row("Replies", (run) => (run.scripted ? el("span.badge.warning", "Scripted") : run.model || "not recorded")),
       row("Strategy", (run) => (run.strategy ?? "the agent's own") + (run.budget ? `, budget ${figure(run.budget)}` : "")),
-      Object.keys(runs[0].facts).map((name) => row(name, (run) => run.facts[name])),
+      Object.keys(runs[0].facts).map((name) => row(name, (run) => (name === "Outcome" ? el(`b${checkClass(run)}`, run.facts[name]) : run.facts[name]))),
     ),
   );
   const drawn = runs.filter((run) => run.turns.length);
@@ -59,7 +66,7 @@ function sideBySide(runs) {
   return section("side-by-side", "Side by side", lead, el("div.wide", table), contextLegend(...runs), charts);
 }
 
-function start({ runs, redacted }) {
+function start({ runs, redacted, heading, back }) {
   const several = runs.length > 1;
   const current = el("div.run");
   const tabs = runs.map((run, at) => el("button", { click: () => open(at) }, run.name));
@@ -67,11 +74,11 @@ function start({ runs, redacted }) {
     tabs.forEach((tab, other) => tab.setAttribute("aria-pressed", other === at));
     fill(current, runPage(runs[at], several ? "h2" : "h1"));
   };
-  open(0);
+  open(back ? runs.length - 1 : 0); // of a study's pair, the compacted run is the one to read
   fill(
     document.querySelector("main"),
-    el("p.brand", "miniagent view"),
-    several && [el("h1", counted(runs.length, "run")), sideBySide(runs), el("nav.row", { "aria-label": "Runs" }, tabs)],
+    back ? el("p.brand", el("a", { href: back }, "← Back to the report")) : el("p.brand", "miniagent view"),
+    several && [el("h1", heading || counted(runs.length, "run")), sideBySide(runs), el("nav.row", { "aria-label": "Runs" }, tabs)],
     current,
     redacted && el("footer", "Home paths and key-like strings were replaced."),
   );

@@ -48,7 +48,7 @@ def open_log(path: Path) -> Trace:
     log = Builder()
     # The readers take each field as they expect it. Whatever that raises is reported here, with its place.
     try:
-        return Trace(_events(source, log), torn=source.torn is not None)
+        return Trace(_events(source, log), torn=source.torn is not None, size=source.size)
     except Corrupt:
         raise
     except ValidationError as error:

@@ -38,6 +38,7 @@ class Source:
     path: Path
     lines: list[Any]
     """One value a line, None for a blank one. A document is one value, however many lines it takes."""
+    size: int = 0  # in bytes, unpacked
     torn: int | None = None  # the number of a last line that was cut short
 
     @cached_property
@@ -79,7 +80,9 @@ def is_trace(path: Path) -> bool:
 def read_source(path: Path) -> Source:
     try:
         with _opened(path) as file:
-            return _parse(path, file)
+            source = _parse(path, file)
+            source.size = file.tell()
+            return source
     except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
         raise Corrupt(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
