@@ -15,6 +15,13 @@ def data_folder() -> Path:
     )
 
 
+def cache_folder() -> Path:
+    """Where commands' package caches are. On macOS this path has no space, unlike the data folder's."""
+    if os.environ.get("MINIAGENT_HOME"):
+        return data_folder() / "caches"
+    return Path(platformdirs.user_cache_dir("miniagent")) / "packages"
+
+
 def private_folder(path: Path) -> Path:
     """Make a folder, and any missing above it, for its owner alone."""
     for folder in (*reversed(path.parents), path):

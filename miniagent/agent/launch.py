@@ -3,21 +3,25 @@
 import contextlib
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from miniagent.agent import background_news
 from miniagent.agent.asking import Asker
 from miniagent.agent.connect import Backend
-from miniagent.agent.frontend import Frontend, Silent
+from miniagent.agent.frontend import Frontend
+from miniagent.agent.inbox import Inbox
 from miniagent.agent.loop import Agent
-from miniagent.agent.rules import RULES_FILE, project_rules
+from miniagent.agent.rules import project_rules
 from miniagent.agent.summariser import recording_summariser
 from miniagent.agent.system_prompt import system_prompt
+from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
 from miniagent.history.events import Added, Event, Header, Notice, Setup
 from miniagent.history.messages import Message
-from miniagent.paths import data_folder, private_folder, user_file
+from miniagent.paths import cache_folder, data_folder, private_folder, user_file
 from miniagent.session.session import Session
 from miniagent.text.secrets import Secrets
 from miniagent.tokens.counter import RequestCounter, Ruler
@@ -42,72 +46,88 @@ class Place(NamedTuple):
 
     workspace: Path
     network: bool = False
-    mode: Mode | None = "ask"
+    mode: Mode = "ask"
     hidden: Sequence[Path] = ()  # besides miniagent's own data and settings
     archive: Path | None = None
-    secrets: Secrets | None = None
+
+
+@dataclass
+class Parts:
+    """What a conversation gives each agent that it opens."""
+
+    settings: Settings
+    place: Place
+    frontend: Frontend
+    secrets: Secrets
+    permissions: Permissions
+    inbox: Inbox = field(default_factory=Inbox)
+    cancel: threading.Event = field(default_factory=threading.Event)
 
 
 def opening(backend: Backend, workspace: Path, task: str, secrets: Secrets | None = None) -> list[Event]:
     """The system prompt and the task, once it is clear that they fit."""
-    secrets = secrets or Secrets(backend.key)
-    rules, setup = secrets.mask(project_rules(workspace)), backend.setup
+    secrets, setup = secrets or Secrets(backend.key), backend.setup
     counter, budget = RequestCounter(backend.ruler(setup), setup.tools, setup.profile), setup.budget or 0
-    headed = f"The project's rules, from {RULES_FILE}:\n{rules}" if rules else ""
+    files = project_rules(workspace)
+    rules = secrets.mask("\n\n".join(f"The project's rules, from {name}:\n{files[name]}" for name in files))
     messages = [
-        Message(role="system", content=system_prompt(workspace, headed, counter.text, budget)),
+        Message(role="system", content=system_prompt(workspace, rules, counter.text, budget)),
         Message(role="user", content=secrets.mask(task)),
     ]
-    parts, ruled = counter.parts(messages), counter.text(rules)
-    if (fixed := sum(parts.values())) + LEAST_ROOM > budget:
-        sizes = f"{fixed - parts['user'] - ruled:,} for system and tools, {parts['user']:,} for the task"
+    parts, rule_tokens, names = counter.parts(messages), counter.text(rules), " and ".join(files)
+    fixed = sum(parts.values())
+    if fixed + LEAST_ROOM > budget:
+        sizes = (
+            f"{fixed - parts['user'] - rule_tokens:,} for system and tools, {parts['user']:,} for the task"
+        )
+        if rules:
+            sizes += f", {rule_tokens:,} for {names}"
         raise MiniagentError(
-            f"the budget of {budget:,} tokens is too small: the fixed prompt takes {fixed:,} ({sizes}"
-            f"{f', {ruled:,} for {RULES_FILE}' if rules else ''}) and one step needs {LEAST_ROOM} more"
+            f"the budget of {budget:,} tokens is too small: the fixed prompt takes {fixed:,} ({sizes}) "
+            f"and one step needs {LEAST_ROOM} more"
         )
     events: list[Event] = [Added(message=message) for message in messages]
-    if ruled > budget // 8:
-        events.append(Notice(text=f"{RULES_FILE} takes {ruled:,} tokens, {ruled / budget:.0%} of the budget"))
+    if rule_tokens > budget // 8:
+        verb = "takes" if len(files) == 1 else "take"
+        events.append(
+            Notice(text=f"{names} {verb} {rule_tokens:,} tokens, {rule_tokens / budget:.0%} of the budget")
+        )
     return events
 
 
 @contextlib.contextmanager
 def start(
-    backend: Backend,
-    place: Place,
-    path: Path,
-    header: Header,
-    events: Sequence[Event],
-    frontend: Frontend | None = None,
-    cancel: threading.Event | None = None,
+    backend: Backend, parts: Parts, path: Path, header: Header, events: Sequence[Event]
 ) -> Iterator[Agent]:
     """An agent on a new trace that begins with `events`: an `opening`, or part of another trace."""
-    setup = _setup(backend, Archive(place.archive).folder)
-    frontend, cancel = frontend or Silent(), cancel or threading.Event()
+    setup = _setup(backend, Archive(parts.place.archive).folder)
     first = [header, setup, *events]
     with contextlib.closing(Writer.create(path, first)) as writer:
         if header.source in ("run", "chat"):
             catalog.register(path)
         for event in first:
-            frontend.event(event)
-        with _agent(backend, place, writer, first, setup, frontend, cancel) as agent:
+            parts.frontend.event(event)
+        session = _session(backend, parts, writer, first, setup)
+        if session.setup != setup:
+            session.record(setup)
+        with _agent(backend, parts, session, first) as agent:
             yield agent
 
 
 @contextlib.contextmanager
-def reopen(
-    backend: Backend, place: Place, path: Path, frontend: Frontend, cancel: threading.Event
-) -> Iterator[Agent]:
+def reopen(backend: Backend, parts: Parts, path: Path) -> Iterator[Agent]:
     """An agent that goes on with a trace, under the backend's settings."""
     writer, trace = Writer.reopen(path)
-    setup = _setup(backend, place.archive or _archive_of(trace.setup))
-    with (
-        contextlib.closing(writer),
-        _agent(backend, place, writer, trace.events, setup, frontend, cancel, again=True) as agent,
-    ):
-        agent.changes.recover()
-        agent.session.close_calls()
-        yield agent
+    with contextlib.closing(writer):
+        setup = _setup(backend, parts.place.archive or _archive_of(trace.setup))
+        session = _session(backend, parts, writer, trace.events, setup)
+        session.record(setup)
+        with _agent(backend, parts, session, trace.events) as agent:
+            agent.changes.recover()
+            session.close_calls()
+            if background_news.seem_to_run(session.context.history):
+                parts.inbox.post(background_news.ALL_ENDED, "background")
+            yield agent
 
 
 def _archive_of(setup: Setup) -> Path:
@@ -120,18 +140,9 @@ def _setup(backend: Backend, archive: Path) -> Setup:
     return backend.setup.model_copy(update={"archive": str(archive), "confinement": confinement()})
 
 
-@contextlib.contextmanager
-def _agent(
-    backend: Backend,
-    place: Place,
-    writer: Writer,
-    events: Sequence[Event],
-    setup: Setup,
-    frontend: Frontend,
-    cancel: threading.Event,
-    *,
-    again: bool = False,
-) -> Iterator[Agent]:
+def _session(
+    backend: Backend, parts: Parts, writer: Writer, events: Sequence[Event], setup: Setup
+) -> Session:
     def rulers(wanted: Setup) -> Ruler:
         try:
             return backend.ruler(wanted)
@@ -140,33 +151,53 @@ def _agent(
                 raise
             return Estimate()  # an earlier model's tokenizer, which nothing is counted with any more
 
-    session = Session(writer, rulers, frontend.event)
+    session = Session(writer, rulers, parts.frontend.event)
     session.load(events)
-    if again or session.setup != setup:
-        session.record(setup)
-    notices = [
-        *backend.notices,
-        *session.policy.warnings(session.resources),
-        *([] if confinement() else [UNCONFINED]),
-    ]
+    return session
+
+
+@contextlib.contextmanager
+def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Event]) -> Iterator[Agent]:
+    notices = [*backend.notices, *session.policy.warnings(session.resources)]
+    if not confinement():
+        notices.append(UNCONFINED)
     session.record(*(Notice(text=text) for text in notices))
-    archive = Archive(Path(setup.archive))
-    private_folder(data_folder())
-    hidden = [data_folder(), user_file().parent, *place.hidden]
-    sandbox = Sandbox(place.workspace, network=place.network, hidden=hidden, readable=[archive.folder])
+    archive = Archive(Path(session.setup.archive))
+    sandbox = _sandbox(parts, archive)
     changes = Changes(sandbox.root, session.record, events)
     with contextlib.closing(changes), contextlib.closing(sandbox):
         session.listeners.append(changes.apply)
-        session.summarise = recording_summariser(session, backend.model, cancel)
-        toolbox = Toolbox(
-            Access(
-                sandbox,
-                archive,
-                Permissions(place.mode or "copy"),
-                changes.track,
-                place.secrets or Secrets(backend.key),
-                frontend,
-                cancel,
-            )
+        session.summarise = recording_summariser(session, backend.model, parts.cancel)
+        access = Access(
+            sandbox, archive, parts.permissions, changes.track, parts.secrets, parts.frontend, parts.cancel
         )
-        yield Agent(session, Asker(session, backend.model, frontend.text, cancel), toolbox, changes)
+        access.background.on_end = lambda job: parts.inbox.post(
+            parts.secrets.mask(background_news.end_of(job)), "background"
+        )
+        asker = Asker(session, backend.model, parts.frontend.text, parts.cancel)
+        agent = Agent(session, asker, Toolbox(access), changes)
+        agent.inbox = parts.inbox
+        try:
+            yield agent
+        finally:
+            access.background.on_end = lambda job: None
+            with contextlib.suppress(OSError):  # it is not empty
+                archive.folder.rmdir()
+
+
+def _sandbox(parts: Parts, archive: Archive) -> Sandbox:
+    place, settings = parts.place, parts.settings
+    private_folder(archive.folder)  # now, since a background job's sandbox cannot be given it later
+    writable = [Path(name).expanduser() for name in settings.writable]
+    for folder in writable:
+        if not folder.exists():
+            parts.frontend.say(f"{folder} is set as writable, and does not exist")
+    return Sandbox(
+        place.workspace,
+        network=place.network,
+        hidden=[data_folder(), user_file().parent, cache_folder(), *place.hidden],
+        readable=[archive.folder],
+        writable=writable,
+        pass_env=settings.pass_env,
+        keep_cache=not place.hidden,  # a task's copy is used once
+    )

@@ -15,7 +15,7 @@ def recorded_settings(
     trace: Trace, own: bool, flags: Mapping[str, Any], project: Path | None, say: Callable[[str], None]
 ) -> Settings:
     """The trace's settings, under the user's flags. `own`: one of this user's runs wrote it."""
-    setup, now = trace.setup, load_settings(flags, project)
+    setup, now = trace.setup, load_settings(flags, project, use_openai_url=False)
     recorded: Json = {"seed": setup.seed, "budget": None if flags.get("window") else setup.budget}
     recorded |= setup.profile.chosen
     # A trace may be a stranger's, so only one from the user's own runs chooses the server.

@@ -3,12 +3,16 @@
 import importlib
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from miniagent import __version__
+from miniagent.cli.ui.escaping import plain
 from miniagent.errors import MiniagentError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Each is the function of that name in its module under commands/.
 COMMANDS = {
@@ -27,6 +31,7 @@ COMMANDS = {
     "bench": "Measure strategies: retention, chain, paired, run.",
     "fork": "Continue a run from one turn, with and without compaction.",
     "proxy": "Compact another agent's requests on their way to a server.",
+    "completion": "Print the script that completes these commands in a shell.",
 }
 
 
@@ -45,15 +50,40 @@ class Lazy(click.Group):
         command: click.Command = getattr(importlib.import_module(f"{self.package}.{name}"), name)
         return command
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """Without importing every command for its summary."""
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in self.summaries if name.startswith(incomplete)]
+        items = [CompletionItem(name, help=self.summaries[name]) for name in names]
+        return items + click.Command.shell_complete(self, ctx, incomplete)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(self.summaries.items()))
 
 
+def _with_command(args: list[str]) -> list[str]:
+    """`miniagent "TEXT"` is a conversation and `-p` a job, but a mistyped command is neither."""
+    if args and args[0] in (*COMMANDS, "-h", "--help", "--version"):
+        return args
+    if any(word.startswith(("-p", "-yp", "--prompt")) for word in args) and args[0].startswith("-"):
+        return ["run", *args]
+    if args and args[0] == "help":
+        return [*args[1:2], "--help"]
+    if args and not args[0].startswith("-") and len(args[0].split()) == 1:
+        import difflib
+
+        close = difflib.get_close_matches(args[0].lower(), COMMANDS, n=1, cutoff=0.7)
+        if close:
+            raise click.UsageError(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+    return ["chat", *args]
+
+
 class Commands(Lazy):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")):
-            args = ["chat", *args]
+        if args or not ctx.resilient_parsing:  # a shell that completes wants the commands' names
+            args = _with_command(args)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -63,8 +93,6 @@ class Commands(Lazy):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(1)
         except (MiniagentError, OSError) as error:
-            from miniagent.cli.ui.terminal import plain
-
             click.echo(f"miniagent: {plain(str(error))}", err=True)
             ctx.exit(2)
         except (KeyboardInterrupt, click.Abort):
@@ -80,7 +108,10 @@ class Commands(Lazy):
 )
 @click.version_option(__version__, prog_name="miniagent")
 def main() -> None:
-    """A minimal coding agent for local models, with context compaction built in."""
+    """A minimal coding agent for local models, with context compaction built in.
+
+    `miniagent "TEXT"` starts a conversation with TEXT, and `miniagent -p "TEXT"` does one job.
+    """
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from miniagent.toolbox.permissions import Mode
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _pairs(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    if bad := [value for value in values if "=" not in value]:
-        raise click.BadParameter(f"{bad[0]!r} is not KEY=VALUE")
+    for value in values:
+        if "=" not in value:
+            raise click.BadParameter(f"{value!r} is not KEY=VALUE")
     pairs = (value.split("=", 1) for value in values)
     return {key.strip().lower().replace("-", "_"): value.strip() for key, value in pairs}
 
@@ -23,6 +27,23 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
         return command
 
     return apply
+
+
+def _repeated(flag: str, metavar: str, text: str) -> Callable[[F], F]:
+    """An option that may be given several times. When it is not, the settings decide."""
+    return click.option(
+        flag,
+        metavar=metavar,
+        multiple=True,
+        help=text,
+        callback=lambda ctx, parameter, values: values or None,
+    )
+
+
+def mode(yes: bool, read_only: bool) -> "Mode":
+    if yes and read_only:
+        raise click.UsageError("--yes allows changes and --read-only forbids them: give one")
+    return "read_only" if read_only else "yes" if yes else "ask"
 
 
 POSITIVE = click.IntRange(min=1)
@@ -85,8 +106,14 @@ agent = together(
     click.option("--max-turns", type=POSITIVE, metavar="N", help="Most requests for one job."),
     check_retries,
     network,
+    _repeated("--writable", "FOLDER", "Let commands write in this folder too."),
+    _repeated("--pass-env", "NAME", "Give commands this variable, though it holds a secret."),
+    _repeated("--reveal", "NAME", "Do not mask this variable's value, or this file's."),
 )
 yes = click.option("--yes", "-y", is_flag=True, help="Edit and run commands without asking.")
+permissions = together(
+    yes, click.option("--read-only", is_flag=True, help="Allow no edit, and let commands only read.")
+)
 cwd = click.option(
     "--cwd", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Work in this folder."
 )

@@ -2,7 +2,11 @@
 
 import contextlib
 import os
+import re
+import shlex
+import sys
 import threading
+import unicodedata
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -12,10 +16,12 @@ from miniagent.history.archive import Archive
 from miniagent.history.messages import Call, Result
 from miniagent.text.secrets import Secrets
 from miniagent.toolbox.permissions import Action as Action
-from miniagent.toolbox.permissions import Nobody, Onlooker, Permissions
+from miniagent.toolbox.permissions import Answer, Nobody, Onlooker, Permissions
 from miniagent.toolbox.tool import ToolError
+from miniagent.workspace.background import Background
 from miniagent.workspace.sandbox import Sandbox
 
+IGNORES_CASE = sys.platform == "darwin"  # as its disks do by default
 NO_TERMINAL = "there is no terminal to ask the user on, and miniagent was not started with --yes"
 
 
@@ -36,31 +42,52 @@ class Access:
     secrets: Secrets = field(default_factory=Secrets)
     user: Onlooker = field(default_factory=Nobody)
     cancel: threading.Event = field(default_factory=threading.Event)
+    background: Background = field(default_factory=Background)
     call: Call = field(default_factory=lambda: Call(id="", name="", arguments="{}"))  # the one being made
 
     def ask(self, action: Action) -> None:
         """Returns only when the action may go ahead."""
+        if self.permissions.mode == "read_only":
+            raise ToolError("not done: the user chose read-only mode. Describe the change instead")
         if action.kind == "edit":
             self.user.preview(self.call, action)
-        answer = self.permissions.decide(self.call, action, self.user)
+        answer = self.offer(action) if self.permissions.would_ask(action) else Answer("once")
         if self.cancel.is_set():
             raise ToolError("not done: the user stopped the job")
-        if answer.allows:
-            return
         if answer.choice == "unasked":
             raise ToolError(f"not done: {NO_TERMINAL}", Result(status="unasked"))
-        why = f" They say: {answer.words}" if answer.words else ""
-        result = Result(status="declined", user_words=answer.words)
-        raise ToolError(f"not done: the user declined this {action.kind}.{why}", result)
+        if not answer.allows:
+            why = f" They say: {answer.words}" if answer.words else ""
+            result = Result(status="declined", user_words=answer.words)
+            raise ToolError(f"not done: the user declined this {action.kind}.{why}", result)
+
+    def offer(self, action: Action) -> Answer:
+        """The user's answer, if the mode lets them be asked."""
+        if not self.permissions.would_ask(action):
+            return Answer("unasked")
+        try:
+            answer = self.permissions.ask(self.call, action, self.user)
+        except KeyboardInterrupt:
+            self.cancel.set()
+            return Answer("no")
+        return answer._replace(words=self.secrets.mask(answer.words))
 
     def resolve(self, path: str, *, write: bool) -> Path:
-        root = self.sandbox.root
-        target = Path(os.path.realpath(root / os.path.expanduser(os.fsdecode(path.strip().encode()))))
-        if not write and target.is_relative_to(self.archive.folder.resolve()):
+        """Files may be edited in the workspace, and read also in its repository, the archive and $TMPDIR."""
+        sandbox, root = self.sandbox, self.sandbox.root
+        name = os.path.expanduser(os.fsdecode(_unquoted(path.strip(), root).encode()))
+        target = Path(os.path.realpath(root / re.sub(r"^\$TMPDIR\b", lambda _: str(sandbox.scratch), name)))
+        if IGNORES_CASE:
+            target = _as_on_disk(target)
+        if target.is_relative_to(sandbox.scratch) and not write:
             return target
-        hidden = [folder for folder in self.sandbox.hidden if not root.is_relative_to(folder)]
-        if not target.is_relative_to(root) or any(map(target.is_relative_to, hidden)):
+        if target.is_relative_to(self.archive.folder.resolve()) and not write:
+            return target
+        hidden = [folder for folder in sandbox.hidden if not root.is_relative_to(folder)]
+        if not target.is_relative_to(sandbox.top) or any(map(target.is_relative_to, hidden)):
             raise ToolError(f"{path} is outside the project folder. Give a path relative to it")
+        if write and not target.is_relative_to(root):
+            raise ToolError(f"{path} is outside the project folder, so it can be read and not edited")
         if write and ".git" in (part.lower() for part in target.relative_to(root).parts):
             raise ToolError(f"{path} belongs to git and cannot be edited")
         return target
@@ -69,3 +96,25 @@ class Access:
         """A resolved path as a result records it."""
         root = self.sandbox.root
         return str(target.relative_to(root) if target.is_relative_to(root) else target)
+
+
+def _unquoted(path: str, root: Path) -> str:
+    """A pointer gives its path quoted for the shell, and the model may copy the quotes."""
+    if path.startswith("'") and path.endswith("'") and not os.path.lexists(root / path):
+        with contextlib.suppress(ValueError):
+            return " ".join(shlex.split(path))
+    return path
+
+
+def _as_on_disk(path: Path) -> Path:
+    """The path in its files' own letter case, so that one file has one name."""
+    found = Path(path.anchor)
+    for part in path.parts[1:]:
+        names = os.listdir(found) if os.path.lexists(found / part) and os.access(found, os.R_OK) else []
+        alike = [name for name in names if _folded(name) == _folded(part)]
+        found /= part if part in alike or not alike else alike[0]
+    return found
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

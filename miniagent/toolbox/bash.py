@@ -1,38 +1,192 @@
 """bash: one command in the sandbox."""
 
+import re
+import time
+from collections.abc import Sequence
 from functools import partial
 
 from miniagent.history.messages import Result
-from miniagent.toolbox.access import Access, Action
-from miniagent.toolbox.schema import Output
-from miniagent.workspace.process import Interrupted
-from miniagent.workspace.sandbox import confinement
+from miniagent.text.secrets import MaskError
+from miniagent.text.shorten import uncoloured
+from miniagent.text.words import for_shell
+from miniagent.toolbox.access import Access
+from miniagent.toolbox.obstacles import Obstacle, find_obstacle
+from miniagent.toolbox.permissions import Action
+from miniagent.toolbox.reading import READING, try_reading
+from miniagent.toolbox.tool import Arguments, Filled, Output, ToolError
+from miniagent.workspace import process
+from miniagent.workspace.background import MAX_RUNNING, BackgroundJob
+from miniagent.workspace.sandbox import Reach, confinement
 
 TIMEOUT, MAX_TIMEOUT = 120, 3600  # seconds
+MAX_COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument
+FIRST_WAIT, QUIET = 3.0, 1.0  # seconds: a background job is watched until it has spoken and fallen quiet
 INTERRUPTED = (
     "[interrupted by the user, so the outcome of this call is unknown. "
     "Check what it did, and do not simply run it again]"
 )
+FORGOTTEN = "the next command starts afresh in the project folder: join `cd` or `export` to it with &&"
+LEFT_RUNNING = "what it left running has been ended: start a server with background=true, and no &"
+_CHANGES_THE_SHELL = re.compile(r"(?:^|[;&\n])\s*(?:cd|pushd|export|source|\.|conda activate|nvm use)\s")
+_ENDS_BY_CHANGING_THE_SHELL = re.compile(
+    rf"(?:{_CHANGES_THE_SHELL.pattern}[^;&|\n]*|^\w+=\S*)(?:(?:&&|;)\s*(?:pwd|ls)[^;&|\n]*)?;?$"
+)
 
 
-def bash(access: Access, command: str, timeout: int = TIMEOUT) -> Output:
-    timeout = min(timeout, MAX_TIMEOUT) if timeout > 0 else TIMEOUT
-    access.ask(Action("command", command))
+class BashArguments(Arguments):
+    """Run a command in a new shell in the project folder: cd and export do not last.
+
+    timeout is in seconds. background keeps a server running.
+    """
+
+    command: Filled
+    timeout: int = TIMEOUT
+    background: bool = False
+
+
+def changes_the_shell(command: str) -> bool:
+    return bool(_CHANGES_THE_SHELL.search(command))
+
+
+def only_prepares_the_shell(command: str) -> bool:
+    """Whether a command ends in a `cd` or an `export`, which can only be meant for the next one."""
+    return bool(_ENDS_BY_CHANGING_THE_SHELL.search(command.strip()[-1000:]))
+
+
+def bash(access: Access, command: str, timeout: int | None = None, background: bool = False) -> Output:
     try:
+        real = access.secrets.unmask_command(command)
+    except MaskError as error:
+        raise ToolError(str(error)) from None
+    if len(real.encode()) > MAX_COMMAND_BYTES:
+        raise ToolError(f"a command may have {MAX_COMMAND_BYTES:,} bytes: write the text with edit_file")
+    if background and len(access.background.running) >= MAX_RUNNING:
+        raise ToolError(f"{MAX_RUNNING} background jobs are running: stop one with kill")
+    seconds, notes = _time_limit(timeout, background)
+    try:
+        if access.permissions.mode == "read_only":
+            return _only_read(access, command, real, seconds, notes, background)
+        action = Action("command", command)
+        if not background and access.permissions.would_ask(action):
+            trial = try_reading(access, real, seconds)
+            if trial.finished:
+                return _report(access, command, trial.finished, seconds, notes)
+            action = action._replace(reason=trial.reason)
+        access.ask(action)
+        return _run_allowed(access, command, real, seconds, notes, background)
+    except process.Interrupted as stop:
+        return Output(_readable(stop.output), Result(status="interrupted"), INTERRUPTED)
+
+
+def _time_limit(timeout: int | None, background: bool) -> tuple[int, list[str]]:
+    """The limit, and a note when it is not the one that was asked for."""
+    if timeout is None:
+        return TIMEOUT, []
+    if background:
+        return TIMEOUT, ["timeout does not apply to a background job"]
+    seconds = min(timeout, MAX_TIMEOUT) if timeout > 0 else TIMEOUT
+    return seconds, [] if seconds == timeout else [f"the timeout was set to {seconds} seconds"]
+
+
+def _only_read(
+    access: Access, command: str, real: str, seconds: int, notes: list[str], background: bool
+) -> Output:
+    if background or not confinement():
+        raise ToolError("not done: the user chose read-only mode, and this command cannot be held to reading")
+    running = access.sandbox.start(real, READING)
+    finished = running.follow(seconds, access.cancel, partial(access.user.output, access.call))
+    if running.attempt or find_obstacle(command, *finished, access.sandbox, READING):
+        notes.append("the user chose read-only mode: nothing can be written, and there is no network")
+    return _report(access, command, finished, seconds, notes)
+
+
+def _run_allowed(
+    access: Access, command: str, real: str, seconds: int, notes: list[str], background: bool
+) -> Output:
+    """Run it, and again for each obstacle that the user takes away."""
+    reach = access.permissions.reach
+    while True:
         with access.track(None):
-            code, output = access.sandbox.run(
-                command, timeout, access.cancel, partial(access.user.output, access.call)
-            )
-    except Interrupted as stop:
+            if background:
+                job = access.background.start(access.sandbox, command, real, reach)
+                if _is_still_running(access, job):
+                    return _report_start(access, job, notes)
+                running = job.command
+            else:
+                running = access.sandbox.start(real, reach)
+            finished = running.follow(seconds, access.cancel, partial(access.user.output, access.call))
+        obstacle = find_obstacle(command, *finished, access.sandbox, reach)
+        if obstacle is None or not _is_lifted(access, command, obstacle, reach, notes):
+            break
+        reach = obstacle.widen(reach)
+    if background:
+        notes.append("the job has already ended")
+    if running.left_running and finished.code is not None:
+        notes.append("it must stay in the foreground to go on" if background else LEFT_RUNNING)
+    return _report(access, command, finished, seconds, notes)
+
+
+def _is_lifted(access: Access, command: str, obstacle: Obstacle, reach: Reach, notes: list[str]) -> bool:
+    """Offer the user another run. Without one, `notes` gets the cause."""
+    if obstacle.kind == "network":
+        cause = "miniagent keeps commands off the network"
+        remedy = "The user can allow it with --network"
+    else:
+        cause = "miniagent lets commands write only in the project folder and $TMPDIR"
+        remedy = (
+            f"The user can add one with --writable {for_shell(str(obstacle.path))}" if obstacle.path else ""
+        )
+    if obstacle.kind == "network" or (obstacle.path and obstacle.path not in reach.writable):
+        answer = access.offer(Action(obstacle.kind, command, obstacle.path, reason=f"{cause}."))
+        if answer.allows:
+            return True
+        if answer.choice == "no":
+            remedy = f"The user keeps it so{f', and says: {answer.words}' if answer.words else ''}"
+    notes.append(f"{cause}. {remedy}" if remedy else cause)
+    return False
+
+
+def _is_still_running(access: Access, job: BackgroundJob) -> bool:
+    """Give a job time to fail, or to say where it listens."""
+    latest = deadline = time.monotonic() + FIRST_WAIT
+    try:
+        while time.monotonic() < deadline and not access.cancel.is_set():
+            if job.command.ended.wait(process.POLL_SECONDS):
+                return False
+            if news := job.command.capture.news():
+                deadline = min(latest, time.monotonic() + QUIET)
+                access.user.output(access.call, news)
+    except KeyboardInterrupt:
         access.cancel.set()
-        return Output(stop.output.rstrip("\n"), Result(status="interrupted"), INTERRUPTED)
-    output = output.rstrip("\n")
-    if "\0" in output:
-        output = output.replace("\0", "\ufffd") + "\n[this output is binary]"
-    if code and confinement() and ("Read-only file system" in output or "not permitted" in output):
-        output += "\n[commands may write only in the project folder and $TMPDIR]"
-    if command.rstrip().endswith("&"):
-        output += "\n[background processes end with their command: start and use one in a single command]"
+    return not access.cancel.is_set()
+
+
+def _report_start(access: Access, job: BackgroundJob, notes: list[str]) -> Output:
+    access.background.keep(job)
+    log, pid = for_shell(str(job.log)), job.command.pid
+    state = f"running in the background. Its output goes to {log}, and `kill {pid}` ends it"
+    return Output(_readable(job.command.capture.text()), Result(), _bracketed([*notes, state]))
+
+
+def _report(
+    access: Access, command: str, finished: process.Finished, seconds: int, notes: list[str]
+) -> Output:
+    code, output = finished.code, _readable(finished.output)
+    for name in process.withheld_variables(access.sandbox.pass_env):
+        if re.search(rf"(?<!\w){re.escape(name)}(?![\w=])", f"{command}\n{output[-4000:] if code else ''}"):
+            notes.append(f"${name} is kept from commands. The user can allow it with --pass-env {name}")
     if code is None:
-        return Output(output, Result(status="timed_out"), f"[timed out after {timeout} s and was ended]")
-    return Output(output, Result(status="failed" if code else "ok", exit_code=code), f"[exit code {code}]")
+        notes.append(f"timed out after {seconds} s and was ended")
+        return Output(output, Result(status="timed_out"), _bracketed(notes))
+    result = Result(status="failed" if code else "ok", exit_code=code)
+    return Output(output, result, _bracketed([*notes, f"exit code {code}"]))
+
+
+def _readable(output: str) -> str:
+    if "\0" in output:
+        return output.replace("\0", "\ufffd").rstrip("\n") + "\n[this output is binary]"
+    return uncoloured(output).rstrip("\n")
+
+
+def _bracketed(notes: Sequence[str]) -> str:
+    return "\n".join(f"[{note}]" for note in notes)

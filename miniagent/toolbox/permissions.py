@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from miniagent.history.messages import Call
+from miniagent.toolbox.likeness import exactly, kinds_of
+from miniagent.workspace.sandbox import Reach
 
 Mode = Literal["ask", "yes", "copy", "read_only"]
-"""`copy`: the workspace is miniagent's own copy, so only a command that is not confined is asked about."""
+"""`copy`: the workspace is miniagent's own copy, so nothing is asked and commands must be confined."""
 
 
 class Action(NamedTuple):
@@ -62,14 +64,48 @@ class Nobody:
 
 
 class Permissions:
+    """One conversation's mode, and what its user has allowed for good."""
+
     def __init__(self, mode: Mode = "yes") -> None:
         self.mode = mode
-        self._always: set[str] = set()
+        self.reach = Reach()  # what commands get beyond the sandbox's usual rights
+        self._edits = False
+        self._commands: set[str] = set()
 
-    def decide(self, call: Call, action: Action, user: Onlooker) -> Answer:
-        if self.mode in ("yes", "copy") or action.kind in self._always:
-            return Answer("once")
-        answer = user.approve(call, action._replace(always=f"{action.kind}s"))
-        if answer.choice == "always":
-            self._always.add(action.kind)
+    def would_ask(self, action: Action) -> bool:
+        if action.kind in ("network", "folder"):  # --yes widens nothing, and a task's run is unattended
+            return self.mode in ("ask", "yes")
+        if self.mode != "ask":
+            return False
+        if action.kind == "edit":
+            return not self._edits
+        return not kinds_of(action.text) <= self._commands
+
+    def ask(self, call: Call, action: Action, user: Onlooker) -> Answer:
+        answer = user.approve(call, action._replace(always=_always(action)))
+        if answer.choice == "always" and _always(action):
+            self._remember(action)
         return answer
+
+    def _remember(self, action: Action) -> None:
+        if action.kind == "edit":
+            self._edits = True
+        elif action.kind == "command":
+            self._commands |= kinds_of(action.text)
+        elif action.path:
+            self.reach = self.reach._replace(writable=(*self.reach.writable, action.path))
+        else:
+            self.reach = self.reach._replace(network=True)
+
+
+def _always(action: Action) -> str:
+    if action.kind == "command":
+        kinds = kinds_of(action.text)
+        return (
+            "this very command"
+            if exactly(action.text) in kinds
+            else ", ".join(f"`{kind}`" for kind in sorted(kinds))
+        )
+    if action.kind == "folder" and action.path and Path.home().is_relative_to(action.path):
+        return ""
+    return {"edit": "edits", "network": "the network", "folder": "writing there"}[action.kind]

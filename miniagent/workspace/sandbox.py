@@ -1,4 +1,4 @@
-"""A shell confined to the workspace, with bubblewrap on Linux and sandbox-exec on macOS."""
+"""A shell confined to the workspace. docs/sandbox.md says what it may reach, and why."""
 
 import os
 import shutil
@@ -9,39 +9,99 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
+from miniagent.errors import MiniagentError
 from miniagent.workspace import process
+from miniagent.workspace.caches import cache_variables, project_cache
+from miniagent.workspace.confine import Method, system_temporary_folders, wrapper
+from miniagent.workspace.keeper.rules import Right, Rules
+from miniagent.workspace.repository import find_repository
+from miniagent.workspace.running import PACKAGE, Command, KeeperLine
 
-_BWRAP = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc"]
-_BWRAP += ["--die-with-parent", "--cap-drop", "ALL"]
+METHODS: tuple[Method, ...] = (
+    ("sandbox-exec",) if sys.platform == "darwin" else ("bwrap", "namespaces", "landlock")
+)
+# The host's sockets (Docker, D-Bus, tmux) would lead out of the sandbox.
+_WAYS_OUT = ("/run/user", "/run/dbus", "/run/docker.sock", f"/tmp/tmux-{os.getuid()}")
+# A detached gc would be ended with its command, and tracking a branch writes git's settings.
+_GIT_SETTINGS = {
+    "gc.autoDetach": "false",
+    "maintenance.autoDetach": "false",
+    "branch.autoSetupMerge": "false",
+}
+NPM_SCRATCH = ".npm"
 
 
 @cache
-def confinement() -> str:
-    """The program that confines commands here, or "" when none works."""
-    name = "sandbox-exec" if sys.platform == "darwin" else "bwrap"
-    options = [*_BWRAP, "--unshare-net"] if name == "bwrap" else ["-p", "(version 1)(allow default)"]
+def works(candidate: Method) -> bool:
+    rules = Rules((), network=False)
     try:
-        subprocess.run([name, *options, "/bin/sh", "-c", ":"], capture_output=True, check=True, timeout=10)
-    except (OSError, subprocess.SubprocessError):
-        return ""
-    return name
+        if words := wrapper(candidate, rules):  # quicker than starting a keeper
+            subprocess.run([*words, "/bin/sh", "-c", ":"], capture_output=True, check=True, timeout=10)
+        else:
+            KeeperLine(candidate, rules).close()
+    except (OSError, MiniagentError, subprocess.SubprocessError):
+        return False
+    return True
+
+
+def method() -> Method:
+    """The first way to confine commands that works here, or "" when none does."""
+    return next((candidate for candidate in METHODS if works(candidate)), "")
+
+
+def confinement() -> str:
+    """What confines commands here, as traces record it, or "" when nothing does."""
+    return "landlock" if method() == "namespaces" else method()
+
+
+class Reach(NamedTuple):
+    """How one command's rights differ from the sandbox's."""
+
+    reading: bool = False  # no network, and nothing to write but new scratch files
+    network: bool = False
+    writable: tuple[Path, ...] = ()
+
+
+USUAL = Reach()
 
 
 class Sandbox:
-    """Commands write only to `root` and a temporary folder, and reach the network only when allowed.
+    """Commands write only to `root`, its repository's git folders, `writable`, a cache and a scratch folder.
 
     They cannot read the `hidden` folders, apart from `root` and the `readable` folders inside them.
     """
 
     def __init__(
-        self, root: Path, *, network: bool = False, hidden: Sequence[Path] = (), readable: Sequence[Path] = ()
+        self,
+        root: Path,
+        *,
+        network: bool = False,
+        hidden: Sequence[Path] = (),
+        readable: Sequence[Path] = (),
+        writable: Sequence[Path] = (),
+        pass_env: Sequence[str] = (),
+        keep_cache: bool = False,
     ) -> None:
-        self.root, self.network = root.resolve(), network
+        self.root, self.network, self.pass_env = root.resolve(), network, pass_env
         self.hidden = [path.resolve() for path in hidden]
         self.readable = [path.resolve() for path in readable]
+        self.writable = [path.resolve() for path in writable]
+        self.repository = find_repository(self.root)
+        if self.repository and any(self._parts_from_root(folder) for folder in self.hidden):
+            self.repository = None
+        self.controls = self.repository.controls() if self.repository else []
         self._scratch = tempfile.TemporaryDirectory(prefix="miniagent-", ignore_cleanup_errors=True)
         self.scratch = Path(self._scratch.name).resolve()
+        self.cache = project_cache(self.top).resolve() if keep_cache else self.scratch / ".cache"
+        self.cache.mkdir(exist_ok=True)
+        self._keepers: dict[Rules, tuple[KeeperLine, list[int]]] = {}
+
+    @property
+    def top(self) -> Path:
+        """The repository's root, or without one the workspace."""
+        return self.repository.top if self.repository else self.root
 
     def run(
         self,
@@ -49,51 +109,69 @@ class Sandbox:
         timeout: float,
         cancel: threading.Event | None = None,
         show: Callable[[str], None] | None = None,
+        reach: Reach = USUAL,
     ) -> process.Finished:
-        shell = [
-            shutil.which("bash") or "/bin/bash",
-            "-c",
-            os.fsdecode(command.encode()),
-        ]  # UTF-8 in any locale
-        wrapper = [] if not confinement() else self._bwrap() if confinement() == "bwrap" else self._seatbelt()
-        env = process.environment() | {"TMPDIR": str(self.scratch), "PWD": str(self.root)}
-        return process.run([*wrapper, *shell], self.root, env, timeout, cancel, show)
+        return self.start(command, reach).follow(timeout, cancel, show)
+
+    def start(self, command: str, reach: Reach = USUAL, log: Path | None = None) -> Command:
+        """Start a command. It lasts until it ends, is stopped, or the sandbox closes."""
+        rules = self.rules(reach)
+        text = os.fsdecode(command.encode())  # UTF-8 in any locale
+        shell = shutil.which("bash") or "/bin/bash"
+        return self.keeper(rules).start(shell, text, self.root, self._environment(rules), log)
 
     def close(self) -> None:
+        while self._keepers:
+            self._keepers.popitem()[1][0].close()
         self._scratch.cleanup()
 
-    def _protected(self) -> list[Path]:
-        # Git runs what these name the next time the user, unconfined, types a git command.
-        return [path for name in ("hooks", "config") if (path := self.root / ".git" / name).exists()]
+    def rules(self, reach: Reach = USUAL) -> Rules:
+        changed = [self.root, self.cache, *(self.repository.git_folders if self.repository else ())]
+        hidden = [*(Path(name).resolve() for name in _WAYS_OUT), *self.hidden]
+        rights: dict[Path, Right] = dict.fromkeys(hidden, "hide")
+        for needed in (PACKAGE, Path(sys.base_prefix).resolve()):  # by the keeper itself
+            if any(map(needed.is_relative_to, self.hidden)) and not needed.is_relative_to(self.root):
+                rights[needed] = "read"
+        rights |= dict.fromkeys([*self.readable, *changed], "read")
+        if not reach.reading:
+            temporary = map(Path, system_temporary_folders())
+            rights |= dict.fromkeys([*changed, *temporary], "write")
+            rights |= dict.fromkeys(self.controls, "read")
+            rights |= dict.fromkeys([*self.writable, *reach.writable], "write")
+        rights[self.scratch] = "write"
+        paths = sorted(filter(os.path.exists, rights), key=lambda path: len(path.parts))
+        network = (self.network or reach.network) and not reach.reading
+        return Rules(tuple((str(path), rights[path]) for path in paths), network, reach.reading)
 
-    def _bwrap(self) -> list[str]:
-        argv = ["bwrap", *_BWRAP, *([] if self.network else ["--unshare-net"])]
-        # The host's sockets (Docker, D-Bus) would lead out of the sandbox.
-        for socket in (Path("/run/user"), Path("/run/dbus"), Path("/run/docker.sock")):
-            if socket.exists():
-                argv += (
-                    ["--tmpfs", str(socket)] if socket.is_dir() else ["--ro-bind", "/dev/null", str(socket)]
-                )
-        mounts = [(path, "--tmpfs") for path in self.hidden if path.is_dir()]
-        mounts += [(self.root, "--bind"), (self.scratch, "--bind")]
-        mounts += [(path, "--ro-bind-try") for path in (*self.readable, *self._protected())]
-        # Outer folders first, so that the innermost rule for a path is the one that holds.
-        for path, option in sorted(mounts, key=lambda mount: len(mount[0].parts)):
-            argv += [option, str(path)] if option == "--tmpfs" else [option, str(path), str(path)]
-        return [*argv, "--chdir", str(self.root)]
+    def keeper(self, rules: Rules) -> KeeperLine:
+        """A keeper serves until one of its paths is replaced, as git's settings are at each change."""
+        inodes = [os.stat(path).st_ino for path, _ in rules.paths]
+        for its_rules, (keeper, its_inodes) in list(self._keepers.items()):
+            outdated = its_rules.reading == rules.reading and (its_rules, its_inodes) != (rules, inodes)
+            if not keeper.alive or (outdated and not keeper.busy):
+                self._keepers.pop(its_rules)[0].close()
+        if rules not in self._keepers:
+            self._keepers[rules] = (KeeperLine(method(), rules), inodes)
+        return self._keepers[rules][0]
 
-    def _seatbelt(self) -> list[str]:
-        rules = [("deny file-read-data", path) for path in self.hidden]
-        rules += [
-            ("allow file-read-data file-write*", path) for path in (self.root, self.scratch, Path("/dev"))
-        ]
-        rules += [("allow file-read-data", path) for path in self.readable]
-        rules += [("deny file-write*", path) for path in self._protected()]
-        rules.sort(key=lambda rule: len(rule[1].parts))  # the last matching rule holds
-        profile = "(version 1)(allow default)(deny file-write*)" + ("" if self.network else "(deny network*)")
-        argv = ["sandbox-exec"]
-        # Paths go in as parameters, so that no character in one can be read as a rule.
-        for number, (rule, path) in enumerate(rules):
-            profile += f'({rule} (subpath (param "P{number}")))'
-            argv += ["-D", f"P{number}={path}"]
-        return [*argv, "-p", profile]
+    def _parts_from_root(self, folder: Path) -> bool:
+        """Whether a folder holds the workspace and not its repository, as one of a task's copy may."""
+        return self.root.is_relative_to(folder) and not self.top.is_relative_to(folder)
+
+    def _environment(self, rules: Rules) -> dict[str, str]:
+        variables = process.environment(self.pass_env) | {"TMPDIR": str(self.scratch), "PWD": str(self.root)}
+        if not method():
+            return variables
+        # fnm puts Node on the path through a link in /run/user.
+        folders = variables.get("PATH", os.defpath).split(os.pathsep)
+        folders = [os.path.realpath(name) if name.startswith(_WAYS_OUT) else name for name in folders]
+        variables["PATH"] = os.pathsep.join(folders)
+        variables |= cache_variables(self.cache, variables, network=rules.network)
+        variables.pop("NPM_CONFIG_CACHE", None)
+        if rules.reading:  # even `npm ls` writes a log, and `git status` the index
+            variables |= {"npm_config_cache": str(self.scratch / NPM_SCRATCH), "GIT_OPTIONAL_LOCKS": "0"}
+        variables["npm_config_update_notifier"] = "false"
+        variables["GIT_CONFIG_COUNT"] = str(len(_GIT_SETTINGS))
+        for number, (key, value) in enumerate(_GIT_SETTINGS.items()):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return variables

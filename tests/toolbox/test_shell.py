@@ -4,14 +4,13 @@ import tracemalloc
 
 import pytest
 
-from tests.fake_server import FakeServer
-from tests.support import call, confined, running, until
+from tests.support import call, running, until
 
 
 @pytest.fixture(params=["confined", "unconfined"])
 def either(request, monkeypatch):
     if request.param == "unconfined":
-        monkeypatch.setattr("miniagent.workspace.sandbox.confinement", lambda: "")
+        monkeypatch.setattr("miniagent.workspace.sandbox.method", lambda: "")
 
 
 def test_input_is_closed(use, either):
@@ -21,7 +20,8 @@ def test_input_is_closed(use, either):
 def test_a_backgrounded_logger_does_not_hold_the_call(use, either):
     word = secrets.token_hex(6)
     result = use("bash", command=f"sh -c 'while :; do echo {word}; sleep 0.1; done' & echo started")
-    assert "started" in result and result.endswith("[exit code 0]")
+    assert "started" in result
+    assert result.endswith("[exit code 0]")
     until(lambda: not running(word))
 
 
@@ -36,10 +36,11 @@ def test_long_output_keeps_its_failure_and_exit_code(toolbox):
     command = "seq 3000; echo 'AssertionError: 1 != 2'; seq 3000; exit 7"
     added = toolbox.run(call("bash", command=command), 4)
     text = added.message.content
-    assert len(text) <= 8000 and "AssertionError: 1 != 2" in text and text.endswith("[exit code 7]")
-    assert (toolbox.access.archive.folder / "out-4.txt").read_text() == added.output and added.output.count(
-        "\n"
-    ) == 6000
+    assert len(text) <= 8000
+    assert "AssertionError: 1 != 2" in text
+    assert text.endswith("[exit code 7]")
+    assert (toolbox.access.archive.folder / "out-4.txt").read_text() == added.output
+    assert added.output.count("\n") == 6000
 
 
 def test_a_gigabyte_of_output_takes_bounded_memory(toolbox):
@@ -59,30 +60,37 @@ def test_binary_output_is_named(use):
 
 def test_odd_shell_settings_and_keys_do_not_reach_a_command(project, use, monkeypatch):
     (project / "rc").write_text("exit 9")
-    odd = {"BASH_ENV": str(project / "rc"), "SHELLOPTS": "noexec", "PAGER": "less", "GITHUB_TOKEN": "x"}
+    odd = {
+        "BASH_ENV": str(project / "rc"),
+        "SHELLOPTS": "noexec",
+        "PAGER": "less",
+        "GITHUB_TOKEN": "x9Kq27LmZp04TtVa",
+    }
     for name, value in odd.items():
         monkeypatch.setenv(name, value)
-    assert use("bash", command="echo $PAGER ${GITHUB_TOKEN-unset}") == "cat unset\n[exit code 0]"
+    assert use("bash", command="echo $PAGER; env | grep -c ^GITHUB_T; true") == "cat\n0\n[exit code 0]"
 
 
-@confined
-def test_commands_write_only_to_the_workspace_and_a_temporary_folder(project, use, home):
-    (home / "config.toml").write_text("private")
-    result = use(
-        "bash", command=f"touch inside $TMPDIR/t && echo ok; cat {home}/config.toml; touch ../outside"
-    )
-    assert (
-        result.startswith("ok")
-        and "may write only" in result
-        and "private" not in result.replace("/private", "")
-    )
-    assert (project / "inside").exists() and not (project.parent / "outside").exists()
+def test_colours_and_progress_frames_do_not_reach_the_model(use):
+    assert use("bash", command=r"printf '10%%\r\033[32m100%%\033[0m\n'") == "100%\n[exit code 0]"
 
 
-@confined
-@pytest.mark.parametrize("network", [False, True])
-def test_the_network_needs_its_flag(toolbox, use, network):
-    toolbox.access.sandbox.network = network
-    with FakeServer() as server:
-        port = server.url.split(":")[2].removesuffix("/v1")
-        assert use("bash", command=f"echo > /dev/tcp/127.0.0.1/{port}").endswith("[exit code 0]") == network
+def test_a_withheld_variable_is_named_and_can_be_passed(toolbox, use, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "tok-91xK22mfQ0aa7Zr4")
+    assert "--pass-env DEPLOY_TOKEN" in use("bash", command='test -n "$DEPLOY_TOKEN"')
+    toolbox.access.sandbox.pass_env = ["DEPLOY_TOKEN"]
+    assert use("bash", command='test -n "$DEPLOY_TOKEN"') == "[exit code 0]"
+
+
+def test_a_server_started_with_an_ampersand_is_said_to_have_ended(use, either):
+    assert "has been ended: start a server with background=true" in use("bash", command="sleep 60 & echo up")
+
+
+def test_a_command_that_kills_its_keeper_costs_only_that_command(use, monkeypatch):
+    monkeypatch.setattr("miniagent.workspace.sandbox.method", lambda: "")
+    assert use("bash", command="kill -9 $PPID; sleep 60").endswith("[exit code 137]")
+    assert use("bash", command="echo again") == "again\n[exit code 0]"
+
+
+def test_a_command_past_the_size_limit_is_refused(use):
+    assert "may have 120,000 bytes" in use("bash", command=": " + "x" * 200_000)

@@ -1,23 +1,27 @@
 """`miniagent resume`: go on with a trace, also under other settings."""
 
-import sys
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
-from miniagent.agent import launch
-from miniagent.agent.check import task_check
-from miniagent.agent.conversation import open_agent
+from miniagent.agent.check import Check, task_check
+from miniagent.agent.conversation import CANNOT_CONFINE, Conversation, open_agent
+from miniagent.agent.launch import Place
 from miniagent.agent.recorded import recorded_settings
 from miniagent.cli import options
-from miniagent.cli.ui.run_report import Job
+from miniagent.cli.ui.converse import at_terminal, converse
+from miniagent.cli.ui.one_job import OneJob, one_job
+from miniagent.cli.ui.talk import TalkScreen
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Reply, Request
+from miniagent.history.events import Reply
 from miniagent.task.spec import load_task
 from miniagent.text.words import plural
 from miniagent.trace import catalog
 from miniagent.trace.store import read_trace
+from miniagent.workspace.sandbox import confinement
 
 
 @click.command()
@@ -25,7 +29,7 @@ from miniagent.trace.store import read_trace
 @click.option("--prompt", "-p", "text", metavar="TEXT", help="Say this, do the job and exit.")
 @options.check
 @options.cwd
-@options.yes
+@options.permissions
 @options.agent
 @options.as_json
 def resume(
@@ -34,6 +38,7 @@ def resume(
     check: str | None,
     cwd: Path | None,
     yes: bool,
+    read_only: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -45,49 +50,59 @@ def resume(
         raise MiniagentError(f"{path} was made by `{header.source}`: only runs and conversations resume")
     if not workspace.is_dir():
         raise MiniagentError(f"its folder {workspace} is gone: name the new place with --cwd")
-    chosen = load_task(header.task) if header.task else None
-    talk = header.source == "chat" and not (text or as_json) and bool(sys.stdin and sys.stdin.isatty())
-    # A task runs unasked only on miniagent's own copy.
-    copy = bool(chosen) and workspace.parent == catalog.task_copies().resolve()
-    job = Job(as_json=as_json, answer_only=not (chosen or talk))
-    settings = recorded_settings(
-        trace, catalog.is_own(path), flags, None if chosen else workspace, job.screen.say
-    )
-    played = sum(isinstance(event, Reply) and event.kept for event in trace.events)
-    place = launch.Place(
-        workspace,
-        settings.network,
-        "yes" if yes else "copy" if copy else "ask",
-        hidden=[chosen.folder] if chosen else [],
-    )
-    job.screen.events += trace.events
-    job.screen.turn = sum(isinstance(event, Request) for event in trace.events)
-    reference = chosen.reference[played:] if chosen else None
-    with open_agent(settings, place, job.screen, resume=path, reference=reference) as conversation:
-        agent = conversation.agent
-        assert agent
-        said = [item for item in agent.session.context.history if item.role == "user" and not item.synthetic]
-        job.screen.say(f"Resumed in {workspace} after {plural(job.screen.turn, 'turn')}", "dim")
-        job.screen.say("".join(f"> {item.content[:300]}" for item in said[-1:]), "dim")
-        if talk:
-            from miniagent.cli.commands.chat import converse
+    task, mode = load_task(header.task) if header.task else None, options.mode(yes, read_only)
+    if task and mode != "read_only" and workspace.parent == catalog.task_copies().resolve():
+        mode = "yes" if yes else "copy"  # a task runs unasked only on miniagent's own copy
+    elif task and not yes and not confinement():  # its check would run unasked
+        raise MiniagentError(CANNOT_CONFINE)
 
-            converse(job, conversation)
-            return
-        # The command in a stranger's trace is not the user's own, and a new request has its own aim.
-        if check is None and header.check and not text and catalog.is_own(path):
-            check = header.check
-        checked = task_check(chosen, workspace, settings.check_retries) if chosen and check is None else check
-        end = conversation.send(text, checked) if text else conversation.go_on(checked)
-    job.finish(end, header, path)
+    @contextlib.contextmanager
+    def open_conversation(screen: OneJob | TalkScreen) -> Iterator[Conversation]:
+        settings = recorded_settings(
+            trace, catalog.is_own(path), flags, None if task else workspace, screen.say
+        )
+        place = Place(workspace, settings.network, mode, hidden=[task.folder] if task else [])
+        played = sum(1 for event in trace.events if isinstance(event, Reply) and event.kept)
+        reference = task.reference[played:] if task else None
+        with open_agent(settings, place, screen, resume=path, reference=reference) as conversation:
+            assert conversation.agent
+            session = conversation.agent.session
+            screen.turn = session.turn
+            screen.say(f"Resumed in {workspace} after {plural(session.turn, 'turn')}", "dim")
+            screen.recap(
+                session.context.history,
+                sorted({m.result.path for m in session.context.history if m.result and m.result.wrote}),
+            )
+            yield conversation
+
+    if header.source == "chat" and not (text or as_json or check) and at_terminal():
+        converse(workspace, open_conversation)
+        return
+    # The command in a stranger's trace is not the user's own, and a new request has its own aim.
+    if check is None and header.check and not text and catalog.is_own(path):
+        check = header.check
+    with one_job(yes=yes, as_json=as_json, answer_only=not task) as job:
+        job.events += trace.events
+        with open_conversation(job) as conversation:
+            checked: Check | str | None = check
+            if task and check is None:
+                checked = task_check(task, workspace, conversation.settings.check_retries)
+            end = conversation.send(text, checked) if text else conversation.go_on(checked)
+        job.finish(end, header, path)
 
 
 def _last(here: Path) -> Path:
-    """The newest trace of this folder or of a task run from it, or else the newest of all."""
+    """The newest trace of this very folder, or of a task that was run from it."""
     found = [(path, header) for path, header in catalog.known() if header.source in ("run", "chat")]
     if not found:
         raise MiniagentError("there is no trace to resume yet")
     for path, header in found:
-        if here.is_relative_to(header.workspace) or (header.task and path.is_relative_to(here)):
+        if here == Path(header.workspace) or (
+            header.task and path.parent in (here, here / catalog.TASK_TRACES)
+        ):
             return path
-    return found[0][0]
+    path, header = next((item for item in found if here.is_relative_to(item[1].workspace)), found[0])
+    raise MiniagentError(
+        f"nothing has been run in {here}. To go on with another folder's run, name it: "
+        f"`miniagent resume {path.stem}` works in {header.workspace}, and `miniagent traces` lists them all"
+    )

@@ -13,16 +13,17 @@ from miniagent.agent.connect import Backend
 from miniagent.agent.conversation import open_agent
 from miniagent.agent.launch import Place
 from miniagent.cli import options
-from miniagent.cli.ui.run_report import Job
+from miniagent.cli.ui.one_job import OneJob, one_job
 from miniagent.config import load_settings
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
 from miniagent.paths import private_folder
 from miniagent.task.prepare import prepare, remove
 from miniagent.task.spec import Task, bundled, load_task
-from miniagent.text.secrets import without_keys
 from miniagent.text.shorten import clip
-from miniagent.trace.catalog import TASK_TRACES, own_traces, task_copies, trace_name
+from miniagent.text.words import for_shell
+from miniagent.toolbox.permissions import Mode
+from miniagent.trace.catalog import TASK_TRACES, task_copies, trace_name
 from miniagent.trace.store import check_new, new_header
 
 MAX_PIPED = 16 * 2**20
@@ -35,7 +36,7 @@ MAX_PIPED = 16 * 2**20
 )
 @options.check
 @options.cwd
-@options.yes
+@options.permissions
 @options.agent
 @options.trace
 @options.as_json
@@ -45,6 +46,7 @@ def run(
     check: str | None,
     cwd: Path | None,
     yes: bool,
+    read_only: bool,
     trace: Path | None,
     as_json: bool,
     **flags: Any,
@@ -54,34 +56,29 @@ def run(
         raise MiniagentError('give either a task folder or -p "TEXT"')
     if trace:
         check_new(trace)
-    if folder is None:
-        _one_job(
-            Job(as_json=as_json, answer_only=True),
-            text or "",
-            check,
-            Place((cwd or Path()).resolve(), mode="yes" if yes else "ask"),
-            trace,
-            flags,
-        )
-    elif check is not None:
+    mode = options.mode(yes, read_only)
+    if folder is not None and check is not None:
         raise MiniagentError("--check goes with -p: a task has its own check")
-    elif cwd:
+    if folder is not None and cwd:
         raise MiniagentError("--cwd goes with -p: a task runs on a copy of its own workspace")
-    else:
-        _task(Job(as_json=as_json), load_task(folder), trace, flags)
+    with one_job(yes=yes, as_json=as_json, answer_only=folder is None) as job:
+        if folder is None:
+            _one_job(job, text or "", check, (cwd or Path()).resolve(), mode, trace, flags)
+        else:
+            _task(job, load_task(folder), "copy" if mode == "ask" else mode, trace, flags)
 
 
-def _task(job: Job, chosen: Task, path: Path | None, flags: dict[str, Any]) -> None:
+def _task(job: OneJob, chosen: Task, mode: Mode, path: Path | None, flags: dict[str, Any]) -> None:
     settings = load_settings(flags)
     workspace = private_folder(task_copies()) / secrets.token_hex(4)
     path = path or TASK_TRACES / trace_name(f"{chosen.name}-{settings.strategy}")
     # A bundled task is named so that another installation finds it too.
-    name = f"tasks/{chosen.name}" if chosen.folder.parent == bundled().resolve() else str(chosen.folder)
+    is_bundled = chosen.folder.is_relative_to(bundled().resolve())
+    name = f"tasks/{chosen.folder.relative_to(bundled().resolve())}" if is_bundled else str(chosen.folder)
     header = new_header("run", task=name, workspace=str(workspace))
-    place = Place(workspace, settings.network, "copy", hidden=[chosen.folder])
-    with open_agent(
-        settings, place, job.screen, path=path, header=header, reference=chosen.reference or None
-    ) as conversation:
+    place = Place(workspace, settings.network, mode, hidden=[chosen.folder])
+    reference = chosen.reference or None
+    with open_agent(settings, place, job, path=path, header=header, reference=reference) as conversation:
         try:
             prepare(chosen, workspace)
             end = conversation.send(chosen.prompt, task_check(chosen, workspace, settings.check_retries))
@@ -92,36 +89,39 @@ def _task(job: Job, chosen: Task, path: Path | None, flags: dict[str, Any]) -> N
 
 
 def _one_job(
-    job: Job, text: str, check: str | None, place: Place, path: Path | None, flags: dict[str, Any]
+    job: OneJob,
+    text: str,
+    check: str | None,
+    workspace: Path,
+    mode: Mode,
+    path: Path | None,
+    flags: dict[str, Any],
 ) -> None:
-    workspace = place.workspace
-    settings = load_settings(flags, workspace, job.screen.say)
-    piped = without_keys(_piped(job), settings.api_key)
-    if not (text := "" if text == "-" else text).strip() and not piped:
+    settings = load_settings(flags, workspace, job.say)
+    text, piped = "" if text == "-" else text, _piped(job)
+    if not text.strip() and not piped:
         raise MiniagentError("-p needs some text, or piped input")
-    path = path or own_traces() / trace_name(workspace.name)
-    header, archive = (
-        new_header("run", workspace=str(workspace), check=without_keys(check or "", settings.api_key)),
-        Archive(),
-    )
-    place = place._replace(network=settings.network, archive=archive.folder)
-    with open_agent(settings, place, job.screen, path=path, header=header) as conversation:
-        text = (
-            f"{text}\n\n{_fitted(piped, conversation.backend, archive)}" if text and piped else text or piped
-        )
-        end = conversation.send(text, check)
-    job.finish(end, header, path)
+    archive = Archive()
+    place = Place(workspace, settings.network, mode, archive=archive.folder)
+    with open_agent(settings, place, job, path=path) as conversation:
+        mask = conversation.secrets.mask
+        conversation.header = new_header("run", workspace=str(workspace), check=mask(check or ""))
+        if text and piped:
+            text = f"{text}\n\n{_fitted(mask(piped), conversation.backend, archive)}"
+        end = conversation.send(text or piped, check)
+    job.finish(end, conversation.header, conversation.path)
 
 
-def _piped(job: Job) -> str:
+def _piped(job: OneJob) -> str:
     if not sys.stdin or sys.stdin.isatty():
         return ""
     try:
         if not select.select([sys.stdin], [], [], 2)[0]:
-            job.screen.say("Waiting for piped input to end (add </dev/null if there is none)")
+            job.say("Waiting for piped input to end (add </dev/null if there is none)")
     except (OSError, ValueError):  # not a real descriptor, so it cannot block
         pass
-    if len(data := sys.stdin.buffer.read(MAX_PIPED + 1)) > MAX_PIPED:
+    data = sys.stdin.buffer.read(MAX_PIPED + 1)
+    if len(data) > MAX_PIPED:
         raise MiniagentError(
             f"piped input is over the limit of {MAX_PIPED >> 20} MB: save it and name the file"
         )
@@ -133,7 +133,7 @@ def _fitted(piped: str, backend: Backend, archive: Archive) -> str:
     ruler, room = backend.ruler(backend.setup), (backend.setup.budget or 0) // 3
     if len(piped) <= 8 * room and ruler.text(piped) <= room:
         return piped
-    where, limit = archive.keep("input.txt", piped), 4 * room
-    while ruler.text(short := clip(piped, limit, where)) > room and limit > 300:
+    where, limit = for_shell(archive.keep("input.txt", piped)), 4 * room
+    while ruler.text(clip(piped, limit, where)) > room and limit > 300:
         limit = limit * 3 // 4
-    return short
+    return clip(piped, limit, where)

@@ -1,7 +1,6 @@
 """What every command prints with. Text from users, models and tools is never markup or a control code."""
 
 import json
-import re
 from typing import Any
 
 import click
@@ -9,13 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def plain(text: str, *, as_json: bool = False) -> str:
-    """Show control codes instead of letting the terminal obey them."""
-    escape = json.dumps if as_json else ascii
-    return _CONTROL.sub(lambda match: escape(match[0])[1:-1], text.replace("\r\n", "\n"))
+from miniagent.cli.ui.escaping import plain as plain
 
 
 def console(*, stderr: bool = False) -> Console:

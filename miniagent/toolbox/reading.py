@@ -1,0 +1,84 @@
+"""Proving that a command only reads, by running it where it can do nothing else."""
+
+import os
+import re
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from miniagent.toolbox.access import Access
+from miniagent.toolbox.obstacles import shows_a_refusal
+from miniagent.workspace import process
+from miniagent.workspace.sandbox import NPM_SCRATCH, Reach, confinement
+
+READING = Reach(reading=True)
+# These would answer wrongly there, where neither the user's processes nor background jobs can be seen.
+_ASKS_OF_PROCESSES = re.compile(r"(?:^|[;&|(\n])\s*(?:ps|pgrep|pkill|pidof|killall|lsof|ss|netstat|fuser)\b")
+_HIDDEN_ERRORS = re.compile(r"\s2> ?/dev/null|(?<=\s)&(?=> ?/dev/null)|(?<=/dev/null) 2>&1")
+_GAVE_UP = re.compile(r"read-only file system|(?:not |un)writ(?:e)?able|permission denied", re.IGNORECASE)
+
+
+class Trial(NamedTuple):
+    finished: process.Finished | None  # None: it needs more than reading
+    reason: str = ""  # what it tried, for the user
+
+
+def try_reading(access: Access, command: str, timeout: int) -> Trial:
+    """The command's result, if it got by with no network and nothing to write but new scratch files."""
+    sandbox = access.sandbox
+    if not confinement():
+        return Trial(None, "Commands are NOT confined here.")
+    if access.background.running and _ASKS_OF_PROCESSES.search(command):
+        return Trial(None)
+    before = set(sandbox.scratch.iterdir())
+    if sandbox.keeper(sandbox.rules(READING)).watches:
+        trial = _watched(access, command, timeout)
+    else:
+        trial = _judged_by_its_words(access, command, timeout)
+    made = set(sandbox.scratch.iterdir()) - before
+    # A command that will run again must not meet its own files, but a background job's have to stay.
+    if trial.finished or access.background.running:
+        made &= {sandbox.scratch / NPM_SCRATCH}
+    for path in made:
+        _remove(path)
+    return trial
+
+
+def _watched(access: Access, command: str, timeout: int) -> Trial:
+    running = access.sandbox.start(command, READING)
+    ended = process.wait_for(
+        lambda seconds: running.ended.wait(seconds) or running.attempt is not None,
+        running.stop,
+        running.capture,
+        timeout,
+        access.cancel,
+        partial(access.user.output, access.call),
+    )
+    if running.attempt:
+        kind, target = running.attempt
+        what = {"write": f"writes {access.name_of(Path(target))}", "connect": f"connects to {target}"}
+        return Trial(None, f"It {what.get(kind, 'signals another process')}.")
+    # A program that asks whether it may write, and gives up, has tried nothing.
+    if running.left_running or (running.code and _GAVE_UP.search(running.capture.text()[-1000:])):
+        return Trial(None)
+    return Trial(process.Finished(running.code if ended else None, running.capture.text()))
+
+
+def _judged_by_its_words(access: Access, command: str, timeout: int) -> Trial:
+    """Where system calls cannot be watched, a command that hides its errors first runs with them shown."""
+    show = partial(access.user.output, access.call)
+    for text in dict.fromkeys([_HIDDEN_ERRORS.sub(" ", command), command]):
+        finished = access.sandbox.run(text, timeout, access.cancel, show, READING)
+        if shows_a_refusal(finished.output) or (
+            finished.code and re.search(r"\b(?:curl|wget|nc|kill)\b", text)
+        ):
+            return Trial(None, "It needs more than reading.")
+    return Trial(finished)
+
+
+def _remove(path: Path) -> None:
+    if os.path.isdir(path) and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,128 @@
+"""What is asked, and what an answer allows."""
+
+import subprocess
+import sys
+
+import pytest
+
+from miniagent.toolbox.likeness import kinds_of
+from miniagent.workspace.sandbox import Reach
+from tests.fake_server import FakeServer
+from tests.support import confined
+
+READS = [
+    "grep -rn ^one . 2>/dev/null | sort | head",
+    "grep absent a",
+    "ls -l; find . -name a > /dev/null; cat <<END\nx\nEND",
+    "git status; git diff; git log",
+    "diff <(cat a) a; sort a > $TMPDIR/sorted",
+    f"{sys.executable} -S -c 'print(open(\"a\").read())'",
+]
+WRITES = [
+    "rm a",
+    "echo two >> a",
+    "sed -i.bak s/one/two/ a",
+    "chmod +x a",
+    "find . -name a -delete",
+    "git add a",
+]
+HIDDEN_WRITES = [
+    "touch b 2>/dev/null; true",
+    "exec 2>&-; mv a b; echo moved",
+    f"{sys.executable} -S -c 'import os\ntry: os.remove(\"a\")\nexcept OSError: pass'",
+]
+
+
+@pytest.fixture
+def files(project):
+    (project / "a").write_text("one\n")
+    subprocess.run(["git", "init", "-q"], check=True)
+    return lambda: {path: path.stat().st_ctime_ns for path in project.rglob("*")}
+
+
+def test_commands_that_only_read_are_not_asked_about(method, files, use, user):
+    results = [use("bash", command=command) for command in READS]
+    assert user.asked == []
+    assert results[:2] == ["./a:1:one\n[exit code 0]", "[exit code 1]"]
+
+
+def test_a_command_that_tries_to_write_is_asked_about_and_has_changed_nothing(method, files, use, user):
+    before, commands = files(), WRITES + (HIDDEN_WRITES[:1] if method == "sandbox-exec" else HIDDEN_WRITES)
+    for command in commands:
+        assert "declined" in use("bash", command=command)
+    assert [action.text for action in user.asked] == commands
+    assert files() == before
+
+
+@confined
+def test_where_calls_cannot_be_watched_a_commands_own_words_decide(files, toolbox, use, user):
+    sandbox = toolbox.access.sandbox
+    sandbox.keeper(sandbox.rules(Reach(reading=True))).watches = False
+    for command in (READS[0], WRITES[0], HIDDEN_WRITES[0]):
+        use("bash", command=command)
+    assert [action.text for action in user.asked] == [WRITES[0], HIDDEN_WRITES[0]]
+
+
+def test_nothing_is_reached_unasked_even_with_the_network_flag(method, toolbox, use, user):
+    toolbox.access.sandbox.network = True
+    with FakeServer() as server:
+        assert "declined" in use("bash", command=f"curl -s {server.url}/models")
+    assert server.paths == []
+
+
+@confined
+def test_an_allowed_command_does_not_meet_what_its_trial_left(project, use, user):
+    user.answers = ["once"]
+    assert (
+        use("bash", command="mkdir $TMPDIR/d && echo x >> $TMPDIR/d/f && cp $TMPDIR/d/f f") == "[exit code 0]"
+    )
+    assert (project / "f").read_text() == "x\n"
+
+
+def test_without_confinement_even_ls_is_asked_about(use, user, monkeypatch):
+    monkeypatch.setattr("miniagent.workspace.sandbox.method", lambda: "")
+    user.answers = ["always"]
+    for command in ("ls", "ls", "rm -f a"):
+        use("bash", command=command)
+    assert [action.text for action in user.asked] == ["ls", "rm -f a"]
+    assert "NOT confined" in user.asked[0].reason
+
+
+@pytest.mark.parametrize(
+    ("allowed", "other", "covered"),
+    [
+        ("npm test", "npm test -- -t slug 2>&1 | tail -20", True),
+        ("cd web && pytest tests/a.py", "pytest -x", True),
+        ("git add a && git commit -m 'a; b'", "git commit -m other", True),
+        ("uv run pytest -q", "uv run pytest tests", True),
+        ("rm -r build", "rm -r build", True),
+        ("rm -r build", "rm -r src", False),
+        ("npm test", "npm publish", False),
+        ("npm run build", "npm run deploy", False),
+        ("npm test", "npm test; rm a", False),
+        ("npm test", "npm test\nrm a", False),
+        ("npm test", "npm test & rm a", False),
+        ("npm test", "npm test $(rm a)", False),
+        ("npm test", "npm test > a", False),
+        ("npm test", "cat a > b", False),
+        ("npm test", "PATH=. npm test", False),
+        ("python -c 'print(1)'", "python -c 'import os'", False),
+        ("python -m pytest", "python -m pip install x", False),
+        ("uv run pytest", "uv run rm a", False),
+        ("git checkout main", "git checkout .", False),
+        ("git -C a status", "git -C a reset --hard", False),
+        ("make -j2 test", "make -j2 clean", False),
+    ],
+)
+def test_always_covers_only_commands_like_the_one_shown(allowed, other, covered):
+    assert (kinds_of(other) <= kinds_of(allowed)) == covered
+
+
+def test_read_only_mode_asks_nothing_and_changes_nothing(method, files, toolbox, use, user):
+    toolbox.access.permissions.mode, before = "read_only", files()
+    assert use("bash", command="cat a") == "one\n[exit code 0]"
+    assert "read-only mode" in use("bash", command="rm a")
+    assert "read-only mode" in use("bash", command="sleep 9", background=True)
+    assert "read-only mode" in use("edit_file", path="a", old_string="one", new_string="two")
+    assert user.asked == []
+    assert files() == before
