@@ -54,7 +54,14 @@ def help_sections(command, name, parent=None):
 
 def page():
     explained = "[Compaction](compaction.md) and [other agents' rules](peers.md) explain these."
-    parts = [OPENING.rstrip(), settings_table(), "## Strategies", explained, strategies_table(), "## Commands"]
+    parts = [
+        OPENING.rstrip(),
+        settings_table(),
+        "## Strategies",
+        explained,
+        strategies_table(),
+        "## Commands",
+    ]
     return "\n\n".join([*parts, *help_sections(main, "miniagent")]) + "\n"
 
 

@@ -1,6 +1,7 @@
 """A job's check: running it, and what the model may be told of it."""
 
 import filecmp
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,13 +11,15 @@ from typing import NamedTuple
 from miniagent.errors import MiniagentError
 from miniagent.task.check import accept
 from miniagent.task.spec import Task
-from miniagent.text.failures import CHATTER, is_failure
+from miniagent.text.failures import is_failure
 from miniagent.text.shorten import clip, condense
 from miniagent.text.words import for_shell
 from miniagent.toolbox.toolbox import Toolbox
 
 QUICK_SECONDS = 10  # a check that takes no longer also runs after each reply that edits
 SHOWN_CHARACTERS = 1200
+
+_ROUTINE_LOG = re.compile(r"\b(?:DEBUG|INFO|TRACE)\b")
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Checker:
         self.check, self.retries_left = check, check.retries
         self._toolbox = toolbox
         self._seconds = 0.0
+        self._failures: list[set[str]] = []  # the failure lines of each earlier run
 
     @property
     def guides_the_work(self) -> bool:
@@ -64,12 +68,26 @@ class Checker:
         if len(shown) > SHOWN_CHARACTERS:
             where = self._toolbox.keep(f"check-{number}.txt", output)
             shown = clip(condense(_without_chatter(shown)), SHOWN_CHARACTERS, for_shell(where))
-        return Checked(passed, output, f"{name} fails:\n{shown}")
+        return Checked(passed, output, f"{name} {self._how_it_fails(output)}:\n{shown}")
+
+    def _how_it_fails(self, output: str) -> str:
+        """A small model does not notice by itself that an edit helped, or took back one that had."""
+        now = {line.strip() for line in output.split("\n") if is_failure(line)}
+        earlier, self._failures = self._failures, [*self._failures, now]
+        if not earlier or not now:
+            return "fails"
+        if now == earlier[-1]:
+            return "still fails in the same way"
+        if now in earlier:
+            return "fails again in a way that an earlier edit had cured"
+        if earlier[-1] - now:
+            return "no longer fails as it did. This is what fails now"
+        return "fails in more ways than before"
 
 
 def _without_chatter(output: str) -> str:
     """Routine log lines say nothing of why a check failed, unless they are all there is."""
-    kept = [line for line in output.split("\n") if not CHATTER.match(line)]
+    kept = [line for line in output.split("\n") if is_failure(line) or not _ROUTINE_LOG.search(line[:200])]
     return "\n".join(kept) if any(map(is_failure, kept)) else output
 
 

@@ -66,6 +66,16 @@ def test_and_a_bounded_number_of_times(calc, retries, requests):
     assert ("still subtracts" in text_of(server.requests[-1])) == (retries > 0)
 
 
+def test_the_model_is_told_whether_an_edit_helped(calc):
+    check = "echo AssertionError: $(grep -o 'a . b' calc.py); false"
+    edits = [edit("calc.py", *pair) for pair in (("add(", "plus("), ("a - b", "a * b"), ("a * b", "a - b"))]
+    with FakeServer([*edits, *[DONE] * 4]) as server:
+        same, new, back = job(server, "--check", check).results
+    assert "still fails in the same way" in same
+    assert "no longer fails as it did" in new
+    assert "an earlier edit had cured" in back
+
+
 def test_a_resumed_job_keeps_its_check(calc):
     with FakeServer([bash("true"), DONE, FIX, DONE]) as server:
         assert job(server, "--check", CHECK, "--max-turns", 1).code == 1
