@@ -12,6 +12,7 @@ from miniagent.history.messages import Json
 from miniagent.wire.chat import text_of
 
 PER_MESSAGE, PER_CALL, PER_REQUEST, TOOL_PREAMBLE, PER_IMAGE = 8, 16, 4, 100, 1000
+USUAL_RATIO = 0.8  # of a real count to the cautious one, for agents' system prompts and tools
 
 # One token each: a short run of letters, a digit, one or two marks, a line break with its indent.
 _PIECES = re.compile(
@@ -75,6 +76,12 @@ class Estimate:
             ratio = self._ratio if text in self._counted else max(1.0, self._ratio)
             total += (self._measure(text) + framing) * ratio
         return math.ceil(round(total, 3))
+
+    def likely(self, request: Json) -> int:
+        """A best guess, where `prompt` errs upward for text that the server has not counted."""
+        own = PER_REQUEST + sum(self._measure(text) + framing for text, framing in pieces(request))
+        usual = USUAL_RATIO if self._measure.__wrapped__ is cautious else 1.0
+        return math.ceil(own * (self._ratio if self._counted else usual))
 
     def observe(self, request: Json, prompt_tokens: int) -> None:
         found = pieces(request)
