@@ -46,7 +46,7 @@ _PAIRED_TERMS = {
     "Preserved, both-fail": "Both runs of the pair passed the task's check, or neither did.",
     "Damage": "Only the full history passed. The rate is out of the tasks that pass with the full history.",
     "Rescue": "Only the compacted history passed. The rate is out of the tasks that the full one fails.",
-    "Noise": "Damage or rescue that did not show on two of three seeds.",
+    "Noise": "Damage and rescue are tried again on two more seeds. What shows on only one of three is noise.",
     "Retention": "The share of phase A's details, such as paths and errors, in the first request.",
 }
 _COLOURS = {"preserved": "good", "damage": "bad", "error": "warning"}
@@ -203,11 +203,11 @@ def _square(folder: Path, task: str, label: str, square: Json | None) -> str:
     links = [
         _link(
             folder,
-            f"full history {_result(pair['pre'])}, compacted {_result(pair['post'])}",
+            f"{number}. full history {_result(pair['pre'])}, compacted {_result(pair['post'])}",
             [("Full history", pair["pre"]), (f"Compacted by {label}", pair["post"])],
-            heading=f"{task}: {pair['class']}",
+            heading=f"{task}, pair {number}: {pair['class']}",
         )
-        for pair in square["seeds"]
+        for number, pair in enumerate(square["seeds"], 1)
     ]
     verdict = square["verdict"]
     return f'<b class="{_COLOURS.get(verdict, "")}">{verdict}</b><div class="pairs">{"".join(links)}</div>'

@@ -30,7 +30,7 @@ def test_every_pair_has_a_page_with_a_way_back(visit, report, project):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert {"Full history (PRE)", "Compacted (POST)"} <= set(page.locator("dt").all_inner_texts())
     page.get_by_role("link", name="full history passed, compacted failed").first.click()
-    assert page.locator("h1").inner_text() == "damage: damage"
+    assert page.locator("h1").inner_text() == "damage, pair 1: damage"
     assert page.locator("nav button").all_inner_texts() == ["Full history", "Compacted by ledger@1500"]
     page.get_by_role("link", name="Back to the report").click()
     assert page.url.endswith("/out/report.html")
