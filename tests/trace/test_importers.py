@@ -162,7 +162,8 @@ def test_a_corrupt_line_is_named(number, line, tmp_path):
     lines[number - 1] = line
     path.write_bytes(b"\n".join(lines))
     result = cli("import", path, "-o", tmp_path / "out")
-    assert (result.exit_code, f"line {number}:" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert f"line {number}:" in result.stderr
     assert not (tmp_path / "out").exists()
 
 
@@ -170,7 +171,8 @@ def test_a_last_line_still_being_written_is_reported_and_left_out(tmp_path):
     path = write(tmp_path / "log", logs.CLAUDE_CODE)
     path.write_bytes(path.read_bytes()[:-20])
     result = cli("import", path, "-o", tmp_path / "out")
-    assert (result.exit_code, "line 13 is cut short" in result.output) == (0, True)
+    assert result.exit_code == 0
+    assert "line 13 is cut short" in result.output
 
 
 @pytest.mark.parametrize(
@@ -223,6 +225,12 @@ def test_a_log_over_the_limit_is_refused_before_it_is_in_memory(packed, tmp_path
     tracemalloc.stop()
     assert "more than the limit of 1,024 MB" in result.stderr
     assert peak < 30 * 2**20
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex", "pi"])
+def test_a_logs_lines_can_be_one_array(name, load, tmp_path):
+    (tmp_path / "array").write_text(json.dumps(LOGS[name], indent=2))
+    assert open_log(tmp_path / "array").events[1:] == load(LOGS[name]).events[1:]
 
 
 def test_a_packed_log_can_come_through_a_pipe(tmp_path):

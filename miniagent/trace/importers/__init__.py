@@ -65,6 +65,9 @@ def open_log(path: Path) -> Trace:
 
 
 def _events(source: Source, log: Builder) -> list[Event]:
+    match source.document:
+        case [{"type": _} as first, *_] if "role" not in first:  # a log's lines, gathered into one array
+            source = Source(source.path, source.document)
     exported = source.document["events"] if source.has("events") else source.lines
     if isinstance(exported, list):
         match next((record for record in exported if record is not None), None):
