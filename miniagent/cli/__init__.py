@@ -31,6 +31,7 @@ COMMANDS = {
     "bench": "Measure strategies: retention, chain, paired, run.",
     "fork": "Continue a run from one turn, with and without compaction.",
     "proxy": "Compact another agent's requests on their way to a server.",
+    "acp": "Serve an editor, such as Zed, by the Agent Client Protocol.",
     "completion": "Print the script that completes these commands in a shell.",
 }
 

@@ -1,0 +1,1 @@
+"""The Agent Client Protocol, by which an editor holds conversations with the agent."""
