@@ -101,7 +101,7 @@ def test_an_invented_summary_does_not_reach_the_model(project):
     "summary", ["", Turn(status=500, body={"error": "down"}), Turn(DONE, finish="length")]
 )
 def test_a_summary_that_fails_gives_way_to_the_record(project, summary):
-    with FakeServer([*reads(project, 8), DONE], summary=summary) as server:
+    with FakeServer([*reads(project, 16, 25), DONE], summary=summary) as server:
         run = job(server, "--strategy", "layered", "--budget", 3500)
     assert run.code == 0 and "No usable summary" in run.shown
     assert "part0.txt" in text_of(server.requests[-1])
