@@ -1,5 +1,6 @@
 """The command line. Commands load on use, so `--help` imports click alone."""
 
+import gc
 import importlib
 import os
 import sys
@@ -14,6 +15,7 @@ from miniagent.errors import MiniagentError
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
+OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's own figure, a tenth of the launch goes to collecting
 # Each is the function of that name in its module under commands/.
 COMMANDS = {
     "chat": "Work with the agent in the current folder (the default).",
@@ -82,6 +84,10 @@ def _with_command(args: list[str]) -> list[str]:
 
 
 class Commands(Lazy):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        return super().main(*arguments, **options)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args or not ctx.resilient_parsing:  # a shell that completes wants the commands' names
             args = _with_command(args)

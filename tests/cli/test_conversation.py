@@ -12,7 +12,6 @@ from tests.fake_server import FakeServer, Turn
 from tests.support import DONE, bash, cli, confined, edit, running, says, text_of, until
 
 
-
 def own_words():
     history = fold(read_trace(next(known())[0]).events).history
     return [message.content for message in history if message.role == "user" and not message.synthetic]

@@ -24,7 +24,8 @@ def test_a_scripted_run_shows_each_part_and_says_that_it_is_scripted(project):
     result = cli(
         "run", TASK, "--model", "scripted", "--tokenizer", SMOL, "--budget", 8000, "--strategy", "layered"
     )
-    assert result.exit_code == 0 and "\x1b" not in result.output
+    assert result.exit_code == 0
+    assert "\x1b" not in result.output
     for pattern in (
         r"turn 1 \(scripted\) .* / 8,000",
         r"\n\$ python",
@@ -46,7 +47,8 @@ def test_the_verbose_task_finishes_in_a_window_of_8192(smol, strategy):
 
     with FakeServer(load_task(TASK).reference, count=count, window=8192) as server:
         run = Run(TASK, "--base-url", server.url, "--budget", 7000, "--strategy", strategy)
-    assert run.json["accepted"] and not server.refused
+    assert run.json["accepted"]
+    assert not server.refused
     outputs = [event.output or "" for event in run.events if event.type == "message"]
     assertions = {
         line for output in outputs for line in output.split("\n") if line.startswith("AssertionError")
@@ -58,7 +60,8 @@ def test_the_verbose_task_finishes_in_a_window_of_8192(smol, strategy):
 def test_editing_the_tests_does_not_pass_a_task():
     with FakeServer([bash("echo > test_dateparse.py"), *[DONE] * 4]) as server:
         run = Run("tasks/parse_date", "--base-url", server.url)
-    assert (run.code, run.json["status"]) == (1, "rejected") and "FAIL: test_parse_date" in run.shown
+    assert (run.code, run.json["status"]) == (1, "rejected")
+    assert "FAIL: test_parse_date" in run.shown
 
 
 @pytest.mark.parametrize(
@@ -80,27 +83,34 @@ def test_bad_input_gets_one_message_and_exit_2(project, arguments, said):
         closed.bind(("127.0.0.1", 0))
         url = f"127.0.0.1:{closed.getsockname()[1]}"
         result = cli("run", *(argument.format(closed=url) for argument in arguments))
-    assert result.exit_code == 2 and said in result.stderr and result.stderr.count("\n") == 1
+    assert result.exit_code == 2
+    assert said in result.stderr
+    assert result.stderr.count("\n") == 1
     assert not (project / "traces").exists()
 
 
 def test_with_no_terminal_and_no_yes_a_change_is_refused(project):
     with FakeServer([edit("a.txt", "", "x"), bash("touch b"), DONE]) as server:
         run = Run("-p", "Make it.", "--base-url", server.url)
-    assert run.code == 1 and all("--yes" in result for result in run.results) and not os.listdir(project)
+    assert run.code == 1
+    assert all("--yes" in result for result in run.results)
+    assert not os.listdir(project)
 
 
 def test_piped_input_is_added_and_the_answer_alone_is_printed():
     with FakeServer([DONE]) as server:
         result = cli("run", "-p", "Explain.", "--base-url", server.url, input=prose(5000))
     asked = server.requests[0]["messages"][1]["content"]
-    assert result.stdout == "Done.\n" and asked.startswith(f"Explain.\n\n{prose(1)}") and "input.txt" in asked
+    assert result.stdout == "Done.\n"
+    assert asked.startswith(f"Explain.\n\n{prose(1)}")
+    assert "input.txt" in asked
 
 
 def test_a_trace_of_the_users_work_is_private_and_listed(project, home):
     with FakeServer([DONE]) as server:
         run = job(server)
-    assert run.path.is_relative_to(home) and not os.listdir(project)
+    assert run.path.is_relative_to(home)
+    assert not os.listdir(project)
     assert (run.path.stat().st_mode | run.path.parent.stat().st_mode) & 0o077 == 0
     assert json.loads(cli("traces", "--json").stdout)["traces"][0]["asked"] == "Fix the bug."
     assert cli("replay", run.path.stem).exit_code == 0
@@ -121,8 +131,11 @@ def test_a_full_disk_stops_the_run_and_leaves_the_trace_readable(tmp_path):
         done = subprocess.run(
             command, preexec_fn=fill, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
-    assert done.returncode == 2 and "cannot write" in done.stderr and "Traceback" not in done.stderr
-    assert not read_trace(tmp_path / "t").torn and cli("replay", tmp_path / "t").exit_code == 0
+    assert done.returncode == 2
+    assert "cannot write" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert not read_trace(tmp_path / "t").torn
+    assert cli("replay", tmp_path / "t").exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -136,16 +149,31 @@ def test_light_commands_import_little(arguments, heavy):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", *MINIAGENT[1:], *arguments], capture_output=True, text=True
     )
-    assert done.returncode == 0 and not heavy & set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
+    assert done.returncode == 0
+    assert not heavy & set(re.findall("\\| +(\\w+)$", done.stderr, re.MULTILINE))
 
 
 def test_doctor_gives_a_fix_for_each_fault():
     with FakeServer([bash("echo ready")]) as server:
         result = cli("doctor", "--base-url", server.url, "--json")
     checks = {check["check"]: check for check in json.loads(result.stdout)["checks"]}
-    assert result.exit_code == 1 and checks["server"]["ok"] and checks["tool calls"]["ok"]
-    assert "--window" in checks["window"]["fix"] and "--tokenizer" in checks["counts"]["fix"]
-    assert not checks["counts"]["ok"] and "confinement" in checks
+    assert result.exit_code == 1
+    assert checks["server"]["ok"]
+    assert checks["tool calls"]["ok"]
+    assert "--window" in checks["window"]["fix"]
+    assert "--tokenizer" in checks["counts"]["fix"]
+    assert not checks["counts"]["ok"]
+    if checks["confinement"]["ok"]:
+        tried = (
+            "writing",
+            "network",
+            "approval",
+            "temp folders",
+            "unix sockets",
+            "background jobs",
+            "pointers",
+        )
+        assert [name for name in tried if not checks[name]["ok"]] == []
 
 
 def test_chinese_works_in_an_ascii_locale(project):

@@ -1,15 +1,14 @@
 """`miniagent doctor`: what works here, and the fix for what does not."""
 
-import shutil
-import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 from rich.text import Text
 
+from miniagent.agent.checkup import Finding, check_machine
 from miniagent.agent.connect import Backend, connect
 from miniagent.agent.server_faults import NO_TOOLS, how_to_enlarge
 from miniagent.agent.system_prompt import SYSTEM
@@ -23,23 +22,15 @@ from miniagent.tokens.counter import RequestCounter
 from miniagent.toolbox.schema import SCHEMAS
 from miniagent.wire import chat
 from miniagent.wire.chat import request_options
-from miniagent.workspace.sandbox import confinement
 
 SMALL_WINDOW = 8192
-
-
-class Finding(NamedTuple):
-    check: str
-    ok: bool
-    found: str
-    fix: str = ""
 
 
 @click.command()
 @options.server
 @options.as_json
 def doctor(as_json: bool, **flags: Any) -> None:
-    """Check the server, its window, tool calls, counts, confinement and undo. Sends one short request."""
+    """Check the server, its window, tool calls, counts and the sandbox. Sends one short request."""
     progress, findings = terminal.console(stderr=True), list[Finding]()
 
     def say(text: str) -> None:
@@ -51,7 +42,8 @@ def doctor(as_json: bool, **flags: Any) -> None:
             findings += _of_server(backend)
     except MiniagentError as error:
         findings.append(Finding("server", False, str(error), "docs/servers.md has a recipe for each server"))
-    findings += _of_machine()
+    with progress.status("Trying the sandbox"):
+        findings += check_machine()
     if as_json:
         terminal.print_json(
             {"ok": all(item.ok for item in findings), "checks": [item._asdict() for item in findings]}
@@ -112,12 +104,3 @@ def _of_server(backend: Backend) -> Iterator[Finding]:
             "none here, since this server's template is its own; llama-server and mlx_lm.server count exactly"
         )
     yield Finding("counts", exact, found + f"{served or 'no usage'} from the server", fix)
-
-
-def _of_machine() -> Iterator[Finding]:
-    fix = "install bubblewrap, and allow it user namespaces (AppArmor and containers may forbid them)"
-    if sys.platform == "darwin":
-        fix = "run miniagent outside any other sandbox: sandbox-exec does not nest"
-    yield Finding("confinement", bool(confinement()), confinement() or "commands are not confined", fix)
-    git = shutil.which("git")
-    yield Finding("undo", bool(git), "git keeps the snapshots" if git else "git is missing", "install git")
