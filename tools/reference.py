@@ -17,7 +17,9 @@ OPENING = """# Reference
 
 ## Settings
 
-Each can be set in `config.toml`, or as a variable such as `MINIAGENT_BASE_URL`. Those marked "project" may also be set in a project's `.miniagent.toml`. [Using miniagent](usage.md#settings) says where the files are, and which wins.
+Each can be set in `config.toml`, or as a variable such as `MINIAGENT_BASE_URL`. \
+Those marked "project" may also be set in a project's `.miniagent.toml`. \
+[Using miniagent](usage.md#settings) says where the files are, and which wins.
 """
 
 

@@ -10,6 +10,7 @@ import click
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from miniagent.agent.connect import SCRIPTED, connect
+from miniagent.agent.conversation import CANNOT_CONFINE
 from miniagent.cli import options
 from miniagent.cli.ui import terminal
 from miniagent.config import Settings, load_settings
@@ -26,6 +27,7 @@ from miniagent.task.spec import Task
 from miniagent.text.words import plural
 from miniagent.wire.chat import digest
 from miniagent.workspace.files import write_atomically
+from miniagent.workspace.sandbox import confinement
 
 # What the cells of one study must agree on. The address may change, as it does after a pre-emption.
 SAME = (
@@ -64,6 +66,7 @@ common = options.together(
         type=click.Path(file_okay=False, path_type=Path),
         help="The study's folder. The same command resumes it.",
     ),
+    click.option("--yes", "-y", is_flag=True, help="Go on even if commands cannot be confined."),
     options.as_json,
 )
 scale = options.together(
@@ -87,16 +90,18 @@ def without_feedback(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def served(endpoints: Sequence[Settings], *, remote: bool = False) -> Iterator[pool.Serving]:
+def served(endpoints: Sequence[Settings], *, yes: bool, remote: bool = False) -> Iterator[pool.Serving]:
     """Check each endpoint now, or start a server. A cluster's may be out of this machine's reach."""
+    if not (yes or remote or confinement()):
+        raise MiniagentError(CANNOT_CONFINE)
     first = endpoints[0]
     values = first.model_dump(include={"model", "window", *SAME})
     if first.model == SCRIPTED:
-        yield pool.Serving(values, SCRIPTED, [None])
+        yield pool.Serving(values, SCRIPTED, [None], yes=yes)
     elif remote:
         if not (first.base_url and first.model):
             raise MiniagentError("--scheduler needs --base-url and --model, as the workers see them")
-        yield pool.Serving(values, first.model, [settings.base_url for settings in endpoints])
+        yield pool.Serving(values, first.model, [settings.base_url for settings in endpoints], yes=yes)
     else:
         with contextlib.ExitStack() as stack:
             setups = [stack.enter_context(connect(settings, None, say)).setup for settings in endpoints]
@@ -108,7 +113,7 @@ def served(endpoints: Sequence[Settings], *, remote: bool = False) -> Iterator[p
                     "tokenizer": setup.ruler.name if setup.ruler.sha256 else None,
                 }
                 values |= {"max_reply": setup.max_reply, "window": setup.window}
-            yield pool.Serving(values, setup.model, [setup.base_url for setup in setups])
+            yield pool.Serving(values, setup.model, [setup.base_url for setup in setups], yes=yes)
 
 
 def folder_for(
@@ -132,7 +137,8 @@ def carry_out(study: Paired | Whole, serving: pool.Serving, jobs: int | None, sc
     ):
         bar = progress.add_task("Cells", completed=done, total=len(study.plan()))
         for number, (cell, outcome) in enumerate(pool.drive(study.plan, folder, workers, serving), done + 1):
-            progress.update(bar, completed=number, total=(total := len(study.plan())))
+            total = len(study.plan())  # reruns are planned as the outcomes come
+            progress.update(bar, completed=number, total=total)
             console.print(terminal.plain(f"[{number}/{total}] {cell.name}: {said(outcome)}"))
     report = study.report()
     write_atomically(folder.path / "report.json", json.dumps(report, indent=2).encode(), 0o600)
@@ -143,7 +149,8 @@ def said(outcome: Outcome) -> str:
     if outcome.error:
         return f"error: {outcome.error}"
     word = {True: "pass", False: "fail", None: "no check"}[outcome.passed]
-    return f"{word}, {plural(outcome.totals.turns, 'turn')}{' (scripted)' * outcome.totals.scripted}"
+    label = " (scripted)" if outcome.totals.scripted else ""
+    return f"{word}, {plural(outcome.totals.turns, 'turn')}{label}"
 
 
 def finish(report: Json, as_json: bool, *, tables: bool = True) -> None:

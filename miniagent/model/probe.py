@@ -94,7 +94,8 @@ class Server:
             )
             return ServerInfo("lmstudio", name, _size(studio.get(name, {}).get("loaded_context_length")))
         if any("max_model_len" in entry for entry in listed.values()):
-            entry = listed.get(name := model or _only(list(listed)), {})
+            name = model or _only(list(listed))
+            entry = listed.get(name, {})
             return ServerInfo(
                 "vllm", name, _size(entry.get("max_model_len")), folder=str(entry.get("root") or "")
             )

@@ -23,6 +23,7 @@ from miniagent.study import cell_folder
 from miniagent.study.arms import SUMMARY_ONLY, Arm
 from miniagent.task.prepare import prepare, remove
 from miniagent.task.spec import Task
+from miniagent.toolbox.permissions import Mode
 from miniagent.trace.store import new_header, read_trace, write_trace
 
 FINISH = "[miniagent] Check your work, and finish the task."
@@ -50,6 +51,7 @@ class Parcel:
     history: tuple[Message, ...] = ()
     scripted_history: bool = False
     hidden: tuple[Path, ...] = ()
+    yes: bool = False  # commands may run even where they cannot be confined
     version: str = __version__
 
 
@@ -77,7 +79,8 @@ def run_cell(parcel: Parcel) -> Delivery:
 
 def failed(cell: Cell, reason: str) -> Delivery:
     with tempfile.TemporaryDirectory() as folder:
-        write_trace(path := Path(folder, "trace"), [_header(cell), End(status="error", reason=reason)])
+        path = Path(folder, "trace")
+        write_trace(path, [_header(cell), End(status="error", reason=reason)])
         return Delivery(path.read_bytes())
 
 
@@ -97,7 +100,8 @@ def _run(parcel: Parcel) -> Path:
     settings, played = _settings(parcel), sum(m.role == "assistant" and not m.synthetic for m in history)
     hidden = [room.parent, *parcel.hidden]
     with contextlib.ExitStack() as stack:
-        place = launch.Place(work, settings.network, "copy", hidden, room / cell_folder.CUT)
+        mode: Mode = "yes" if parcel.yes else "copy"
+        place = launch.Place(work, settings.network, mode, hidden, room / cell_folder.CUT)
         reference = task.reference[played:] if task.reference else None
         conversation = stack.enter_context(
             open_agent(settings, place, Silent(), path=path, header=_header(cell), reference=reference)
@@ -139,7 +143,7 @@ def _earlier(parcel: Parcel) -> list[Event]:
     """The history, without its requests: the trace's turns and tokens are then this cell's alone."""
     events: list[Event] = [Added(message=message) for message in parcel.history]
     if events:
-        label = ", whose replies were scripted" * parcel.scripted_history
+        label = ", whose replies were scripted" if parcel.scripted_history else ""
         events.append(Notice(text=f"The messages so far come from {parcel.cell.after}{label}"))
     return events
 

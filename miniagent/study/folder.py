@@ -52,6 +52,11 @@ class Folder:
             self._known[cell.name] = outcome_of(trace, events, continues=bool(cell.after))
         return self._known.get(cell.name)
 
+    def outcomes(self, cells: Sequence[Cell]) -> dict[str, Outcome]:
+        """Of the cells that have one, by name."""
+        found = {cell.name: self.outcome(cell) for cell in cells}
+        return {name: outcome for name, outcome in found.items() if outcome}
+
     def check_open(self) -> None:
         """Cells made by different code must never be counted together."""
         if self.outdated:
@@ -61,7 +66,8 @@ class Folder:
             )
 
     def store(self, cell: Cell, delivery: Delivery) -> Outcome:
-        write_atomically(draft := self.path / ".arriving", delivery.trace, 0o600)
+        draft = self.path / ".arriving"
+        write_atomically(draft, delivery.trace, 0o600)
         outcome = outcome_of("", read_trace(draft).events, continues=bool(cell.after))
         trace = f"cells/{cell.name}.jsonl"
         if outcome.error:

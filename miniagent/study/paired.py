@@ -72,10 +72,8 @@ class Paired:
         left = [cell for cell in self.plan() if self.folder.outcome(cell) is None]
         calls = sum(cell.steps for cell in left if not cell.scripted) + len(unsettled) * each * self.steps
         reruns = len(self.tasks) * each * self.steps * (SEEDS - 1)
-        return (
-            f"Up to {calls:,} model calls in {len(left) + len(unsettled) * each:,} cells, and summaries"
-            + f"; up to {reruns:,} more if every pair needs its reruns" * bool(left)
-        )
+        text = f"Up to {calls:,} model calls in {len(left) + len(unsettled) * each:,} cells, and summaries"
+        return f"{text}; up to {reruns:,} more if every pair needs its reruns" if left else text
 
     def _cells(self, task: Task, arm: Arm) -> list[tuple[Cell, Cell]]:
         lead = self.lead(task)
@@ -97,15 +95,15 @@ class Paired:
         found = ((self.folder.outcome(pre), self.folder.outcome(post)) for pre, post in pairs)
         return [(pre, post) for pre, post in found if pre and post]
 
+    def _row(self, task: Task) -> dict[str, list[Pair]]:
+        """Each arm's pairs. A task that phase A settled has none."""
+        row = {arm.label: self._outcomes(self._cells(task, arm)) for arm in self.arms}
+        return {label: pairs for label, pairs in row.items() if pairs}
+
     def report(self) -> Json:
         """Once every cell of the plan has an outcome."""
-        outcomes = {cell.name: found for cell in self.plan() if (found := self.folder.outcome(cell))}
-        grid = {
-            task.name: {
-                arm.label: pairs for arm in self.arms if (pairs := self._outcomes(self._cells(task, arm)))
-            }
-            for task in self.tasks
-        }
+        outcomes = self.folder.outcomes(self.plan())
+        grid = {task.name: self._row(task) for task in self.tasks}
         arms = {arm.label: _arm([row[arm.label] for row in grid.values() if row]) for arm in self.arms}
         full = {pairs[0][0].trace: pairs[0][0] for row in grid.values() for pairs in row.values()}
         notes = rates.ranking({label: arm["damage"] for label, arm in arms.items()}, "does less damage than")

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ class Serving(NamedTuple):
     model: str
     endpoints: Sequence[str | None]
     hidden: Sequence[Path] = ()
+    yes: bool = False
 
 
 def drive(
@@ -46,7 +48,8 @@ def drive(
         while waiting and len(running) < pool.slots():
             # Cells of one room wait for each other on a machine, so other rooms go first.
             taken = Counter(cell.room for cell, _ in running.values())
-            waiting.remove(cell := min(waiting, key=lambda cell: taken[cell.room]))
+            cell = min(waiting, key=lambda cell: taken[cell.room])
+            waiting.remove(cell)
             url = min(serving.endpoints, key=[url for _, url in running.values()].count)
             try:
                 parcel = folder.parcel(
@@ -55,7 +58,7 @@ def drive(
             except MiniagentError as error:
                 yield cell, folder.store(cell, failed(cell, str(error)))
             else:
-                running[pool.executor.submit(run_cell, parcel)] = (cell, url)
+                running[pool.executor.submit(run_cell, replace(parcel, yes=serving.yes))] = (cell, url)
         for future in wait(running, timeout=10, return_when=FIRST_COMPLETED).done:
             cell, _ = running.pop(future)
             if future.cancelled() or isinstance(future.exception(), BrokenExecutor):

@@ -29,8 +29,10 @@ def ranking(rates: Mapping[str, Json], less: str) -> list[str]:
         return []
     if not apart:
         return ["The sample is too small to rank the arms: no two 95% intervals are apart."]
-    rest = len(apart) < math.comb(len(rates), 2)
-    return [f"{'; '.join(apart)}.{' The sample is too small to rank the others.' * rest}"]
+    text = f"{'; '.join(apart)}."
+    if len(apart) < math.comb(len(rates), 2):
+        text += " The sample is too small to rank the others."
+    return [text]
 
 
 def costs(outcomes: Sequence[Outcome]) -> Json:

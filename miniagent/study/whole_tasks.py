@@ -36,7 +36,7 @@ class Whole:
         return f"Up to {left * self.steps:,} model calls in {left:,} cells, and summaries"
 
     def report(self) -> Json:
-        outcomes = {cell.name: found for cell in self.plan() if (found := self.folder.outcome(cell))}
+        outcomes = self.folder.outcomes(self.plan())
         grid = {
             task.name: {
                 arm.label: [outcomes[cell.name] for cell in self._cells(task, arm)] for arm in self.arms

@@ -21,7 +21,6 @@ from miniagent.task.spec import Task, bundled, load_task
 from miniagent.trace import catalog
 from miniagent.trace.store import Trace, read_trace
 from miniagent.wire.chat import digest
-from miniagent.workspace.sandbox import confinement
 
 
 @click.command()
@@ -41,7 +40,6 @@ from miniagent.workspace.sandbox import confinement
 @click.option("--budget", type=options.POSITIVE, metavar="N", help="Default: the trace's.")
 @click.option("--steps", type=options.POSITIVE, default=8, metavar="N", help="Most steps in each arm (8).")
 @click.option("--check", metavar="COMMAND", help="Exit 0 accepts. Default: the task's, if it was a task.")
-@click.option("--yes", "-y", is_flag=True, help="Go on even if commands cannot be confined to the copy.")
 @study_shared.common
 def fork(
     name: str,
@@ -63,10 +61,6 @@ def fork(
     if trace.header.source not in ("run", "chat"):
         raise MiniagentError(f"{path} was made by `{trace.header.source}`: only runs and conversations fork")
     before = trace.events[: forking.position_of(trace, turn)]
-    if not (confinement() or yes or trace.header.task):
-        raise MiniagentError(
-            "commands would run unasked and unconfined: see `miniagent doctor`, or add --yes"
-        )
     arms = parse_arms(written, [budget or trace.setup.budget or 8000], tuning)
     given = study_shared.without_feedback(flags) | {"strategy": "none", "budget": None}
     endpoints = [
@@ -81,7 +75,7 @@ def fork(
         "--seed": seed,
         "--check": check,
     }
-    with tempfile.TemporaryDirectory() as scratch, study_shared.served(endpoints) as serving:
+    with tempfile.TemporaryDirectory() as scratch, study_shared.served(endpoints, yes=yes) as serving:
         chosen = _task(trace, own, Path(scratch))
         chosen = replace(chosen, check=check or chosen.check)
         # It holds the user's files, so it stays out of their project.
@@ -89,7 +83,8 @@ def fork(
         serving = serving._replace(hidden=[Path(trace.header.workspace)] if own else [])
         with study_shared.folder_for(out, serving, [chosen], arms, method) as folder:
             study = Paired(folder, [chosen], arms, steps=steps, seed=seed)
-            if folder.outcome(lead := study.lead(chosen)) is None:
+            lead = study.lead(chosen)
+            if folder.outcome(lead) is None:
                 folder.store(lead, forking.lead_from(trace, turn, lead, own=own))
             report = study_shared.carry_out(study, serving, 1, None)
     if not as_json:

@@ -49,6 +49,7 @@ def paired(
     out: Path | None,
     jobs: int | None,
     scheduler: str | None,
+    yes: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -62,7 +63,7 @@ def paired(
     seed = endpoints[0].seed or 0
     method = {"the kind of study": "paired", "--lead-steps": lead_steps, "--steps": steps, "--seed": seed}
     with (
-        study_shared.served(endpoints, remote=bool(scheduler)) as serving,
+        study_shared.served(endpoints, yes=yes, remote=bool(scheduler)) as serving,
         study_shared.folder_for(
             out, serving, tasks, arms, method | {"--scripted-lead": scripted_lead}
         ) as folder,

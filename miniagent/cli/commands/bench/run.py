@@ -57,6 +57,7 @@ def run(
     out: Path | None,
     jobs: int | None,
     scheduler: str | None,
+    yes: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -70,7 +71,7 @@ def run(
     endpoints = study_shared.settings_of(urls, flags)
     seed, method = endpoints[0].seed or 0, {"the kind of study": "run", "--max-turns": steps}
     with (
-        study_shared.served(endpoints, remote=bool(scheduler)) as serving,
+        study_shared.served(endpoints, yes=yes, remote=bool(scheduler)) as serving,
         study_shared.folder_for(out, serving, tasks, arms, method) as folder,
     ):
         study = Whole(folder, tasks, arms, range(seed, seed + seeds), steps)
