@@ -22,6 +22,8 @@ COMMANDS = {
     "run": "Run a task folder, or one job given with -p.",
     "resume": "Continue the last conversation, or a named trace.",
     "undo": "Take back the agent's last changes in this folder.",
+    "redo": "Bring back what the last undo took.",
+    "diff": "Show what the agent changed in this folder.",
     "traces": "List recorded runs.",
     "doctor": "Check the server, tool calls, counts and confinement.",
     "replay": "Check a trace's requests, compactions and counts, with no server.",

@@ -8,6 +8,7 @@ from pathlib import Path
 from miniagent.errors import MiniagentError
 from miniagent.task.spec import Task
 from miniagent.workspace import process
+from miniagent.workspace.files import remove as remove
 
 SETUP_SECONDS = 1800
 
@@ -61,16 +62,3 @@ def make_folder(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         remove(path)
         path.mkdir()
-
-
-def remove(path: Path) -> None:
-    """Delete a file, link or tree, read-only folders included."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    path.chmod(0o700)
-    for parent, folders, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in folders):
-            if not folder.is_symlink():
-                folder.chmod(0o700)
-    shutil.rmtree(path)

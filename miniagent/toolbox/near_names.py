@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import os
+import re
 import unicodedata
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from miniagent.workspace.files import files_by_depth
 
 MAX_OFFERED = 3
 LEAST_LIKENESS = 0.75
+_MAY_HAVE_TWIN = re.compile(r"[^!-~]|'")
 
 
 def find_file(access: Access, path: str, *, write: bool) -> Path:
@@ -21,7 +23,7 @@ def find_file(access: Access, path: str, *, write: bool) -> Path:
         return target
     found = Path(target.anchor)
     for part in target.parts[1:]:
-        if not os.path.lexists(found / part):
+        if _MAY_HAVE_TWIN.search(part) and not os.path.lexists(found / part):
             twins = [name for name in _names_in(found) if _as_seen(name) == _as_seen(part)]
             part = twins[0] if len(twins) == 1 else part
         found /= part

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import secrets
 from collections.abc import Iterator
 from datetime import datetime
@@ -11,6 +12,7 @@ from miniagent.errors import MiniagentError
 from miniagent.history.events import Header
 from miniagent.paths import bundled_root, data_folder, private_folder
 from miniagent.trace.store import read_header
+from miniagent.workspace.snapshots.pruning import task_copies as task_copies
 
 TASK_TRACES = Path("traces")  # task runs are written under the current folder
 
@@ -19,15 +21,14 @@ def own_traces() -> Path:
     return data_folder() / "traces"
 
 
-def task_copies() -> Path:
-    return data_folder() / "work"
-
-
 def register(path: Path) -> None:
     """Link a trace written elsewhere from the data folder, so that undo and resume find it."""
     if not is_own(path):
         name = hashlib.sha256(bytes(path.resolve())).hexdigest()[:16]
         (private_folder(own_traces()) / f"{name}.link").symlink_to(path.resolve())
+    for link in own_traces().glob("*.link"):
+        if link.readlink() == path.resolve():
+            os.utime(link, follow_symlinks=False)  # when its run began, should the trace itself be removed
 
 
 def _paths() -> set[Path]:
@@ -50,8 +51,9 @@ def known() -> Iterator[tuple[Path, Header]]:
 def locate(name: str | Path) -> Path:
     """A path, or the name that `miniagent traces` shows, or one of the examples that come with miniagent."""
     path = Path(name).expanduser()
-    places = [path, bundled_root() / path]
-    places = places if path.parts[:2] == ("traces", "examples") else [path]
+    places = [path]
+    if path.parts[:2] == ("traces", "examples"):
+        places.append(bundled_root() / path)
     if len(path.parts) == 1:
         file = f"{path.name.removesuffix('.jsonl')}.jsonl"
         places += [known for known in sorted(_paths()) if known.name == file]

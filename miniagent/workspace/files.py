@@ -5,6 +5,7 @@ import difflib
 import os
 import re
 import secrets
+import shutil
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -60,6 +61,19 @@ def write_keeping_links(path: Path, data: bytes) -> None:
         file.write(data)
         file.truncate()
         os.fsync(file.fileno())
+
+
+def remove(path: Path) -> None:
+    """Delete a file, link or tree, read-only folders included."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(0o700)
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    shutil.rmtree(path)
 
 
 def files_by_depth(root: Path) -> Iterator[os.DirEntry[str]]:

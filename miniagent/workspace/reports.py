@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 Direction = Literal["undo", "redo"]
-NAMES_FOR_MODEL = 20
+ChangeKind = Literal["added", "changed", "removed"]
+NAMES_FOR_MODEL, NAMES_FOR_USER = 20, 100
 
 
 class Left(NamedTuple):
@@ -13,6 +14,9 @@ class Left(NamedTuple):
 
     why: str
     copy: Path | None = None  # where the version that was wanted can be read
+
+    def __str__(self) -> str:
+        return f"{self.why}. The other version is {self.copy}" if self.copy else self.why
 
 
 @dataclass
@@ -57,11 +61,9 @@ class Report:
             ("restore", "remove", "leave") if planned else ("restored", "removed", "left")
         )
         lines = [f'{self.direction.capitalize()} of "{self.job}"{" would" if planned else ""}:']
-        lines += [f"  {restore} {path}" for path in self.restored]
-        lines += [f"  {remove} {path}" for path in self.removed]
-        for path, left in self.left.items():
-            where = f"; the other version is {left.copy}" if left.copy else ""
-            lines.append(f"  {leave} {path}: {left.why}{where}")
+        lines += _listed([f"{restore} {path}" for path in self.restored])
+        lines += _listed([f"{remove} {path}" for path in self.removed])
+        lines += _listed([f"{leave} {path}: {left}" for path, left in self.left.items()])
         if len(lines) == 1:
             lines.append("  nothing: the files are already so")
         lines += self.doubts
@@ -70,10 +72,16 @@ class Report:
         return "\n".join(lines)
 
 
+def _listed(lines: list[str]) -> list[str]:
+    more = [f"and {len(lines) - NAMES_FOR_USER:,} more"] if len(lines) > NAMES_FOR_USER else []
+    return [f"  {line}" for line in (*lines[:NAMES_FOR_USER], *more)]
+
+
 class NetChange(NamedTuple):
     """How a file differs from what it was when the conversation began."""
 
     path: str
-    kind: Literal["added", "changed", "removed"]
+    kind: ChangeKind
     by_agent: bool  # false: only somebody else, between the agent's steps, changed it
     lines: tuple[int, int] | None = None  # added and removed; None for what is binary, large or a folder
+    before: str | None = None  # its earlier text, unmasked, when `lines` is known and it existed

@@ -31,8 +31,8 @@ def traces(limit: int, as_json: bool) -> None:
         return
     for row in rows:
         console.print(terminal.plain(Path(row["trace"]).stem), style="bold", soft_wrap=True)
-        facts = f"  {row['status']}{' (scripted)' * row['scripted']}, {plural(row['turns'], 'turn')}"
-        facts += f": {row['asked']}"
+        status = f"{row['status']} (scripted)" if row["scripted"] else row["status"]
+        facts = f"  {status}, {plural(row['turns'], 'turn')}: {row['asked']}"
         console.print(terminal.plain(facts), no_wrap=True, overflow="ellipsis")
     where = (
         "resume, replay and show take these names; --json gives the paths."

@@ -1,6 +1,7 @@
 """`miniagent undo`: take back the last job's changes in this folder."""
 
 import contextlib
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,35 +10,51 @@ from rich.console import Console
 
 from miniagent.cli import options
 from miniagent.cli.ui import terminal
+from miniagent.errors import MiniagentError
 from miniagent.session.session import Session
 from miniagent.tokens.estimate import Estimate
-from miniagent.trace import catalog
-from miniagent.trace.store import Writer, read_trace
+from miniagent.trace.last_job import NotFound, find_last
+from miniagent.trace.store import Writer
 from miniagent.workspace.reports import Direction
 from miniagent.workspace.undo import Changes
+
+yes = click.option("-y", "--yes", is_flag=True, help="Do not ask, even when something is in doubt.")
 
 
 @click.command()
 @options.cwd
-def undo(cwd: Path | None) -> None:
-    """Take back what the agent changed in its last job here, by edits or commands. Repeat to go on."""
-    here, console = (cwd or Path()).resolve(), terminal.console()
-    for path, header in catalog.known():
-        if header.task or not header.workspace or not here.is_relative_to(header.workspace):
-            continue
-        if not Changes(here, lambda event: None, read_trace(path).events).pending:
-            continue
-        writer, trace = Writer.reopen(path)
-        with contextlib.closing(writer):
-            session = Session(writer, lambda setup: Estimate())
-            session.load(trace.events)
-            changes = Changes(Path(header.workspace), session.record, trace.events)
-            session.listeners.append(changes.apply)
-            changes.recover()
-            if changes.jobs:
-                click.get_current_context().exit(0 if take_back(changes, session, console) else 1)
-    console.print(terminal.plain(f"There is nothing to undo in {here}."))
-    click.get_current_context().exit(1)
+@yes
+def undo(cwd: Path | None, yes: bool) -> None:
+    """Take back what the agent changed in its last job here, by edits or commands. Repeat to go on.
+
+    Whatever is removed or overwritten is kept, and `miniagent redo` brings it back.
+    """
+    reverse_last("undo", cwd, yes)
+
+
+def reverse_last(direction: Direction, cwd: Path | None, yes: bool) -> None:
+    console, context = terminal.console(), click.get_current_context()
+    try:
+        found = find_last((cwd or Path()).resolve(), direction)
+    except NotFound as reason:
+        console.print(terminal.plain(str(reason)), soft_wrap=True)
+        context.exit(1)
+    try:
+        writer, trace = Writer.reopen(found.trace)
+    except MiniagentError as error:
+        raise MiniagentError(f"{error}. If that conversation is still open, use /{direction} there") from None
+    session = Session(writer, lambda setup: Estimate())
+    changes = Changes(
+        found.root, session.record, trace.events, apart=[found.trace], former_root=found.former_root
+    )
+    with contextlib.closing(writer), contextlib.closing(changes):
+        session.load(trace.events)
+        session.listeners.append(changes.apply)
+        changes.recover()
+        at_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
+        confirm = (lambda: click.confirm("Go ahead?")) if at_terminal and not yes else None
+        complete = reverse(direction, changes, session, console, confirm)
+    context.exit(0 if complete else 1)
 
 
 def reverse(
@@ -48,32 +65,17 @@ def reverse(
     confirm: Callable[[], bool] | None = None,
 ) -> bool:
     """Undo or redo, and tell both the user and the model. Returns whether all of it was done."""
+    plan = changes.plan(direction) if confirm else None
+    if confirm and plan and plan.in_doubt and (plan.restored or plan.removed):
+        console.print(terminal.plain(plan.for_user(planned=True)), soft_wrap=True)
+        if not confirm():
+            console.print("Nothing was changed.")
+            return False
     report = changes.carry_out(direction)
     if report is None:
-        console.print(terminal.plain(f"There is nothing to {direction}."))
+        console.print(f"There is nothing to {direction}.")
         return False
     console.print(terminal.plain(report.for_user()), soft_wrap=True)
     if report.for_model():
         session.tell(report.for_model(), origin="undo", paths=report.paths)
     return report.complete
-
-
-def take_back(changes: Changes, session: Session, console: Console) -> bool:
-    """Undo, and tell both the user and the model. Returns whether everything was restored."""
-    undone = changes.undo()
-    lines = [f"restored {path}" for path in undone.restored]
-    lines += [f"NOT restored {path}: {why}" for path, why in undone.left.items()]
-    lines = lines or ["The files were already as before."]
-    uncovered = (
-        f"{_some(undone.uncovered)} (ignored folders and large files), or " if undone.uncovered else ""
-    )
-    console.print(terminal.plain("\n".join(lines)), soft_wrap=True)
-    console.print(terminal.plain(f"Undo cannot restore {uncovered}git's own state."), style="dim")
-    if undone.restored:
-        text = f"[undo] The user took back your last changes to: {_some(undone.restored)}"
-        session.tell(text, origin="undo", paths=undone.restored)
-    return not undone.left
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")

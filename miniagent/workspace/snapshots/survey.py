@@ -1,0 +1,212 @@
+"""Bringing the stored picture of a folder up to date, looking at as little as possible."""
+
+import os
+import stat
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from miniagent.errors import MiniagentError
+from miniagent.workspace.files import DRAFT
+from miniagent.workspace.snapshots import entries, leaving_out
+from miniagent.workspace.snapshots.entries import ABSENT, MAX_FILE_BYTES, Entry, Kind
+from miniagent.workspace.snapshots.store import Store
+from miniagent.workspace.snapshots.trees import Listing
+from miniagent.workspace.snapshots.watch import Overflow, Watcher
+
+MAX_ENTRIES = 200_000  # looked at for one snapshot
+MAX_DEPTH = 100  # a folder deeper than this is not stored
+MAX_NEW_BYTES = 2**30  # stored by one snapshot. Past it, only small files are
+SMALL_BYTES = 2**18
+NOTES = ".miniagent-snapshot"  # a name at the top of each tree, for what the tree itself cannot say
+# A file's times move in ticks, so one written in the last tick may change again and look the same.
+_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
+
+
+class TooMany(MiniagentError):
+    """The workspace is beyond what snapshots are made for."""
+
+
+@dataclass(eq=False)
+class Folder:
+    path: str
+    inode: int
+    parent: "Folder | None" = None
+    in_git: bool = False  # it is, or is inside, a repository's own folder
+    ignored: bool = False  # it, or one above it
+    depth: int = 0
+    rules: tuple[leaving_out.Rules, ...] = ()
+    listing: Listing = field(default_factory=Listing)
+    children: dict[str, "Folder"] = field(default_factory=dict)
+    unread: bool = True  # every name in it must be looked at
+    stale: set[str] = field(default_factory=set)  # or only these
+
+    def mark(self, name: str) -> None:
+        folder: Folder | None = self
+        while folder:
+            folder.stale.add(name)
+            name, folder = os.path.basename(folder.path), folder.parent
+
+
+class Survey:
+    """Any failure leaves it out of step with the store, and it must then be thrown away."""
+
+    def __init__(self, root: str, store: Store, apart: Collection[str]) -> None:
+        """`apart` are paths that snapshots leave alone."""
+        self.repositories: set[str] = set()  # every `.git` folder that has been met
+        self._store, self._apart = store, {*apart, f"{root}/{NOTES}"}
+        self._watcher = Watcher(root)
+        self._tops: dict[str, Folder] = {}
+        self._watched: dict[int, tuple[Folder, str]] = {}  # with the unstored folder that an event is about
+        self._seen = {
+            os.fsdecode(path): (signature, Entry(Kind(kind), mode, id))
+            for path, signature, kind, mode, id in store.sql("SELECT * FROM seen")
+        }
+        self._root, self._scanning = root, True
+        self._looked_at = self._new_bytes = 0
+
+    def begin(self, edited: str) -> None:
+        """Start a snapshot. Where changes are not reported, only an `edited` file is worth looking at."""
+        self._looked_at = self._new_bytes = 0
+        try:
+            for number, name in self._watcher.events():
+                if number not in self._watched:
+                    continue
+                folder, unstored = self._watched[number]
+                if unstored or name:
+                    folder.mark(unstored or name)
+                else:  # moved or deleted: another may have its name and even its inode
+                    folder.unread = True
+                    folder.mark(".")
+        except Overflow:
+            self._tops.clear()
+        self._scanning = not edited
+        if edited and self._root in self._tops:
+            folder, name = self._nearest(edited)
+            folder.mark(name)
+
+    def top(self, path: str, *, in_git: bool = False) -> Folder:
+        """A workspace or a repository's folder, up to date."""
+        inode = os.stat(path).st_ino
+        if path not in self._tops or self._tops[path].inode != inode:
+            self._tops[path] = Folder(path, inode, in_git=in_git)
+        self._refresh(self._tops[path])
+        return self._tops[path]
+
+    def is_left_out(self, path: str) -> bool:
+        """Whether a path from the root leads into a folder that is not stored."""
+        folder, name = self._nearest(path)
+        return entries.is_cache(name) or folder.listing.entries.get(name, ABSENT).kind == Kind.UNSTORED_FOLDER
+
+    def file(self, path: str) -> Entry:
+        """One file, wherever it is."""
+        if not os.path.isfile(path):
+            return ABSENT
+        return self._file(path, os.lstat(path), in_git=False)
+
+    def close(self) -> None:
+        self._watcher.close()
+
+    def _nearest(self, path: str) -> tuple[Folder, str]:
+        """The deepest known folder on the way to a path, and the name in it that leads on."""
+        folder, names = self._tops[self._root], path.split("/")
+        while len(names) > 1 and names[0] in folder.children:
+            folder = folder.children[names.pop(0)]
+        return folder, names[0]
+
+    def _refresh(self, folder: Folder) -> None:
+        names, folder.stale = folder.stale - {"."}, set()
+        if folder.unread or (self._scanning and not self._watcher.works):
+            folder.unread = False
+            self._watch(folder.path, folder)
+            names = {*entries.names_in(folder.path), *folder.listing.entries}
+            folder.rules = folder.parent.rules if folder.parent else ()
+            if ".gitignore" in names and not folder.ignored:
+                folder.rules += leaving_out.rules_in(folder.path)
+        elif ".gitignore" in names:
+            folder.rules = (folder.parent.rules if folder.parent else ()) + leaving_out.rules_in(folder.path)
+        self._looked_at += len(names)
+        if self._looked_at > MAX_ENTRIES:
+            raise TooMany(f"the folder holds over {MAX_ENTRIES:,} files that are not ignored")
+        for name in names:
+            entry = self._examine(folder, name)
+            folder.listing.put(name, entry)
+            if entry.kind != Kind.FOLDER:
+                folder.children.pop(name, None)
+
+    def _examine(self, folder: Folder, name: str) -> Entry:
+        path = f"{folder.path}/{name}"
+        if path in self._apart or entries.is_cache(name) or (name[0] == "." and DRAFT.fullmatch(name)):
+            return ABSENT
+        try:
+            status = os.lstat(path)
+            link = os.readlink(path) if stat.S_ISLNK(status.st_mode) else None
+        except OSError:  # gone since it was listed
+            return ABSENT
+        if link is not None:
+            return Entry(Kind.LINK, 0, self._store.add("blob", os.fsencode(link)))
+        if stat.S_ISREG(status.st_mode):
+            if status.st_nlink > 1 and not folder.in_git:
+                folder.mark(name)  # a write through its other name raises no event here
+            return self._file(path, status, in_git=folder.in_git)
+        if not stat.S_ISDIR(status.st_mode):
+            return ABSENT
+        if name == ".git" and not folder.in_git:
+            self.repositories.add(path)
+            return ABSENT
+        return self._subfolder(folder, name, status)
+
+    def _subfolder(self, parent: Folder, name: str, status: os.stat_result) -> Entry:
+        path, child = f"{parent.path}/{name}", parent.children.get(name)
+        if child is None or child.inode != status.st_ino:
+            # Decided once, so that a job cannot unprotect a folder by ignoring it.
+            ignored = parent.ignored or (not parent.in_git and leaving_out.is_ignored(path, parent.rules))
+            child = Folder(path, status.st_ino, parent, parent.in_git, ignored, parent.depth + 1)
+        was_unstored = parent.listing.entries.get(name, ABSENT).kind == Kind.UNSTORED_FOLDER
+        may_be_left_out = child.ignored and not parent.ignored
+        if (
+            (may_be_left_out and (was_unstored or leaving_out.is_large(path)))
+            or child.depth > MAX_DEPTH
+            or not os.access(path, os.R_OK | os.X_OK)
+        ):
+            return entries.unstored_folder(path, lambda inner: self._watch(inner, parent, name))
+        parent.children[name] = child
+        self._refresh(child)
+        return Entry(Kind.FOLDER, entries.folder_mode(status), child.listing.save(self._store))
+
+    def _watch(self, path: str, folder: Folder, unstored: str = "") -> None:
+        number = self._watcher.add(path)
+        if number is not None:
+            self._watched[number] = (folder, unstored)
+
+    def _file(self, path: str, status: os.stat_result, *, in_git: bool) -> Entry:
+        signature = (
+            f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_mode}"
+        )
+        known = self._seen.get(path)
+        if known and known[0] == signature:
+            return known[1]
+        tick = _TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
+        settled = status.st_ctime_ns + tick < time.time_ns()
+        entry = self._read(path, status, in_git=in_git)
+        if settled and entry != ABSENT:
+            self._seen[path] = (signature, entry)
+            row = (os.fsencode(path), signature, int(entry.kind), entry.mode, entry.id)
+            self._store.sql("REPLACE INTO seen VALUES (?, ?, ?, ?, ?)", *row)
+        return entry
+
+    def _read(self, path: str, status: os.stat_result, *, in_git: bool) -> Entry:
+        mode, size = stat.S_IMODE(status.st_mode), status.st_size
+        limit = MAX_FILE_BYTES if self._new_bytes < MAX_NEW_BYTES else SMALL_BYTES
+        if size > limit and not in_git:
+            return entries.unstored_file(path, status)
+        try:
+            if size > MAX_FILE_BYTES:
+                return Entry(Kind.FILE, mode, self._store.link(path, size))
+            data = entries.read_regular(path)
+        except (FileNotFoundError, IsADirectoryError):
+            return ABSENT
+        except PermissionError:
+            return entries.unstored_file(path, status)
+        self._new_bytes += size
+        return Entry(Kind.FILE, mode, self._store.add("blob", data, compress=not in_git))

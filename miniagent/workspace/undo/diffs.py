@@ -1,0 +1,66 @@
+"""Changes as text: a diff for the user, and sizes for the model's note."""
+
+import difflib
+import re
+
+from miniagent.workspace.files import shorten_long_lines
+from miniagent.workspace.reports import ChangeKind, NetChange
+from miniagent.workspace.snapshots import Snapshots
+from miniagent.workspace.snapshots.entries import ABSENT, Entry, Kind
+
+MAX_LINES = 30_000  # of a file that is compared line by line
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+def is_shown(old: Entry, new: Entry) -> bool:
+    """A stored folder's files speak for it."""
+    return not {old.kind, new.kind} <= {Kind.FOLDER, Kind.ABSENT}
+
+
+def diff_lines(snapshots: Snapshots, path: str, old: Entry, new: Entry) -> list[str]:
+    before, after = _text(snapshots, old), _text(snapshots, new)
+    if before is None or after is None:
+        why = "not stored" if old.is_unstored or new.is_unstored else "binary or very long"
+        return [f"@@ {_name(path, old, new)} {_kind(old, new)} ({why}) @@"]
+    if before == after:
+        how = f"mode {old.mode:o} to {new.mode:o}" if old.kind == new.kind else "empty"
+        return [f"@@ {path} {_kind(old, new)} ({how}) @@"]
+    names = ("/dev/null" if old == ABSENT else f"a/{path}", "/dev/null" if new == ABSENT else f"b/{path}")
+    lines = []
+    for line in difflib.unified_diff(_LINE.findall(before), _LINE.findall(after), *names):
+        lines.append(line.removesuffix("\n"))
+        if not line.endswith("\n") and len(line) < 1000:
+            lines.append("\\ No newline at end of file")
+    return lines[:2] + shorten_long_lines(lines[2:])
+
+
+def net_change(
+    snapshots: Snapshots, path: str, old: Entry, new: Entry, *, by_agent: bool, sized: bool
+) -> NetChange:
+    change = NetChange(_name(path, old, new), _kind(old, new), by_agent)
+    before, after = (_text(snapshots, entry) if sized else None for entry in (old, new))
+    if before is None or after is None:
+        return change
+    marks = [line[0] for line in difflib.unified_diff(before.splitlines(), after.splitlines(), n=0)][2:]
+    return change._replace(
+        lines=(marks.count("+"), marks.count("-")), before=None if old == ABSENT else before
+    )
+
+
+def _name(path: str, old: Entry, new: Entry) -> str:
+    return f"{path}/" if Kind.UNSTORED_FOLDER in (old.kind, new.kind) else path
+
+
+def _kind(old: Entry, new: Entry) -> ChangeKind:
+    if old == ABSENT or (old.kind == Kind.FOLDER and not new.is_folder):
+        return "added"
+    return "removed" if new.kind in (Kind.ABSENT, Kind.FOLDER) else "changed"
+
+
+def _text(snapshots: Snapshots, entry: Entry) -> str | None:
+    if entry.is_unstored:
+        return None
+    data = snapshots.store.read(entry.id) if entry.id else b""
+    if b"\0" in data or data.count(b"\n") > MAX_LINES:
+        return None
+    return data.decode(errors="replace")

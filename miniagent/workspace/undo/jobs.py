@@ -1,0 +1,146 @@
+"""A trace's jobs, and what each one changed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from miniagent.history.events import Added, Event, Snapshot
+from miniagent.history.messages import clean
+from miniagent.text.shorten import shorten
+from miniagent.workspace.snapshots import Snapshots, trees
+from miniagent.workspace.snapshots.entries import ABSENT, Entry, Kind
+
+NAME_CHARACTERS = 70
+NOT_THE_JOBS = ""  # as the reason in `Snapshot.left`: somebody else certainly did it, so it is not mentioned
+
+
+class Step(NamedTuple):
+    before: Snapshot
+    after: Snapshot
+
+    @property
+    def error(self) -> str:
+        return self.before.error or self.after.error
+
+
+@dataclass
+class Job:
+    number: int
+    name: str
+    steps: list[Step] = field(default_factory=list)
+    done: bool = True  # some of its changes may be on disk
+    undos: list[Snapshot] = field(default_factory=list)  # since it was last wholly there
+    place: int = 0  # of the last event about it, in the trace
+    time: float | None = None  # of that event
+
+
+class Jobs:
+    """Snapshots surround each step, so the user's work between steps never counts as the agent's."""
+
+    def __init__(self) -> None:
+        self.all: list[Job] = []  # those with a step that changed something
+        self.first_tree = ""
+        self.open: Snapshot | None = None  # the start of a step that has not ended
+        self._name, self._is_new, self._place = "", True, 0
+
+    def apply(self, event: Event) -> None:
+        self._place += 1
+        if isinstance(event, Added):
+            message = event.message
+            if message.role == "user" and not message.synthetic and message.origin != "steer":
+                self._name = shorten(" ".join(message.content[:1000].split()), NAME_CHARACTERS)
+                self._is_new = True
+        elif isinstance(event, Snapshot):
+            if event.moment == "before":
+                self.open, self.first_tree = event, self.first_tree or event.tree
+            elif event.moment in ("undo", "redo"):
+                self._reverse(event)
+            elif self.open:
+                self._add(Step(self.open, event))
+                self.open = None
+
+    def to_undo(self) -> list[Job]:
+        """Newest first."""
+        return sorted((job for job in self.all if job.done), key=lambda job: -job.place)
+
+    def to_redo(self) -> list[Job]:
+        """The one undone last comes first."""
+        return sorted((job for job in self.all if job.undos), key=lambda job: -job.place)
+
+    def _add(self, step: Step) -> None:
+        before, after = step
+        if (before.tree, before.git) == (after.tree, after.git) and not step.error:
+            return
+        if self._is_new:
+            self.all.append(Job(len(self.all), self._name))
+            self._is_new = False
+        job = self.all[-1]
+        job.steps.append(step)
+        job.place = self._place
+        job.time = before.time if after.moment == "recovered" else after.time
+
+    def _reverse(self, event: Snapshot) -> None:
+        # Format 1 did not say which job: it was always the last.
+        named = self.to_undo() if event.job is None else [job for job in self.all if job.number == event.job]
+        if not named:
+            return
+        job, self._is_new = named[0], True
+        job.place, job.time = self._place, event.time
+        if event.moment == "undo":
+            job.done = bool(event.error)
+            job.undos.append(event)
+        else:
+            job.done = True
+            job.undos = job.undos if event.error else []
+
+
+@dataclass
+class Change:
+    before: Entry
+    after: Entry
+    repository: str = ""  # the `.git` folder that the path is in
+    first_step: int = 0
+    last_step: int = 0
+    only_edited: bool = False  # by edit_file, and by no command
+    shared: str = ""  # why the change may not be the job's alone
+
+
+def step_changes(snapshots: Snapshots, step: Step) -> Iterator[tuple[str, Change]]:
+    if step.error:
+        return
+    edited = step.before.edited
+    for path, (old, new) in snapshots.compare(step.before.tree, step.after.tree).items():
+        is_its_new_folder = edited.startswith(f"{clean(path)}/") and (old, new.kind) == (ABSENT, Kind.FOLDER)
+        if not edited or clean(path) == edited or is_its_new_folder:
+            yield path, Change(old, new, only_edited=bool(edited))
+    if not edited and step.before.time is not None:  # format 1 stored no repositories
+        yield from repository_changes(snapshots, step.before.git, step.after.git)
+
+
+def repository_changes(snapshots: Snapshots, before: str, after: str) -> Iterator[tuple[str, Change]]:
+    if before == after:
+        return
+    old, new = snapshots.repositories(before), snapshots.repositories(after)
+    for name in old.keys() | new.keys():
+        for path, pair in trees.compare(snapshots.store, old.get(name, ABSENT), new.get(name, ABSENT), name):
+            yield path, Change(*pair, repository=name)
+
+
+def net_changes(snapshots: Snapshots, steps: list[Step]) -> dict[str, Change]:
+    """Each path as it was before the first step that changed it, and after the last."""
+    net: dict[str, Change] = {}
+    for number, step in enumerate(steps):
+        for path, change in step_changes(snapshots, step):
+            reason = step.after.left.get(clean(path))
+            if reason == NOT_THE_JOBS:
+                continue
+            change.first_step = change.last_step = number
+            change.shared = reason or ""
+            if earlier := net.get(path):
+                if earlier.after != change.before and not path.endswith(".git/index"):
+                    change.shared = "somebody else changed it between the job's steps"
+                change.before, change.first_step = earlier.before, earlier.first_step
+                change.only_edited = change.only_edited and earlier.only_edited
+                change.shared = change.shared or earlier.shared
+            net[path] = change
+    return {path: change for path, change in net.items() if change.before != change.after}
