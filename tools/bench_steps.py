@@ -55,7 +55,9 @@ def main() -> None:
             os.environ["MINIAGENT_HOME"] = f"{scratch}/data"
             first, step = measure(Path(scratch, "work"), files, per_folder)
         smallest = smallest or step
-        print(f"{name}: {step * 1000:.0f} ms a step, {step / smallest:.1f} times; the first took {first:.1f} s")
+        print(
+            f"{name}: {step * 1000:.0f} ms a step, {step / smallest:.1f} times; the first took {first:.1f} s"
+        )
 
 
 if __name__ == "__main__":

@@ -164,7 +164,8 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
     session.record(*(Notice(text=text) for text in notices))
     archive = Archive(Path(session.setup.archive))
     sandbox = _sandbox(parts, archive)
-    changes = Changes(sandbox.root, session.record, events)
+    trace = [session.writer.path] if session.writer else []
+    changes = Changes(sandbox.root, session.record, events, apart=trace)
     with contextlib.closing(changes), contextlib.closing(sandbox):
         session.listeners.append(changes.apply)
         session.summarise = recording_summariser(session, backend.model, parts.cancel)

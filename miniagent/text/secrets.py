@@ -173,8 +173,5 @@ def _merged(text: str, spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
-SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)S?(?:_|$)", re.I)
-
-
 def without_keys(text: str, key: str | None = None) -> str:
     return Secrets(key).mask_known(text)

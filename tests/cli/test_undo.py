@@ -9,6 +9,7 @@ import pexpect
 
 from tests.fake_server import FakeServer
 from tests.support import DONE, MINIAGENT, Run, bash, cli, edit, job, text_of, until
+from tests.workspace.jobs import sh
 
 
 def state(folder):
@@ -176,3 +177,10 @@ def test_a_job_whose_trace_is_gone_is_not_passed_over(project):
     assert result.exit_code == 1
     assert "t.jsonl is gone" in result.output
     assert (project / "a").exists()
+
+
+def test_a_confined_command_cannot_lose_the_history(project):
+    sh("git init -q .; echo 1 > a; git add a; git commit -qm one")
+    play(bash("rm -rf .git"))
+    assert cli("undo").exit_code == 0
+    assert sh("git log --format=%s; git status --short") == "one\n"

@@ -77,7 +77,9 @@ def test_a_job_that_changed_only_what_is_not_stored_is_still_the_one_named(
     assert (project / "a").exists()
 
 
-def test_an_edit_is_undone_even_in_an_unstored_folder_and_through_a_hard_link(project, talk, small_limits, either_way):
+def test_an_edit_is_undone_even_in_an_unstored_folder_and_through_a_hard_link(
+    project, talk, small_limits, either_way
+):
     sh(f"{IGNORED}; ln data/1 other")
     talk.job()
     with talk.changes.track(project / "data/1"):

@@ -1,17 +1,14 @@
 """miniagent export"""
 
 import json
-import os
 import re
 from pathlib import Path
 
 import click
 
-from miniagent.errors import MiniagentError
 from miniagent.trace.catalog import locate
 from miniagent.trace.export import EXPORTS
 from miniagent.trace.importers import open_log
-from miniagent.trace.importers.log_file import is_trace
 from miniagent.workspace.outputs import save_output
 
 _OWN_START = re.compile(
@@ -48,18 +45,3 @@ def _is_export(head: bytes, text: str) -> bool:
     """A list of messages has no mark of its maker, so it is known by starting as the new one does."""
     start = head.decode(errors="replace")
     return bool(_OWN_START.match(start)) or text.startswith(start.removesuffix("\n]\n"))
-
-
-def save(path: Path, text: str, *, inputs: list[Path]) -> None:
-    """Write a file that can be made again, but never over what it was made from, or over a trace."""
-    if path.exists() and (any(path.samefile(other) for other in inputs) or is_trace(path)):
-        raise MiniagentError(f"{path} is a trace or an input, and is never overwritten: choose another name")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # It holds what the trace holds, so it is as private as the trace.
-        with open(
-            path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
-        ) as file:
-            file.write(text)
-    except OSError as error:
-        raise MiniagentError(f"cannot write {path}: {error.strerror}") from None

@@ -69,10 +69,7 @@ def resume(
             session = conversation.agent.session
             screen.turn = session.turn
             screen.say(f"Resumed in {workspace} after {plural(session.turn, 'turn')}", "dim")
-            screen.recap(
-                session.context.history,
-                sorted({m.result.path for m in session.context.history if m.result and m.result.wrote}),
-            )
+            screen.recap(session.context.history, conversation.agent.changes.paths())
             yield conversation
 
     if header.source == "chat" and not (text or as_json or check) and at_terminal():
