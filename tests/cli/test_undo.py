@@ -106,9 +106,9 @@ def test_undo_says_what_it_did_and_where_things_went_and_diff_shows_it_first(pro
 
 
 def test_at_a_terminal_a_doubtful_plan_is_shown_first(project):
-    play(bash("echo new > b"))
+    play(bash("touch $(echo B | tr A-Z a-z)"))
     child = pexpect.spawn(MINIAGENT[0], [*MINIAGENT[1:], "undo"], encoding="utf-8", timeout=60)
-    child.expect("remove b.*Go ahead")
+    child.expect("remove b.*No command names b.*Go ahead")
     child.sendline("n")
     child.expect(pexpect.EOF)
     assert child.wait() == 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from miniagent.history.events import Added, Event, Snapshot
+from miniagent.history.events import Added, Event, Reply, Snapshot
 from miniagent.history.messages import clean
 from miniagent.text.shorten import shorten
 from miniagent.workspace.snapshots import Snapshots, trees
@@ -28,6 +28,7 @@ class Job:
     number: int
     name: str
     steps: list[Step] = field(default_factory=list)
+    calls: list[str] = field(default_factory=list)  # the arguments of each
     done: bool = True  # some of its changes may be on disk
     undos: list[Snapshot] = field(default_factory=list)  # since it was last wholly there
     place: int = 0  # of the last event about it, in the trace
@@ -42,6 +43,7 @@ class Jobs:
         self.first_tree = ""
         self.open: Snapshot | None = None  # the start of a step that has not ended
         self._name, self._is_new, self._place = "", True, 0
+        self._calls: list[str] = []
 
     def apply(self, event: Event) -> None:
         self._place += 1
@@ -49,7 +51,9 @@ class Jobs:
             message = event.message
             if message.role == "user" and not message.synthetic and message.origin != "steer":
                 self._name = shorten(" ".join(message.content[:1000].split()), NAME_CHARACTERS)
-                self._is_new = True
+                self._is_new, self._calls = True, []
+        elif isinstance(event, Reply) and event.message:
+            self._calls += [call.arguments for call in event.message.calls]
         elif isinstance(event, Snapshot):
             if event.moment == "before":
                 self.open, self.first_tree = event, self.first_tree or event.tree
@@ -72,7 +76,7 @@ class Jobs:
         if (before.tree, before.git) == (after.tree, after.git) and not step.error:
             return
         if self._is_new:
-            self.all.append(Job(len(self.all), self._name))
+            self.all.append(Job(len(self.all), self._name, calls=self._calls))
             self._is_new = False
         job = self.all[-1]
         job.steps.append(step)

@@ -1,6 +1,7 @@
 """Working out what an undo or a redo would do. Nothing here writes to the workspace."""
 
 import os
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from miniagent.workspace.undo.aside import Aside
 from miniagent.workspace.undo.jobs import Change, Job, net_changes, repository_changes
 
 CHANGED_SINCE = "it has changed since"
+_NAME = re.compile(r"[\w.@+-]+")
 
 
 class Action(NamedTuple):
@@ -208,11 +210,18 @@ def _doubts(plan: Plan, changes: dict[str, Change]) -> list[str]:
     doubts = []
     if any(step.after.moment == "recovered" for step in plan.job.steps):
         doubts.append("The job was killed during a step, so a file that is missing may not be its doing.")
-    touched = [path for path, action in plan.actions.items() if path in changes and action.now != ABSENT]
-    if any(not changes[path].only_edited for path in touched):
-        doubts.append(
-            "Some of these changed while a command ran, and would include anything saved meanwhile."
-        )
+    named = set(_NAME.findall(" ".join(plan.job.calls).replace("\\n", " ")))
+    unnamed = [
+        path
+        for path, action in sorted(plan.actions.items())
+        if path in changes
+        and not changes[path].only_edited
+        and action.now.kind not in (Kind.ABSENT, Kind.FOLDER)
+        and os.path.basename(path) not in named
+    ]
+    if unnamed:
+        others = f" and {len(unnamed) - 1} more" if len(unnamed) > 1 else ""
+        doubts.append(f"No command names {unnamed[0]}{others}, which you may have saved while one ran.")
     if any(action.repository for action in plan.actions.values()):
         doubts.append("Git's branches and index go back to where they were before the job.")
     return doubts
