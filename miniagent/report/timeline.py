@@ -20,10 +20,12 @@ from miniagent.history.events import (
 )
 from miniagent.history.fold import Context
 from miniagent.history.messages import Call, Entry, Json, Message, arguments_of
+from miniagent.lab.sampled import SampledRuler
 from miniagent.lab.simulate import PER_MESSAGE
 from miniagent.tokens.counter import PARTS, RequestCounter
 
 ABOUT_CHARACTERS = 160
+OUTPUTS_COUNTED_WHOLE = 500_000  # characters of the outputs that were clipped. Later ones are sampled
 
 
 class Timeline:
@@ -43,7 +45,9 @@ class Timeline:
         self._calls: dict[str | None, Call] = {}
         self._rewritten: dict[tuple[Any, ...], int] = {}
         self._sums = dict.fromkeys(PARTS, 0)  # of the messages in the context
-        self._tools = self._tool_tokens = 0
+        self._tools = self._tool_tokens = self._outputs_counted = 0
+        ruler = counter.ruler
+        self._sampled = ruler if isinstance(ruler, SampledRuler) else SampledRuler(ruler)
         self._configure(Setup())
         for event in events:
             self._take(event)
@@ -114,7 +118,11 @@ class Timeline:
     def _whole(self, added: Added) -> Json:
         if added.output is None:
             return {}
-        return {"output": added.output, "output_tokens": self.counter.text(added.output)}
+        self._outputs_counted += len(added.output)
+        if self._outputs_counted <= OUTPUTS_COUNTED_WHOLE:
+            return {"output": added.output, "output_tokens": self.counter.text(added.output)}
+        tokens = self._sampled.text(added.output)
+        return {"output": added.output, "output_tokens": tokens, "output_sampled": True}
 
     def _observed(self, event: Observed) -> None:
         """Those of one compaction share a line."""

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from miniagent.cli.commands.view import open_in_browser
-from miniagent.history.events import Request
+from miniagent.history.events import Added, Request
 from miniagent.history.fold import turns
 from miniagent.history.messages import Message
 from miniagent.lab.compare import Lab
@@ -14,7 +14,7 @@ from miniagent.report import viewer, what_ifs
 from miniagent.report.viewer import render
 from miniagent.tokens.estimate import Estimate
 from miniagent.trace.importers import open_log
-from tests.report.pages import LAYERED, chat, embedded, made, steps
+from tests.report.pages import LAYERED, chat, embedded, made, recorded, steps
 from tests.support import ROOT, cli, prose, says, step, user
 from tests.trace.logs import CLAUDE_CODE, LOGS, write
 
@@ -96,3 +96,12 @@ def test_a_large_history_is_counted_from_samples_and_says_so(tmp_path, monkeypat
     (run,) = embedded(made(tmp_path, log).read_text())
     assert "sampled" in run["ruler"]
     assert run["messages"][2]["tokens"] == pytest.approx(Estimate().text(output), rel=0.25)
+
+
+def test_megabytes_of_clipped_output_are_not_counted_whole(tmp_path):
+    asked, clipped = step("bash", "cut short", command="make")
+    line = "gcc -c part.c\n"
+    trace = recorded(tmp_path / "trace", user("Go."), asked, Added(message=clipped, output=line * 100_000))
+    (run,) = embedded(made(tmp_path, trace, "--strategy", "none").read_text())
+    assert run["messages"][2]["output_sampled"]
+    assert run["messages"][2]["output_tokens"] == pytest.approx(Estimate().text(line * 100) * 1000, rel=0.15)

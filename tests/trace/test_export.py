@@ -49,10 +49,10 @@ def test_atif_labels_a_script_and_keeps_garbled_arguments():
     assert trajectory["final_metrics"] == {"total_steps": 2}
 
 
-def test_atif_holds_origins_outcomes_and_times(tmp_path):
+def typed_events():
     briefing, listing = step("bash", "a.py", command="ls")
     failed = step("bash", "1 failed", command="pytest")
-    events = [
+    return [
         new_header("run"),
         Setup(profile=Profile(name="qwen3")),
         Added(message=user("Go.")),
@@ -64,13 +64,17 @@ def test_atif_holds_origins_outcomes_and_times(tmp_path):
         Added(message=failed[1].model_copy(update={"result": Result(status="failed", exit_code=1)})),
         End(status="unfinished", check_passed=False),
     ]
+
+
+def test_atif_holds_origins_outcomes_and_times(tmp_path):
+    events = typed_events()
     trajectory = as_atif(Trace(events))
     assert trajectory["agent"]["extra"]["profile"] == {"name": "qwen3"}
     assert trajectory["steps"][1]["extra"] == {"synthetic": True, "origin": "briefing"}
     assert trajectory["steps"][2]["extra"] == {
         "seconds": 2.0,
         "first_token_seconds": 0.5,
-        "outcomes": {failed[1].call_id: {"status": "failed", "exit_code": 1}},
+        "outcomes": {events[-2].message.call_id: {"status": "failed", "exit_code": 1}},
     }
     assert trajectory["final_metrics"]["extra"] == {"status": "unfinished", "check_passed": False}
     assert len(list(turns(open_log(write(tmp_path / "atif", trajectory)).events))) == 1
@@ -99,7 +103,12 @@ def test_atif_passes_its_own_validator(tmp_path):
     if not (python := os.environ.get("MINIAGENT_TEST_HARBOR")):
         pytest.skip("set MINIAGENT_TEST_HARBOR to a Python that has the harbor package")
     write_trace(tmp_path / "garbled", GARBLED)
-    inputs = [tmp_path / "garbled", *(write(tmp_path / name, log) for name, log in LOGS.items())]
+    write_trace(tmp_path / "typed", typed_events())
+    inputs = [
+        tmp_path / "garbled",
+        tmp_path / "typed",
+        *(write(tmp_path / name, log) for name, log in LOGS.items()),
+    ]
     inputs += [*ROOT.glob("traces/examples/*.jsonl"), *SHARED.glob("corpus/sessions/*")]
     inputs += SHARED.glob("corpus/native/*/*.*")
     outputs = [tmp_path / f"{number}.json" for number in range(len(inputs))]

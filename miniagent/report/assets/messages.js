@@ -53,7 +53,7 @@ function callText({ name, arguments: text }) {
 }
 
 /** A count that the page made, not the run: marked unless its ruler is exact, and the run's own. */
-const approximate = (run, text) => (run.messages_exact ? text : `≈ ${text}`);
+const approximate = (run, text, sampled = false) => (run.messages_exact && !sampled ? text : `≈ ${text}`);
 const wholeTokens = (message) => message.output_tokens ?? message.tokens;
 const roleOf = (message) => (message.synthetic && message.role === "user" ? "Harness" : ROLES[message.role]);
 
@@ -86,8 +86,8 @@ const aside = (spec, title, text) => text && folded(spec, title, () => el("pre",
 function messageCard(run, number, { sent = false, reasoning = !sent } = {}) {
   const message = run.messages[number];
   const [tag, whole] = [sourceTag(message), wholeOf(run, message)];
-  const before = whole && wholeTokens(run.messages[message.original] ?? message);
-  const size = `${whole ? `${figure(before)} → ` : ""}${counted(message.tokens, "token")}`;
+  const uncut = run.messages[message.original] ?? message;
+  const size = `${whole ? `${figure(wholeTokens(uncut))} → ` : ""}${counted(message.tokens, "token")}`;
   return el(
     "article.message",
     { "data-message": number },
@@ -98,7 +98,7 @@ function messageCard(run, number, { sent = false, reasoning = !sent } = {}) {
       message.result && resultTags(message.result),
       message.images && el("span.tag", counted(message.images, "image")),
       el("span.clip", message.about),
-      el("span.number", message.seconds >= SLOW_SECONDS && `${seconds(message.seconds)} · `, approximate(run, size)),
+      el("span.number", message.seconds >= SLOW_SECONDS && `${seconds(message.seconds)} · `, approximate(run, size, uncut.output_sampled)),
     ),
     reasoning && aside("details", "Reasoning", message.reasoning),
     whole && aside("details.whole", ...whole),

@@ -31,7 +31,7 @@ function tiles(run, explorer) {
     "div.tiles",
     tile("Turns", figure(run.turns.length), counted(run.history.length, "message")),
     tile("Largest request", figure(sizeOf(peak)), `turn ${turn}, ${peak.usage ? "server usage" : "local count"}`, () => explorer.choose(turn)),
-    tile("Largest result", message ? approximate(run, figure(wholeTokens(message))) : "0", message?.about ?? "no calls", message && findResult),
+    tile("Largest result", message ? approximate(run, figure(wholeTokens(message)), message.output_sampled) : "0", message?.about ?? "no calls", message && findResult),
     tile("Compactions", figure(run.compactions.length), made ? `first ${whenMade(run, made).toLowerCase()}` : "none", made && (() => openCompaction(0))),
   );
 }
