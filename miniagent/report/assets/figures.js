@@ -66,7 +66,7 @@ function whatWasAdded(run, number, find) {
   };
   const rest = added.slice(ADDED_SHOWN);
   const growth = before ? growthOf(before, turn) : 0;
-  const unexplained = before ? growth - (turn.local - before.local) : 0;
+  const unexplained = before && run.imported ? growth - (turn.local - before.local) : 0;
   const notable = unexplained > Math.max(NOTABLE_GAP.tokens, NOTABLE_GAP.share * Math.abs(growth));
   const title = before ? `${growth < 0 ? "−" : "+"}${counted(Math.abs(growth), "token")} since turn ${number - 1}` : "The first request holds";
   return el(
@@ -77,7 +77,7 @@ function whatWasAdded(run, number, find) {
       added.slice(0, ADDED_SHOWN).map((at) => line(link(at), tokens(at))),
       rest.length > 0 && line(el("span.muted", `and ${figure(rest.length)} smaller`), rest.reduce((sum, at) => sum + tokens(at), 0)),
       before && before.tools !== turn.tools && el("li", key("tools", "The tools changed")),
-      notable && line(key("unlogged", run.imported ? "not in the log" : "only in the server's count"), unexplained),
+      notable && line(key("unlogged", "not in the log"), unexplained),
     ),
     turn.items.filter((item) => "compaction" in item).map((item) => transcriptItem(run, item)),
   );
