@@ -45,7 +45,7 @@ class Compactor:
         self._archive = Archive()
         if self._root:
             self._archive.folder = self._root / self._archive.folder.name
-        self._view = Context()
+        self._context = Context()
         self._seen: list[Any] = []
 
     def fit(self, messages: Iterable[Any], tools: Iterable[Any] | None = None) -> list[dict[str, Any]]:
@@ -60,7 +60,7 @@ class Compactor:
             self._start()
         for data in map(_copied, history[len(self._seen) :]):
             try:
-                self._view.append(chat.from_wire(data))
+                self._context.append(chat.from_wire(data))
             except MiniagentError as error:
                 raise MiniagentError(f"messages[{len(self._seen)}] is {error}") from None
             self._seen.append(data)
@@ -68,17 +68,17 @@ class Compactor:
             return []
         self._counter.tools = schemas
         resources = Resources(self._budget, self._counter, self._archive, self._summarise)
-        for compaction in compact(self._view, self._policy, resources):
-            self._view.apply(compaction)
-        self._view.sent = len(self._view.entries)
-        return [_copied(chat.to_wire(message)) for message in self._view.messages]
+        for compaction in compact(self._context, self._policy, resources):
+            self._context.apply(compaction)
+        self._context.sent = len(self._context.entries)
+        return [_copied(chat.to_wire(message)) for message in self._context.messages]
 
     def observe(self, prompt_tokens: int) -> None:
         """Correct an estimated count with the server's `usage.prompt_tokens` for the last request."""
         if not isinstance(prompt_tokens, int):
             raise MiniagentError(f"prompt_tokens must be a whole number, not {prompt_tokens!r}")
-        if self._view.entries:
-            self._counter.observe(self._view.messages, prompt_tokens)
+        if self._context.entries:
+            self._counter.observe(self._context.messages, prompt_tokens)
 
 
 class _Counter(RequestCounter):

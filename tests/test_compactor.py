@@ -1,12 +1,12 @@
 import copy
 import re
+from itertools import pairwise
 
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
 import miniagent
 from miniagent import Compactor
-from miniagent.compaction.record.record import Record
 from miniagent.errors import MiniagentError
 from miniagent.history.rules import paired, well_ordered
 from miniagent.tokens.estimate import cautious
@@ -42,13 +42,12 @@ def test_the_callers_history_is_left_alone_and_shares_nothing():
     assert messages == before and compactor.fit(messages) == expected and len(expected) < len(messages)
 
 
-def test_only_what_is_new_is_read(monkeypatch):
-    messages, compactor, read = history(60), Compactor(2400), []
-    monkeypatch.setattr(chat, "from_wire", lambda data, real=chat.from_wire: read.append(data) or real(data))
-    monkeypatch.setattr(Record, "__init__", None)  # nothing starts over
-    for stop in range(1, len(messages) + 1, 2):
-        compactor.fit(messages[:stop])
-    assert read == messages
+def test_requests_extend_each_other_between_rebuilds_and_share_one_archive(tmp_path):
+    messages, compactor = history(60), Compactor(2400, archive=tmp_path)
+    requests = [compactor.fit(messages[:stop]) for stop in range(1, len(messages) + 1, 2)]
+    extended = [new for old, new in pairwise(requests) if new[: len(old)] == old]
+    assert len(requests) / 2 < len(extended) < len(requests) - 1
+    assert len(list(tmp_path.iterdir())) == 1
 
 
 def test_an_edited_history_is_noticed():

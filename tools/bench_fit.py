@@ -1,7 +1,7 @@
 """What `Compactor.fit` costs a turn, tokenizing included: python -m tools.bench_fit [CORPUS]"""
 
+import argparse
 import os
-import sys
 import tempfile
 import time
 from itertools import cycle, islice
@@ -28,25 +28,33 @@ def costs(history, budget):
     return found
 
 
-def main(corpus=SHARED / "corpus/sessions"):
-    opened = logs.read(logs.find([Path(corpus)]), print)
-    histories = [first_turns(fold(trace.events).history, 150) for _, trace in opened]
-    # The same 200 turns ten times over, each time with other text, so that only the length differs.
+def long_history(histories):
+    """The same 200 turns ten times over, each time with other text, so that only the length differs."""
     stretch = first_turns((message for history in histories for message in history), 200)
-    long = [
-        m.with_content(f"{m.content} {at}") for at, m in enumerate(islice(cycle(stretch), 10 * len(stretch)))
-    ]
-    for budget in (8000, 32000):
-        corpus_mean, found = (
-            fmean(cost for history in histories for cost in costs(history, budget)),
-            costs(long, budget),
+    repeated = islice(cycle(stretch), 10 * len(stretch))
+    return [message.with_content(f"{message.content} {at}") for at, message in enumerate(repeated)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", nargs="?", type=Path, default=SHARED / "corpus/sessions")
+    parser.add_argument("--budget", type=int, nargs="*", default=[8000, 32000])
+    parser.add_argument("--growth-only", action="store_true", help="leave out the mean over the corpus")
+    options = parser.parse_args()
+    opened = logs.read(logs.find([options.corpus]), print)
+    histories = [first_turns(fold(trace.events).history, 150) for _, trace in opened]
+    for budget in options.budget:
+        if not options.growth_only:
+            mean = fmean(cost for history in histories for cost in costs(history, budget))
+            print(f"budget {budget:,}: corpus {mean:.1f} ms")
+        found = costs(long_history(histories), budget)
+        early, late = fmean(found[200:400]), fmean(found[-200:])
+        print(
+            f"budget {budget:,}: after 200 turns {early:.1f} ms, at 2,000 {late:.1f} ms, ratio {late / early:.2f}"
         )
-        first, last = fmean(found[200:400]), fmean(found[-200:])
-        print(f"budget {budget:,}: corpus {corpus_mean:.1f} ms")
-        print(f"  long history: turns 201-400 {first:.1f} ms, turns 1,801-2,000 {last:.1f} ms")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["MINIAGENT_HOME"] = scratch
-        main(*sys.argv[1:])
+        main()

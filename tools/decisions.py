@@ -69,7 +69,8 @@ def first_loss(lab: Lab, strategy: str, budget: int) -> str:
         for name, row in zip(ITEMS, result["checklist"], strict=True):
             if row["missing"]:
                 kept = row["of"] - len(row["missing"])
-                first.setdefault(name, f"{name} {turn}" + f" ({kept}/{row['of']} kept)" * bool(kept))
+                partly = f" ({kept}/{row['of']} kept)" if kept else ""
+                first.setdefault(name, f"{name} {turn}{partly}")
     return ", ".join(first.values()) or "nothing"
 
 

@@ -1,4 +1,4 @@
-"""Print the tables of docs/evidence.md and redraw its plot: python -m tools.evidence [CORPUS]"""
+"""Print the tables of evidence kept, and redraw their plot: python -m tools.evidence [CORPUS]"""
 
 import json
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from statistics import fmean
 
 from miniagent.cli.lab_shared import share
+from miniagent.lab.needed import MOMENTS
 from miniagent.lab.retention import COLUMNS
 from tests.support import MINIAGENT, ROOT, SHARED
 
@@ -14,13 +15,8 @@ RUNS = [(8000, 150, True), (32000, 150, True), (2400, 150, False), (1800, 150, F
 
 
 def measure(corpus, budget, turns, baselines):
-    options = [
-        "--budget",
-        str(budget),
-        "--turns",
-        str(turns),
-        *([] if baselines else ["--strategy", "ledger"]),
-    ]
+    strategies = "ledger,layered,layered-plain,truncate,mask,cliff" if baselines else "ledger"
+    options = ["--budget", str(budget), "--turns", str(turns), "--strategy", strategies]
     command = [*MINIAGENT, "bench", "retention", corpus, "--json", *options]
     report = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
     scored = f"{report['outgrown']} histories, {turns or 'all'} turns"
@@ -29,9 +25,24 @@ def measure(corpus, budget, turns, baselines):
     for name, row in report["strategies"].items():
         shares = " | ".join(share(row[column]) for column in COLUMNS[:-1])
         print(f"| `{name}` | {shares} | {row['prefill']:.2f} |")
-    print({name: round(row["prefill_without_summaries"], 2) for name, row in report["strategies"].items()})
+    for column in ("prefill_without_summaries", "prefill_untrimmed"):
+        print(column, {name: round(row[column], 2) for name, row in report["strategies"].items()})
+    print_needed(report["strategies"])
     print(report["anchor_index"], flush=True)
     return report["strategies"]
+
+
+def print_needed(rows):
+    cells = [(subset, moment) for subset in ("tuning", "held_out") for moment in MOMENTS]
+    print(
+        f"\n| Needed facts (conclusions) | {' | '.join(f'{subset}, {moment}' for subset, moment in cells)} |"
+    )
+    print("|---" * (len(cells) + 1) + "|")
+    for name, row in rows.items():
+        if row["needed"]:
+            found = [row["needed"][subset][moment] for subset, moment in cells]
+            shares = " | ".join(f"{share(one['facts'])} ({share(one['conclusion'])})" for one in found)
+            print(f"| `{name}` | {shares} |")
 
 
 def plot(reports):

@@ -6,7 +6,7 @@ import sys
 
 
 def corecoder(budget):
-    from corecoder.resources import ContextManager
+    from corecoder.context import ContextManager
 
     manager, kept = ContextManager(max_tokens=budget), []
 
@@ -57,11 +57,32 @@ def headroom(budget):
     return fit
 
 
+def cliffcompaction(budget):
+    from cliffcompaction.config import Config
+    from cliffcompaction.dialects.openai_chat import DIALECT
+    from cliffcompaction.engine import Engine
+
+    # It counts four characters to a token, which runs low, so its threshold is set under the budget.
+    engine, history = Engine(Config(threshold_tokens=int(0.7 * budget))), []
+
+    def fit(new):
+        history.extend(new)
+        return engine.prepare({"messages": list(history)}, DIALECT).outgoing_body()["messages"]
+
+    return fit
+
+
+PEERS = {
+    "corecoder": corecoder,
+    "langchain": langchain,
+    "headroom-ai": headroom,
+    "cliffcompaction": cliffcompaction,
+}
+
 if __name__ == "__main__":
     answers, sys.stdout = sys.stdout, sys.stderr
     for line in sys.stdin:
-        if (asked := json.loads(line))["first"]:
-            fit = {"corecoder": corecoder, "langchain": langchain, "headroom-ai": headroom}[sys.argv[1]](
-                asked["budget"]
-            )
+        asked = json.loads(line)
+        if asked["first"]:
+            fit = PEERS[sys.argv[1]](asked["budget"])
         print(json.dumps(fit(asked["new"])), file=answers, flush=True)

@@ -1,6 +1,6 @@
 """Measure miniagent beside its peers. docs/benchmarks.md has the method and the figures.
 
-python -m tools.side_by_side PEERS [--install] [--only PART...] [--shared FOLDER]
+python -m tools.side_by_side PEERS [--install] [--only PART...] [--compactors NAME...] [--shared FOLDER]
 """
 
 import argparse
@@ -24,6 +24,7 @@ from miniagent.history.events import Replacement
 from miniagent.history.fold import fold
 from miniagent.history.messages import Entry
 from miniagent.lab import logs
+from miniagent.lab.needed import MOMENTS
 from miniagent.lab.retention import COLUMNS, Retention
 from miniagent.lab.simulate import flat_counter
 from miniagent.text.shorten import clip
@@ -33,10 +34,16 @@ from tests import clients, tiny_model
 from tests.fake_server import FakeServer
 from tests.support import DONE, ROOT, SHARED, SMOL, bash, job, proxy, read, step, user
 
-PYPI = {"corecoder": "0.8.0", "langchain": "1.7.1", "headroom-ai": "0.42.0", "mini-swe-agent": "2.4.6"}
+PYPI = {
+    "corecoder": "0.8.0",
+    "langchain": "1.7.1",
+    "headroom-ai": "0.42.0",
+    "mini-swe-agent": "2.4.6",
+    "cliffcompaction": "0.1.0",
+}
 PI = "@earendil-works/pi-coding-agent@1.10.0"
-COMPACTORS = ("corecoder", "langchain", "headroom-ai")
-HELPED = ("langchain+truncate", "headroom-ai+truncate")  # neither package enforces a budget
+COMPACTORS = ("corecoder", "langchain", "headroom-ai", "cliffcompaction")
+HELPED = ("langchain", "headroom-ai", "cliffcompaction")  # these do not enforce a budget
 AGENTS = ("miniagent", "corecoder", "pi", "mini-swe-agent")
 SOURCES = sorted(Path(json.__file__).parent.parent.glob("[a-z]*.py"))  # Python's own, as code to read
 ROUNDS = 9
@@ -77,7 +84,7 @@ def evidence(options, scratch):
             "text": True,
         }
         workers = {}
-        for name in COMPACTORS:
+        for name in options.compactors:
             command = [options.peers / name / "bin/python", "-P", ROOT / "tools/peer_worker.py", name]
             workers[name] = stack.enter_context(
                 subprocess.Popen(command, env=clients.environment(scratch), **pipes)
@@ -86,16 +93,18 @@ def evidence(options, scratch):
         def build(name, tuning):
             return (
                 make_policy(name, tuning)
-                if name == "ledger"
+                if name in options.own
                 else peer_policy(name, workers[name.split("+")[0]])
             )
 
-        bench = Retention(["ledger", *COMPACTORS, *HELPED], 8000, flat_counter(SMOL), build=build)
+        helped = [f"{name}+truncate" for name in options.compactors if name in HELPED]
+        bench = Retention([*options.own, *options.compactors, *helped], 8000, flat_counter(SMOL), build=build)
         for path, trace in logs.read(logs.find([options.shared / "corpus/sessions"]), print):
             bench.add(path.name, fold(trace.events).history)
-    print("budget 8,000".ljust(20), *(f"{column:>9}" for column in COLUMNS))
+    print("budget 8,000".ljust(26), *(f"{column:>9}" for column in (*COLUMNS, "needed", "at worst")))
     for name, row in bench.report()["strategies"].items():
-        print(f"{name:20}", *(f"{row[column]:9.3f}" for column in COLUMNS))
+        needed = [row["needed"]["all"][moment]["facts"] for moment in MOMENTS] if row["needed"] else []
+        print(f"{name:26}", *(f"{value:9.3f}" for value in (*(row[column] for column in COLUMNS), *needed)))
 
 
 def processed(options, scratch):
@@ -203,6 +212,10 @@ if __name__ == "__main__":
     parser.add_argument("peers", type=lambda name: Path(name).absolute(), help="the peers' environments")
     parser.add_argument("--install", action="store_true", help="install them first; Pi needs Node 22.19")
     parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
+    parser.add_argument("--compactors", nargs="*", choices=COMPACTORS, default=COMPACTORS)
+    parser.add_argument(
+        "--own", nargs="*", default=["ledger"], help="miniagent's strategies to run beside them"
+    )
     parser.add_argument("--shared", type=Path, default=SHARED, help="holds corpus/sessions and templates")
     options = parser.parse_args()
     if options.install:

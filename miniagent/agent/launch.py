@@ -13,6 +13,7 @@ from miniagent.agent.connect import Backend
 from miniagent.agent.frontend import Frontend
 from miniagent.agent.inbox import Inbox
 from miniagent.agent.loop import Agent
+from miniagent.agent.observer import WorkspaceObserver
 from miniagent.agent.rules import project_rules
 from miniagent.agent.summariser import recording_summariser
 from miniagent.agent.system_prompt import system_prompt
@@ -175,6 +176,7 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
         access.background.on_end = lambda job: parts.inbox.post(
             parts.secrets.mask(background_news.end_of(job)), "background"
         )
+        session.observer = WorkspaceObserver(access, changes, session)
         asker = Asker(session, backend.model, parts.frontend.text, parts.cancel)
         agent = Agent(session, asker, Toolbox(access), changes)
         agent.inbox = parts.inbox

@@ -1,16 +1,19 @@
-"""Where a context may be cut, and the note that stands for what went."""
+"""Where a context may be cut, what in it is the user's, and the note that stands for what went."""
 
+import re
 from collections.abc import Sequence
 from operator import attrgetter, countOf
 
 from miniagent.history.events import Replacement
 from miniagent.history.fold import Context
-from miniagent.history.messages import Entry, Message
+from miniagent.history.messages import Entry, Json, Message
 
 CONTINUE = Entry(
     message=Message(role="user", content="[miniagent] Go on with the task.", synthetic=True, origin="filler")
 )
 NO_REPLY = Entry(message=Message(role="assistant", content="[no reply]", synthetic=True, origin="filler"))
+
+_ADDED_BLOCK = re.compile(r"<(system-reminder|environment_context)>.*?(?:</\1>|\Z)", re.DOTALL)
 
 
 def opening_length(history: Sequence[Message]) -> int:
@@ -55,10 +58,47 @@ def recent(context: Context, turns: int) -> int | None:
     return starts[-turns - 1] if len(starts) > turns + 1 else None
 
 
+def images_in(message: Message) -> list[Json]:
+    """Every part that is not text: the estimator counts sound and files as it does images."""
+    parts = message.raw.get("content") if message.raw else None
+    return [part for part in parts if "text" not in part] if isinstance(parts, list) else []
+
+
+def own_words(message: Message) -> str:
+    """A user message's text, less the blocks that other agents add to it."""
+    if message.role != "user" or message.synthetic:
+        return ""
+    if "<" not in message.content:
+        return message.content
+    return _ADDED_BLOCK.sub("", message.content).strip()
+
+
+def spoken_by_user(entry: Entry) -> bool:
+    message = entry.message
+    if message.role != "user" or message.synthetic or entry.source is None:
+        return False
+    return bool(own_words(message)) or bool(images_in(message))
+
+
+def request_to_repeat(context: Context, stop: int) -> Entry | None:
+    """The user's current request, when it is not the task and is among the entries before `stop`."""
+    for position in reversed(range(task_end(context), len(context.entries))):
+        if spoken_by_user(context.entries[position]):
+            return context.entries[position] if position < stop else None
+    return None
+
+
 def replace_with_note(context: Context, stop: int, text: str) -> Replacement:
-    """Put `text` in place of everything between the task and `stop`, keeping the roles in turn."""
+    """Put `text` in place of everything between the task and `stop`, keeping the roles in turn.
+
+    The user's current request is never replaced: it follows the note, as the last thing that they say.
+    """
     entries = [Entry(message=Message(role="assistant", content=text, synthetic=True, origin="note"))]
-    if stop == len(context.entries) or context.entries[stop].message.role != "user":
+    user_follows = stop < len(context.entries) and context.entries[stop].message.role == "user"
+    request = request_to_repeat(context, stop)
+    if request:
+        entries += [request, NO_REPLY] if user_follows else [request]
+    elif not user_follows:
         entries.append(CONTINUE)
     return Replacement(start=task_end(context), stop=stop, entries=tuple(entries))
 
@@ -69,6 +109,14 @@ def first_source(context: Context, start: int) -> int:
     return next(sources, len(context.history))
 
 
+def first_reply(context: Context, start: int) -> int:
+    """The history index of the first reply among the entries from `start` on."""
+    for entry in context.entries[start:]:
+        if entry.source is not None and entry.message.role == "assistant":
+            return entry.source
+    return len(context.history)
+
+
 def turns_before(context: Context, stop: int) -> int:
     """How many of the history's replies come before the entry at `stop`."""
-    return countOf(map(attrgetter("role"), context.history[: first_source(context, stop)]), "assistant")
+    return countOf(map(attrgetter("role"), context.history[: first_reply(context, stop)]), "assistant")

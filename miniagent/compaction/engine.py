@@ -19,10 +19,6 @@ Observer = Callable[[str, Json], Json | None]
 """From a question about the workspace, and its kind, to the answer, or None when there is no way to know."""
 
 
-def no_workspace(kind: str, question: Json) -> Json | None:
-    return None
-
-
 class Instruction(NamedTuple):
     """What the user asked a compaction to keep."""
 
@@ -40,7 +36,7 @@ class Resources:
     summarise: Summariser | None = None  # None: there is no model
     window: int | None = None
     max_reply: int = 4096
-    observe: Observer = no_workspace
+    observe: Observer | None = None  # None: there is no workspace
     instruction: Instruction | None = None  # the latest
     _last: list[tuple[list[Message], int]] = field(default_factory=list, init=False, compare=False)
 

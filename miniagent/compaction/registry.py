@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from miniagent.compaction.engine import Policy, Strategy
-from miniagent.compaction.peers import clearing, codex, corecoder, opencode, pi
+from miniagent.compaction.peers import clearing, cliff, codex, corecoder, masking, opencode, pi
 from miniagent.compaction.strategies import layered, layered_plain, ledger, none, summary_only, truncate
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.messages import Json
@@ -26,6 +26,8 @@ OFFERED = (
     clearing.SNIP,
     clearing.MICRO,
     clearing.CLEAR,
+    masking.STRATEGY,
+    cliff.STRATEGY,
 )
 # Only a study's arms use the summary-only strategy.
 _ALL = {strategy.name: strategy for strategy in (*OFFERED, summary_only.STRATEGY)}

@@ -128,9 +128,8 @@ class Lab:
             fires = next((turn for turn in past if curve["checked"][turn - 1]), None)
             if fires:
                 why = f"reads {curve['readings'][fires - 1]:,} before turn {fires}"
-                why += f"; past the line since turn {past[0]}, but looks only when a run ends" * (
-                    past[0] < fires
-                )
+                if past[0] < fires:
+                    why += f"; past the line since turn {past[0]}, but looks only when a run ends"
             elif past:
                 why = f"past the line from turn {past[0]}, but looks only after the run's last turn"
             elif trigger.past(last, line):

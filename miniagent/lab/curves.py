@@ -17,7 +17,7 @@ from miniagent.wire.chat import to_wire
 
 
 class Running:
-    """A sum over a view that only adds what is new. A compaction makes a new list, and so a new sum."""
+    """A sum over a context that only adds what is new. A compaction makes a new list, and so a new sum."""
 
     def __init__(self, size: Callable[[Message], int]) -> None:
         self._size = size

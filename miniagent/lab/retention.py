@@ -11,9 +11,10 @@ from miniagent.compaction.engine import Policy, Resources, Summariser
 from miniagent.compaction.registry import make_policy
 from miniagent.history.messages import Json, Message
 from miniagent.history.rules import paired
-from miniagent.lab import recurring
+from miniagent.lab import needed, recurring
+from miniagent.lab.judge.labels import Boundary, boundary_of
 from miniagent.lab.judge.needs import Needs
-from miniagent.lab.simulate import ARCHIVE, Cache, FlatCounter, feed
+from miniagent.lab.simulate import ARCHIVE, Cache, Fed, FlatCounter, feed
 
 EVIDENCE = ("task", "user", "edit", "failure", "files", "details")
 COLUMNS = ("sendable", *EVIDENCE, "recurring", "prefill")
@@ -32,6 +33,7 @@ class Score:
     wanted: dict[str, int] = field(default_factory=dict)
     events: Tally[str] = field(default_factory=Tally)
     misses: list[Json] = field(default_factory=list)
+    verdicts: list[needed.Verdict] = field(default_factory=list)  # on the labelled facts
 
     def add(self, measure: str, kept: float, wanted: int = 1) -> None:
         self.kept[measure] = self.kept.get(measure, 0) + kept
@@ -93,14 +95,23 @@ class Retention:
         self, score: Score, facts: Needs, policy: Policy, first: int, boundary: int | None, whole: int
     ) -> str:
         """Score every turn, and return the text of the request at the boundary."""
-        server, turns_only, at_boundary = Cache(self.counter), Cache(self.counter), ""
+        caches = {
+            "prefill": Cache(self.counter),
+            "prefill_untrimmed": Cache(self.counter, trimmable=False),
+            "prefill_without_summaries": Cache(self.counter),
+        }
+        labelled, at_boundary, last_cut = boundary_of(facts.history), "", 0
         for fed in feed(facts.history, facts.replies, policy, self.resources):
             messages = fed.context.messages
             for prompt in fed.summaries:
-                server.send(prompt)
+                caches["prefill"].send(prompt)
+                caches["prefill_untrimmed"].send(prompt)
             if not fed.refusal:
-                server.send(messages)
-                turns_only.send(messages)
+                for cache in caches.values():
+                    cache.send(messages)
+            last_cut = fed.turn if needed.cuts_old_turns(fed) else last_cut
+            if labelled and fed.turn >= first and len(fed.context.history) == labelled.length:
+                self._score_labels(score, facts, fed, labelled, policy, last_cut or fed.turn)
             score.events.update(compactions=len(fed.compactions), summaries=len(fed.summaries))
             if fed.turn < first:
                 continue
@@ -120,9 +131,26 @@ class Retention:
                         {"turn": fed.turn, "measure": need.measure, "about": need.about, "missing": missing}
                         | {"of": len(need.texts), "last_seen": need.seen, "sendable": not fault}
                     )
-        score.add("prefill", server.read, whole)
-        score.add("prefill_without_summaries", turns_only.read, whole)
+        for name, cache in caches.items():
+            score.add(name, cache.read, whole)
         return at_boundary
+
+    def _score_labels(
+        self, score: Score, facts: Needs, fed: Fed, labelled: Boundary, policy: Policy, last_cut: int
+    ) -> None:
+        """`last_cut` is the turn of the strategy's latest compaction."""
+        score.verdicts = needed.judge(fed, labelled, "chance", self.budget)
+        if last_cut == fed.turn:
+            score.verdicts += needed.judge(fed, labelled, "worst", self.budget)
+        else:
+            fresh, stops = self.build(policy.name, policy.tuning), facts.replies[: last_cut - 1]
+            score.verdicts += needed.at_worst_moment(facts.history, stops, labelled, fresh, self.resources)
+        if "needed" in self.list_misses:
+            for verdict in score.verdicts:
+                if not verdict.kept:
+                    about = f"{verdict.kind}, at its {verdict.moment} moment"
+                    miss = {"turn": fed.turn, "measure": "needed", "about": about, "missing": [verdict.text]}
+                    score.misses.append(miss | {"of": 1, "last_seen": None, "sendable": not fed.refusal})
 
     def _fault(self, messages: Sequence[Message]) -> str:
         if (size := self.counter.count(messages)) > self.budget:
@@ -150,6 +178,7 @@ class Retention:
         scores, policy = self.scores[strategy], self.policies[strategy]
         row = _columns(scores) | {
             "n": {name: sum(score.wanted.get(name, 0) for score in scores) for name in COLUMNS[:-1]},
+            "needed": needed.summary([verdict for score in scores for verdict in score.verdicts]),
             "compactions": sum(score.events["compactions"] for score in scores),
             "summaries": sum(score.events["summaries"] for score in scores),
             "tuning": policy.tuning,
@@ -164,7 +193,7 @@ class Retention:
 def _columns(scores: Sequence[Score]) -> Json:
     """None where nothing could be scored."""
     row: Json = {}
-    for name in (*COLUMNS, "prefill_without_summaries"):
+    for name in (*COLUMNS, "prefill_untrimmed", "prefill_without_summaries"):
         parts = [(score.kept[name], score.wanted[name]) for score in scores if name in score.wanted]
         if not parts:
             row[name] = None

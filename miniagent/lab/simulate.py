@@ -39,7 +39,7 @@ class FlatCounter(RequestCounter):
             known, size = [], 0
         size += sum(map(self.message, messages[len(known) :]))
         self._last = (list(messages), size)
-        return size + PER_MESSAGE * len(messages) + self._tools * tools
+        return size + PER_MESSAGE * len(messages) + (self._tools if tools else 0)
 
 
 def flat_counter(tokenizer: str | None) -> FlatCounter:
@@ -120,18 +120,20 @@ def feed(
 class Cache:
     """A server that keeps the last request, and reads what follows the part that the next one shares."""
 
-    def __init__(self, counter: RequestCounter) -> None:
-        self.counter, self.read = counter, 0
+    def __init__(self, counter: RequestCounter, *, trimmable: bool = True) -> None:
+        """One that is not `trimmable` can go on only from the end of that request, or else from nothing."""
+        self.counter, self.trimmable, self.read = counter, trimmable, 0
         self._held: Sequence[Message] = ()
 
     def send(self, messages: Sequence[Message]) -> None:
-        shared = 0
+        shared, shared_text = 0, ""  # whole messages, and then the start of the next
         for old, new in zip(self._held, messages, strict=False):
             if old is not new and (old.role, old.content, old.calls) != (new.role, new.content, new.calls):
                 if old.role == new.role:
-                    same = os.path.commonprefix([old.content, new.content])  # noqa: RUF071
-                    self.read -= self.counter.text(same)
+                    shared_text = os.path.commonprefix([old.content, new.content])  # noqa: RUF071
                 break
             shared += 1
-        self.read += self.counter.count(messages[shared:])
+        if not self.trimmable and shared < len(self._held):
+            shared, shared_text = 0, ""
+        self.read += self.counter.count(messages[shared:]) - self.counter.text(shared_text)
         self._held = messages

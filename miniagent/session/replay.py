@@ -169,7 +169,8 @@ class _Replay:
         session = self.session
         modelless = session.setup.scripted or self.trace.header.source == "proxy"
         summarise = None if modelless else recorded.summarise
-        resources = replace(session.resources, summarise=summarise, observe=recorded.observe)
+        observe = recorded.observe if recorded.observations else None
+        resources = replace(session.resources, summarise=summarise, observe=observe)
         try:
             again = compact(session.context, session.policy, resources, force=recorded.forced)
         except MiniagentError:
@@ -213,7 +214,8 @@ class _Replay:
             == request.digest
         )
         row.request = "match" if same else "mismatch"
-        row.notes += [] if same else ["the request does not rebuild to its hash"]
+        if not same:
+            row.notes.append("the request does not rebuild to its hash")
         if not self.no_ruler and session.setup.ruler.kind != "server":
             try:
                 row.local_tokens = session.counter.count(session.context.messages)
@@ -231,7 +233,8 @@ class _Replay:
         elif reply.partial_usage:
             row.notes.append("the server left cached tokens out of its count")
         elif row.estimated:
-            row.notes += ["the local count is an estimate"] if row.local_tokens else []
+            if row.local_tokens:
+                row.notes.append("the local count is an estimate")
         elif row.local_tokens != row.server_tokens:
             row.count = "mismatch"
             row.notes.append("the local count is not the server's")

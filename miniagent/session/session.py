@@ -144,13 +144,12 @@ class Session:
             self.summarise,
             setup.window,
             setup.max_reply,
-            self._observe,
+            self._observe if self.observer else None,
             self.instruction,
         )
 
     def _observe(self, kind: str, question: Json) -> Json | None:
-        if self.observer is None:
-            return None
+        assert self.observer is not None
         observed = Observed(kind=kind, question=question, answer=self.observer(kind, question))
         self.record(observed)
         return observed.answer

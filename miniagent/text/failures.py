@@ -51,7 +51,8 @@ def failure_lines(lines: Sequence[str]) -> tuple[list[int], list[int]]:
     seen: Counter[str] = Counter()
     repeats = {}
     for position in from_both_ends(failures):
-        seen[kind := line_shape(lines[position])] += 1
+        kind = line_shape(lines[position])
+        seen[kind] += 1
         repeats[position] = seen[kind] if position != failures[-1] else 0
     failures = sorted(repeats, key=lambda position: max(1, repeats[position]))
     near = [

@@ -1,8 +1,7 @@
-"""Shortening a tool's output without losing the lines that say what failed."""
+"""Shortening a tool's output without losing its rare lines, or those that say what failed."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 
 from miniagent.text.failures import (
@@ -12,17 +11,45 @@ from miniagent.text.failures import (
     failure_lines,
     line_shape,
 )
+from miniagent.text.rarity import rare_lines
 
-_COLOUR = re.compile(r"\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b\n]{0,400}(?:\x07|\x1b\\)")
+MOST_RARE = 40  # lines that are kept for being rare
+REPEATED_FROM = 8  # lines of one kind
+
+_ESCAPE = re.compile(
+    r"\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b\n]{0,400}(?:\x07|\x1b\\)|\x1b[()][0-9A-B]|\x1b[78=>M]"
+)
+_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
+_UP = re.compile(r"\x1b\[([0-9]{0,4})[AF]")
 _HINT = re.compile(r"rror|RROR|xception|FAIL|fail")
 
 
 def uncoloured(text: str) -> str:
-    """Text as a terminal leaves it: no colour codes, and only the last state of a redrawn line."""
-    text = _COLOUR.sub("", text)
-    if "\r" not in text:
+    """Text as a terminal leaves it: no colour codes, and only the last state of lines that were redrawn."""
+    if not ("\x1b" in text or "\r" in text or "\b" in text):
         return text
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    screen: list[str] = []
+    row = 0
+    for line in _TO_LINE_START.sub("\r", text).split("\n"):
+        pieces = _UP.split(line)  # text, then each move and the text after it
+        for move in pieces[1::2]:
+            row = max(0, row - int(move or 1))
+        frames = _ESCAPE.sub("", pieces[-1]).rstrip("\r")
+        screen[row : row + 1] = [_without_backspaces(frames.rpartition("\r")[2])]
+        row += 1
+    return "\n".join(screen)
+
+
+def _without_backspaces(line: str) -> str:
+    if "\b" not in line:
+        return line
+    kept: list[str] = []
+    for character in line:
+        if character != "\b":
+            kept.append(character)
+        elif kept:
+            kept.pop()
+    return "".join(kept)
 
 
 def shorten(line: str, width: int = WIDTH) -> str:
@@ -36,7 +63,7 @@ def shorten(line: str, width: int = WIDTH) -> str:
 
 
 def clip(text: str, limit: int, where: str) -> str:
-    """At most `limit` characters: the start, the end and the failure lines between. `where` has it all."""
+    """At most `limit` characters: the two ends, and the telling lines between. `where` has it all."""
     if len(text) <= limit:
         return text
     pointer = f"[cut; all of it is in {where}]"
@@ -53,8 +80,8 @@ def clip(text: str, limit: int, where: str) -> str:
         for position in positions:
             if position in kept:
                 continue
-            beside = (position - 1 in kept or position == 0) + (position + 1 in kept)
-            framing = 1 + (0 if beside or position == len(lines) - 1 else gap)
+            adjoins = position in (0, len(lines) - 1) or position - 1 in kept or position + 1 in kept
+            framing = 1 if adjoins else 1 + gap
             line = lines[position] if edge else shorten(lines[position], min(WIDTH, max(60, room // 2)))
             if len(line) + framing > allowance:
                 if edge and len(line) > WIDTH and allowance - framing > 20:
@@ -68,7 +95,10 @@ def clip(text: str, limit: int, where: str) -> str:
     if len(lines[-1]) < 80:
         take([len(lines) - 1], room // 2)  # the exit code, or where to read on
     take(failures[:2], room)
+    rare = rare_lines(lines)[:MOST_RARE]
+    take(rare[:3], room // 3)
     take(failures, room * 2 // 3)
+    take(rare, room // 2)
     take((position for position in others if len(lines) > 2), room // 3)
     for position in [position for position in kept if len(lines[position]) > WIDTH and len(lines) <= 2]:
         room += len(kept.pop(position))  # a lone long line gets all the room
@@ -99,26 +129,38 @@ def _with_gaps(kept: dict[int, str], total: int, pointer: str) -> Iterator[str]:
         expected = position + 1
 
 
-def condense(text: str) -> str:
-    """A command's output less colour codes, progress bars, passing tests and repeated log lines."""
+def condense(text: str, kinds: Collection[str] = ("routine", "log", "repeated")) -> str:
+    """A command's output with each run of common lines counted, and not shown.
+
+    `kinds` says which may go: passing tests and progress, log messages, and any line that is repeated
+    with other numbers. Rare lines and failure lines always stay.
+    """
     lines = uncoloured(text).split("\n")
     failures, others = failure_lines(lines)
-    wanted = {*failures, *others[:40], len(lines) - 1}
-    shapes = [
-        "routine" if PASSED.match(line[:WIDTH]) else "log" if CHATTER.match(line) else line_shape(line)
-        for line in lines
-    ]
-    counts = Counter(shapes)
-    first = {shape: position for position, shape in reversed(list(enumerate(shapes)))}
-    last = {shape: position for position, shape in enumerate(shapes)}
+    wanted = {*failures, *others[:MOST_RARE], *rare_lines(lines)[:MOST_RARE], len(lines) - 1}
+    groups = [_group(line) for line in lines]
+    members: dict[tuple[str, str], list[int]] = {}
+    for position, group in enumerate(groups):
+        members.setdefault(group, []).append(position)
 
-    def noise(position: int) -> bool:
-        shape = shapes[position]
-        common = counts[shape] >= 8 and (shape in ("routine", "log") or len(shape.strip()) > 12)
-        return common and first[shape] + 2 < position < last[shape] and position not in wanted
+    def is_noise(position: int) -> bool:
+        like_it = members[groups[position]]
+        if groups[position][0] not in kinds or len(like_it) < REPEATED_FROM or position in wanted:
+            return False
+        return like_it[2] < position < like_it[-1]  # the first three and the last show what they are like
 
     result = []
-    for noisy, run in groupby(range(len(lines)), noise):
+    for noisy, run in groupby(range(len(lines)), is_noise):
         found = [lines[position] for position in run]
         result += [f"[{len(found)} similar lines cut]"] if noisy and len(found) > 1 else found
     return "\n".join(result)
+
+
+def _group(line: str) -> tuple[str, str]:
+    """A line's kind, and what it shares with the others of its group."""
+    if PASSED.match(line[:WIDTH]):
+        return "routine", ""
+    if CHATTER.match(line):
+        return "log", ""
+    shape = line_shape(line)
+    return "repeated" if len(shape.strip()) > 12 else "short", shape

@@ -27,8 +27,10 @@ def after(strategy, first, filler, lines=40, summary="Progress: files were read.
 
 @both
 def test_l1_and_the_source_being_fixed(strategy, faulty):
-    request, _ = after(strategy, step("read_file", SOURCE, path="dates.py"), 4)
-    assert "lines cut]" in request or not faulty
+    first = [*step("read_file", SOURCE, path="dates.py"), *step("bash", LOG, command="./logs")]
+    request, prompts = after(strategy, first, 4, lines=36)
+    assert "lines cut]" in request
+    assert not prompts
     assert ("return text.split('-')[20]" not in request) == faulty
 
 

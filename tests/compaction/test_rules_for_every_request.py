@@ -1,7 +1,9 @@
-"""The five rules, on random histories, for each of miniagent's own strategies."""
+"""The rules for every request, on random histories, for each of miniagent's own strategies."""
+
+from collections import Counter
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from miniagent.compaction.engine import Resources
@@ -55,23 +57,44 @@ def histories(draw):
     return history, stops
 
 
-@pytest.mark.parametrize("strategy", ["truncate", "layered-plain", "layered", "ledger"])
-@given(histories(), st.integers(1000, 6000), st.booleans(), st.none() | texts, st.booleans())
-def test_every_request_keeps_the_rules(smol, strategy, drawn, budget, exact, summary, thinks):
-    profile = Profile(calls="json" if exact else "native", reasoning_field="reasoning" if thinks else "")
-    counter = RequestCounter(smol if exact else Estimate(), TOOLS, profile)
-    resources, earlier = Resources(budget, counter, ARCHIVE, lambda prompt, limit: summary, budget + 512), []
-    for fed in feed(*drawn, make_policy(strategy), resources):
-        messages = fed.context.messages
-        assert all(counter.count(prompt, tools=False) <= budget for prompt in fed.summaries)
-        if fed.refusal:  # only the baselines, which do not shorten a model's own calls
-            assert strategy in ("truncate", "layered-plain") and "the largest message is" in fed.refusal
-            return
-        assert counter.count(messages) <= budget
-        assert paired(messages) and well_ordered(messages) and messages[:2] == OPENING
-        if all(done.layer == "arrival" for done in fed.compactions):
-            assert messages[: len(earlier)] == earlier
-        earlier = messages
+def check_request(fed, counter, budget):
+    messages = fed.context.messages
+    spoken = [message for message in messages if message.role == "user" and not message.synthetic]
+    current = next(message for message in reversed(fed.context.history) if message.role == "user")
+    assert counter.count(messages) <= budget
+    assert paired(messages)
+    assert well_ordered(messages)
+    assert messages[:2] == OPENING
+    assert spoken[-1] == current or not current.content.strip()
+
+
+@pytest.mark.parametrize("strategy", ["truncate", "layered-plain", "layered", "ledger", "mask"])
+def test_every_request_keeps_the_rules(smol, strategy):
+    reached = Counter()
+
+    @settings(max_examples=25)
+    @given(histories(), st.integers(1000, 6000), st.booleans(), st.none() | texts, st.booleans())
+    def check(drawn, budget, exact, summary, thinks):
+        profile = Profile(calls="json" if exact else "native", reasoning_field="reasoning" if thinks else "")
+        counter = RequestCounter(smol if exact else Estimate(), TOOLS, profile)
+        resources = Resources(budget, counter, ARCHIVE, lambda prompt, limit: summary, budget + 512)
+        earlier = []
+        for fed in feed(*drawn, make_policy(strategy, {"model_note": thinks}), resources):
+            assert all(counter.count(prompt, tools=False) <= budget for prompt in fed.summaries)
+            if fed.refusal:  # only the baselines, which do not shorten a model's own calls
+                assert strategy not in ("layered", "ledger")
+                assert "the largest message is" in fed.refusal
+                return
+            check_request(fed, counter, budget)
+            layers = {done.layer for done in fed.compactions} - {"arrival"}
+            if not layers:
+                assert fed.context.messages[: len(earlier)] == earlier
+            reached.update(["compacted" if layers else "extended", *layers])
+            earlier = fed.context.messages
+
+    check()
+    assert reached["compacted"] >= 10
+    assert reached["extended"] >= 10
 
 
 @given(st.integers(1024, 200_000), st.none() | st.integers(1, 300_000), st.integers(64, 8192), st.booleans())

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from miniagent.compaction.registry import strategies
 from miniagent.history.fold import turns
 from miniagent.lab.compare import Lab
 from miniagent.lab.simulate import FlatCounter
@@ -103,7 +104,8 @@ def test_the_command(tmp_path):
     assert "no model was given" in shown and "AssertionError: 2 != 3" in shown
     result = json.loads(cli("compare", log, "--turn", 3, "--json").stdout)
     assert result["largest_request"] == {"turn": 11, "tokens": 5500, "source": "server usage"}
-    assert {row["turn"] for row in result["strategies"]} == {3} and len(result["strategies"]) == 11
+    assert {row["turn"] for row in result["strategies"]} == {3}
+    assert {row["strategy"] for row in result["strategies"]} >= set(strategies()) - {"none"}
     refused = cli("compare", log, "--turn", 12)
     assert refused.exit_code == 2 and "turns 1 to 11" in refused.stderr
     assert cli("compare", save(tmp_path, [user("Hello")])).exit_code == 2

@@ -5,7 +5,8 @@ import pytest
 from miniagent.history.fold import fold
 from miniagent.history.messages import Message
 from miniagent.lab import recurring
-from miniagent.lab.retention import Retention
+from miniagent.lab.judge import labels
+from miniagent.lab.retention import Retention, first_turns
 from miniagent.lab.simulate import Cache, FlatCounter, flat_counter, stand_in
 from miniagent.tokens.estimate import Estimate
 from miniagent.wire.chat import to_wire
@@ -44,7 +45,7 @@ def test_no_compaction_costs_one_and_shows_nothing():
 
 def test_dropping_turns_loses_the_source_and_says_where():
     row = report("truncate", list_misses=["edit"])["strategies"]["truncate"]
-    assert [row[name] for name in ("sendable", "task", "user", "edit", "files")] == [1, 1, 0, 0, 1]
+    assert [row[name] for name in ("sendable", "task", "user", "edit", "files")] == [1, 1, 1, 0, 1]
     assert row["prefill"] > 2
     (miss,) = row["misses"]
     assert (miss["turn"], miss["about"], miss["missing"], miss["last_seen"]) == (13, "src/dates.py", [OLD], 2)
@@ -68,6 +69,39 @@ def test_prefill_is_what_follows_the_shared_prefix():
     for request, total in [(["a b"], 6), (["a b", "c d e"], 13), (["a b", "c x"], 18), (["z"], 23)]:
         cache.send([user(text) for text in request])
         assert cache.read == total
+
+
+def test_a_cache_that_cannot_be_trimmed_rereads_everything_after_any_change():
+    cache = Cache(WORDS, trimmable=False)
+    for request, total in [(["a b"], 6), (["a b", "c d e"], 13), (["a b", "c x"], 25)]:
+        cache.send([user(text) for text in request])
+        assert cache.read == total
+
+
+def test_labelled_facts_are_scored_at_a_chance_turn_and_straight_after_a_compaction(monkeypatch):
+    messages = first_turns(history(), None)
+    length = len(messages) - 3
+    facts = [["source", 4, 0, len(OLD)], ["conclusion", length - 7, 0, 10], ["order", 0, 0, 7]]
+    label = {"fingerprint": labels.fingerprint(messages[:length]), "boundary": length, "facts": facts}
+    monkeypatch.setattr(labels, "_labels", lambda: [label | {"held_out": True}])
+    needed = report("cliff", budget=800, tuning={"cliff_keep": 1})["strategies"]["cliff"]["needed"]
+    assert needed["tuning"]["chance"]["n"] == 0
+    assert needed["held_out"]["chance"]["conclusion"] == 1
+    assert needed["held_out"]["worst"]["conclusion"] == 0
+    assert needed["all"]["worst"]["facts"] == 2 / 3
+
+
+def test_a_history_with_no_labels_has_no_needed_facts():
+    assert report("truncate")["strategies"]["truncate"]["needed"] is None
+
+
+def test_each_label_finds_its_history(shared):
+    from miniagent.trace.importers import open_log
+
+    for label in labels._labels()[::11]:
+        trace = open_log(shared / f"corpus/sessions/{label['history']}.json.gz")
+        boundary = labels.boundary_of(first_turns(fold(trace.events).history, None))
+        assert all(fact.text for fact in boundary.facts)
 
 
 def test_recurring_details_are_case_sensitive_substrings_and_need_three_pairs():

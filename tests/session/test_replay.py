@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from miniagent.compaction.registry import strategies
+from miniagent.history.events import Replacement
 from miniagent.session.replay import replay
 from miniagent.tokens.counter import RequestCounter
 from miniagent.trace.store import Writer, read_trace, write_trace
@@ -62,6 +63,22 @@ def test_a_change_is_caught_even_with_fresh_checksums(recorded, tmp_path, kind, 
     assert (
         code == 1 and report["mismatched_turns"][0] == turn and report["turns"][turn - 1][check] == "mismatch"
     )
+
+
+@pytest.mark.parametrize(("start", "finding"), [(None, "unverifiable"), (0, "mismatch"), (3, "mismatch")])
+def test_another_revisions_compactions_are_still_held_to_the_rules(recorded, start, finding):
+    trace = read_trace(recorded[0].path)
+    at = next(
+        at for at, event in enumerate(trace.events) if event.type == "compaction" and event.layer == "L2"
+    )
+    events = [
+        e.model_copy(update={"revision": 99}) if e.type == "setup" else e for e in trace.events[: at + 1]
+    ]
+    if start is not None:
+        dropped = Replacement(start=start, stop=start + 1)
+        events[at] = events[at].model_copy(update={"replacements": (dropped,)})
+    trace.events[:] = events
+    assert replay(trace)[-1].decisions == finding
 
 
 def test_a_change_that_no_request_shows_fails_its_checksum(recorded):

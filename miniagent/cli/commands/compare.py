@@ -84,7 +84,8 @@ def _line(text: str, width: int) -> str:
 
 
 def _overview(out: Console, report: Data) -> None:
-    out.print(f"Turns: {report['turns']}" + ", scripted: no model wrote these replies" * report["scripted"])
+    scripted = ", scripted: no model wrote these replies" if report["scripted"] else ""
+    out.print(f"Turns: {report['turns']}{scripted}")
     out.print(f"Ruler: {terminal.plain(report['ruler'])}")
     peak, window = report["largest_request"], report["window"]
     room = f"{peak['tokens'] / (window or report['budget']):.0%} of the {'window' if window else 'budget'}"
@@ -139,7 +140,8 @@ def _strategies(out: Console, rows: list[Data], *, detail: bool) -> None:
     out.print(f"\nStrategies on turn {turn}: {before:,} tokens uncompacted, budget {budget:,}", style="bold")
     table = terminal.table("strategy", ">tokens", "fits", "task", "user", "source", "failure", "edits")
     for row in rows:
-        name, fits = row["strategy"] + "*" * row["stand_in"], "yes" if row["fits"] else "NO"
+        name = f"{row['strategy']}*" if row["stand_in"] else row["strategy"]
+        fits = "yes" if row["fits"] else "NO"
         table.add_row(name, _number(row["tokens"]), fits, *map(_mark, row["checklist"]))
     out.print(table)
     out.print("2/5: two of five lines are there. -: there was nothing to lose.")

@@ -32,7 +32,8 @@ def replay(name: str, tokenizer: str | None, as_json: bool) -> None:
     wrong = [row.turn for row in rows if row.mismatch]
     tallies = {check: Counter(getattr(row, check) for row in rows) for check in CHECKS}
     for row in rows:
-        row.notes += [ALTERED] * row.altered
+        if row.altered:
+            row.notes.append(ALTERED)
     if as_json:
         result = {
             "ok": not wrong,
@@ -52,7 +53,8 @@ def _print(
     console, notes = terminal.console(), defaultdict[str, list[int]](list)
     table = terminal.table(">turn", ">local", ">server", *CHECKS, "compaction")
     for row in rows:
-        local = "" if row.local_tokens is None else f"{'~' * row.estimated}{row.local_tokens:,}"
+        about = "~" if row.estimated else ""
+        local = "" if row.local_tokens is None else f"{about}{row.local_tokens:,}"
         outcomes = [Text(getattr(row, check), STYLES[getattr(row, check)]) for check in CHECKS]
         server = "" if row.server_tokens is None else f"{row.server_tokens:,}"
         table.add_row(str(row.turn), local, server, *outcomes, terminal.plain(" ".join(row.layers)))
@@ -82,4 +84,5 @@ def _turns(numbers: list[int]) -> str:
             runs[-1][1:] = [number]
         else:
             runs.append([number])
-    return f"turn{'s' * (len(numbers) > 1)} " + ", ".join("-".join(map(str, run)) for run in runs)
+    noun = "turns" if len(numbers) > 1 else "turn"
+    return f"{noun} " + ", ".join("-".join(map(str, run)) for run in runs)

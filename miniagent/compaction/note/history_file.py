@@ -10,7 +10,7 @@ from miniagent.text.words import for_shell
 NAME = "history.txt"
 
 
-class Journal:
+class HistoryFile:
     def __init__(self) -> None:
         self.starts = [1]  # the line at which each message begins, and then the next one will
         self._bytes = 0

@@ -3,22 +3,38 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain, groupby, pairwise
-from math import inf, log
+from itertools import chain, pairwise
+from math import inf
 
+from miniagent.compaction.note.disk import Span
+from miniagent.compaction.note.rows import Row, rough_tokens
 from miniagent.compaction.record.file_text import KnownFile, Line, Region
 from miniagent.compaction.record.record import Record
 from miniagent.text.shorten import shorten
 
-BLOCK = 10  # lines, typically
-OUTLINE = 0.04  # of the allowance, for the definitions in the parts that are left out
-LIKELY = -4.7  # a block worth this much repays the prefill of a longer note
-MOST_LINES = 6000  # weighed in one compaction, the newest files first
+SHORTEST_BLOCK, LONGEST_BLOCK = 5, 20  # lines
+MOST_LINES = 6000  # ranked in one compaction, the newest files first
+SMALL_FILE = 4  # blocks: such a file is worth showing, if there is room, however long ago it was read
+LINE_WIDTH = 1000  # characters
+OUTLINE = 0.04  # of the room, for the definitions in the parts that are left out
+GAP_TOKENS, HEADING_TOKENS = 3, 12
+AROUND_FAILURE = 5  # lines on each side of one that a failure names
+
+# What multiplies a block's worth.
+EDITED = 4  # its file is being edited
+SIDELINE = 0.1  # its file was only met in a search, or is a script that was written whole to try something
+NEIGHBOUR = 0.4  # it adjoins a block of higher worth, since an edit seldom stops at a block's edge
+UNMENTIONED = 0.03  # stands for the mentions of a block whose names nobody has used
+
+# About the worth of a block that nothing has mentioned, in a file of ten blocks that was read a step ago.
+LEAST_WORTH = 1e-5  # below it a block is not shown, whatever the room
+IN_USE = 10 * LEAST_WORTH  # from here it gets room before the log does
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{3,60}")
+_PLACE = re.compile(r'([\w./-]{1,300}\.\w{1,9})(?:", line |:|\()([0-9]{1,7})')
 _DEFINITION = re.compile(
     r"\s{0,8}(?:(?:export|pub(?:\(\w+\))?|async|default|public|private|protected|static) )*"
     r"(?:(?:defp?|defmodule|class|fn|func|function|impl|struct|enum|trait|interface) \S"
@@ -28,131 +44,182 @@ _DEFINITION = re.compile(
 
 @dataclass(eq=False)
 class Block:
+    """A few lines of a file, which a note shows together or not at all."""
+
     file: KnownFile
     region: Region
-    offset: int
+    offset: int  # of its first line in the region
     lines: list[Line]
-    worth: float = 0
+    worth: float = 1
 
     @cached_property
     def text(self) -> str:
-        return "\n".join([shorten(line.text, 1000) for line in self.lines])
+        return "\n".join([shorten(line.text, LINE_WIDTH) for line in self.lines])
+
+    @cached_property
+    def tokens(self) -> float:
+        return rough_tokens(self.text) + GAP_TOKENS
+
+    @property
+    def start(self) -> int | None:
+        return self.region.start and self.region.start + self.offset
+
+    @property
+    def span(self) -> Span:
+        offset = max(range(len(self.lines)), key=lambda offset: len(self.lines[offset].text.strip()))
+        anchor = self.lines[offset].text.strip()[:80]
+        return Span(start=self.start, length=len(self.lines), anchor=anchor, anchor_offset=offset)
 
 
-def weight(text: str) -> int:
-    """Roughly proportional to tokens, and cheap: indents cost little, and Chinese much."""
-    return len(" ".join(text.split()).encode()) + 4 * text.count("\n") + 4
+def blocks_of(file: KnownFile) -> Iterator[Block]:
+    """Parted at blank lines where there are any."""
+    for region in sorted(file.regions, key=lambda region: region.start or inf):
+        start = 0
+        for stop, line in enumerate(region.lines, 1):
+            at_a_break = stop - start >= SHORTEST_BLOCK and not line.text.strip()
+            if at_a_break or stop - start >= LONGEST_BLOCK or stop == len(region.lines):
+                yield Block(file, region, start, region.lines[start:stop])
+                start = stop
+
+
+def failure_places(record: Record) -> list[tuple[str, int]]:
+    """The files and lines that the latest failure names, while it stands."""
+    failure = record.results.latest_failure
+    if failure is None or failure.outdated_by:
+        return []
+    places = _PLACE.findall("\n".join(failure.failures.values()))
+    return list(dict.fromkeys((posixpath.normpath(path), int(line)) for path, line in places))[:4]
+
+
+class WorkingSet:
+    """Some files' blocks in the order in which they deserve room."""
+
+    def __init__(self, blocks: Sequence[Block], shown_elsewhere: Collection[int], *, dated: bool) -> None:
+        """`shown_elsewhere`: the messages that stay whole in the request. `dated`: say when it was seen."""
+        self.blocks = [
+            block for block in blocks if any(line.at not in shown_elsewhere for line in block.lines)
+        ]
+        self.ranked = sorted(self.blocks, key=lambda block: -block.worth)
+        self.dated = dated
+
+    def best(self, tokens: float, least_worth: float = 0) -> list[Block]:
+        chosen: list[Block] = []
+        texts: dict[str, str] = {}
+        for block in self.ranked:
+            if tokens < GAP_TOKENS + HEADING_TOKENS or block.worth < max(least_worth, LEAST_WORTH):
+                break
+            path = block.file.path
+            cost = block.tokens if path in texts else block.tokens + HEADING_TOKENS + rough_tokens(path)
+            # Text that was read twice, once with no line numbers, is known twice.
+            if cost <= tokens and not (self.dated and block.text.strip() in texts.get(path, "")):
+                tokens -= cost
+                chosen.append(block)
+                texts[path] = f"{texts.get(path, '')}\n{block.text}"
+        return chosen
+
+    def rows(self, tokens: float) -> list[Row]:
+        """One for each file: its best blocks, and the definitions in the others."""
+        chosen = {block: list(range(len(block.lines))) for block in self.best(tokens * (1 - OUTLINE))}
+        paths = list(dict.fromkeys(block.file.path for block in chosen))
+        tokens *= OUTLINE
+        for block in self.ranked:
+            if tokens < HEADING_TOKENS:
+                break
+            if block not in chosen and block.file.path in paths:
+                heads = [at for at, line in enumerate(block.lines) if _DEFINITION.match(line.text[:200])]
+                cost = sum(rough_tokens(block.lines[at].text) + GAP_TOKENS for at in heads)
+                if heads and cost <= tokens:
+                    chosen[block] = heads
+                    tokens -= cost
+        return [Row((rank,), self._shown(path, chosen)) for rank, path in enumerate(paths)]
+
+    def _shown(self, path: str, chosen: dict[Block, list[int]]) -> str:
+        blocks = [block for block in self.blocks if block.file.path == path and block in chosen]
+        file = blocks[0].file
+        lines = [block.lines[offset] for block in blocks for offset in chosen[block]]
+        whole = file.whole and len(lines) == len(file.regions[0].lines)
+        extent = "whole" if whole else "parts"
+        if self.dated:
+            first, last = min(line.step for line in lines), max(line.step for line in lines)
+            extent += f", step {last}" if first == last else f", steps {first}-{last}"
+        shown = [f"--- {path} ({extent})"]
+        region, following = blocks[0].region if whole else None, 0
+        for block in blocks:
+            for offset in chosen[block]:
+                place = block.offset + offset
+                if block.region is not region or place != following:
+                    shown.append(f"@@ {block.region.start + place}" if block.region.start else "@@")
+                region, following = block.region, place + 1
+                shown.append(shorten(block.lines[offset].text, LINE_WIDTH))
+        return "\n".join(shown).rstrip("\n")
+
+
+def in_reading_order(files: Iterable[KnownFile]) -> list[Block]:
+    """For instructions, which are read from the top."""
+    return [block for file in files for block in blocks_of(file)]
+
+
+def ranked_blocks(files: Iterable[KnownFile], record: Record) -> list[Block]:
+    """The files' blocks, each with its worth.
+
+    A block that a failure names comes first. Otherwise worth is how much the last steps have mentioned
+    the block's names, for each token that it takes, and it fades with the steps since the block was seen
+    and since its file was used. A file's worth is shared among its blocks, but an edited block has it all.
+    """
+    mentions, places = _mentions(record), failure_places(record)
+    blocks: list[Block] = []
+    lines_left = MOST_LINES
+    for file in sorted(files, key=lambda file: -file.used):
+        if lines_left <= 0:
+            break
+        own = list(blocks_of(file))
+        lines_left -= sum(len(block.lines) for block in own)
+        names = [[name for name in _names(block.text) if name in mentions] for block in own]
+        blocks_with = Counter(chain.from_iterable(names))
+        interest = _interest(file) / (record.step - file.used + 1)
+        for block, found in zip(own, names, strict=True):
+            mentioned = UNMENTIONED + sum(mentions[name] / blocks_with[name] for name in found)
+            edited_here = any(line.at in file.edits_at for line in block.lines)
+            age = record.step - max(line.step for line in block.lines)
+            block.worth = interest * mentioned / (age + 1) / block.tokens / (1 if edited_here else len(own))
+            if file.opened and (edited_here or len(own) <= SMALL_FILE):
+                block.worth = max(block.worth, LEAST_WORTH)
+        for before, block in chain(pairwise(own), pairwise(reversed(own))):
+            if before.region is block.region:
+                block.worth = max(block.worth, before.worth * NEIGHBOUR)
+        for block in own:
+            if any(_holds(block, path, line) for path, line in places):
+                block.worth = inf
+        blocks += own
+    return blocks
+
+
+def _interest(file: KnownFile) -> float:
+    if file.edits_at or (file.edited and file.opened):
+        return EDITED
+    return 1 if file.opened else SIDELINE
+
+
+def _holds(block: Block, path: str, line: int) -> bool:
+    in_block = block.start is not None and block.start <= line < block.start + len(block.lines)
+    return in_block and same_file(block.file.path, path)
+
+
+def same_file(one: str, other: str) -> bool:
+    return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
+
+
+def _mentions(record: Record) -> dict[str, float]:
+    """How strongly the last steps used each name. One among few counts for more, and so does a recent one."""
+    mentions: dict[str, float] = {}
+    for cue in record.cues:
+        names = _names(cue.text[:3000])
+        strength = min(1, (20 / (len(names) + 1)) ** 0.5) / (record.step - cue.step + 1)
+        for name in names:
+            mentions[name] = max(strength, mentions.get(name, 0))
+    return mentions
 
 
 @lru_cache(maxsize=4096)
 def _names(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_NAME.findall(text)))
-
-
-def _blocks(file: KnownFile) -> Iterator[Block]:
-    """Stretches of a few lines, parted at blank lines where there are any."""
-    for region in sorted(file.regions, key=lambda region: region.start or inf):
-        start = 0
-        for stop, line in enumerate(region.lines, 1):
-            size = stop - start
-            if (
-                stop == len(region.lines)
-                or size >= 2 * BLOCK
-                or (size >= BLOCK / 2 and not line.text.strip())
-            ):
-                yield Block(file, region, start, region.lines[start:stop])
-                start = stop
-
-
-class WorkingSet:
-    def __init__(self, record: Record, visible: Callable[[int], bool]) -> None:
-        """`visible` tells whether a message stays in the request, so that its text need not be repeated."""
-        blocks: list[Block] = []
-        room = MOST_LINES
-        for file in sorted(record.files.recent.values(), key=lambda file: -file.used):
-            if room > 0:
-                blocks += _blocks(file)
-                room -= sum(len(region.lines) for region in file.regions)
-        _weigh(blocks, record)
-        self.blocks = [block for block in blocks if not all(visible(line.at) for line in block.lines)]
-        self._partly_shown = {block.file.path for block in set(blocks) - set(self.blocks)}
-        self._ranked = sorted(self.blocks, key=lambda block: -block.worth)
-
-    def render(self, allowance: int, extra: int) -> str:
-        """Fills `allowance`, and up to `extra` more with blocks that are likely to be edited."""
-        chosen: dict[Block, list[int]] = {}  # and which of its lines
-        opened: dict[str, None] = {}
-
-        def take(block: Block, offsets: list[int], text: str) -> bool:
-            nonlocal allowance
-            cost = weight(text) + 8 + (0 if block.file.path in opened else len(block.file.path) + 30)
-            if cost <= allowance:
-                allowance -= cost
-                chosen[block], opened[block.file.path] = offsets, None
-            return block in chosen
-
-        outline = int(allowance * OUTLINE)
-        allowance += extra - outline
-        for block in self._ranked:
-            if extra and block.worth < LIKELY:
-                allowance, extra = max(0, allowance - extra), 0
-            if allowance < 40:
-                break
-            take(block, list(range(len(block.lines))), block.text)
-        allowance = outline + max(0, allowance - extra)
-        for block in self._ranked:
-            if allowance < 40:
-                break
-            if block not in chosen and block.file.path in opened:
-                heads = [n for n, line in enumerate(block.lines) if _DEFINITION.match(line.text[:200])]
-                if heads:
-                    take(block, heads, "\n".join(block.lines[n].text[:200] + " " * 9 for n in heads))
-        return "\n".join(text for path in opened for text in self._shown(path, chosen))
-
-    def _shown(self, path: str, chosen: dict[Block, list[int]]) -> Iterator[str]:
-        blocks = [block for block in self.blocks if block.file.path == path]
-        whole = blocks[0].file.whole and path not in self._partly_shown
-        whole = whole and all(len(chosen.get(block, ())) == len(block.lines) for block in blocks)
-        yield f"--- {path} ({'whole' if whole else 'parts'})"
-        region, following = blocks[0].region if whole else None, 0
-        for block in blocks:
-            for offset in chosen.get(block, ()):
-                place = block.offset + offset
-                if block.region is not region or place != following:
-                    yield f"@@ {block.region.start + place}" if block.region.start else "@@"
-                region, following = block.region, place + 1
-                yield shorten(block.lines[offset].text, 1000)
-
-
-def _weigh(blocks: list[Block], record: Record) -> None:
-    """Set each block's worth: the log-odds, for its size, that an edit will soon quote it.
-
-    The weights are rounded from a logistic fit to real histories (docs/evidence.md).
-    """
-    now = record.turn
-    spoken: dict[str, float] = {}
-    for cue in record.cues:
-        names = _names(cue.text[:3000])
-        strength = min(1, (20 / (len(names) + 1)) ** 0.5) / (now - cue.turn + 1)
-        spoken.update({name: strength for name in names if strength > spoken.get(name, 0)})
-    for _, group in groupby(blocks, lambda block: block.file.path):
-        own = list(group)
-        file = own[0].file
-        interest = (
-            0.6 * file.edited
-            + 0.4 * log(1 + file.edits)
-            - 0.3 * log(now - file.used + 1)
-            - 0.3 * log(len(own))
-            - 0.9 * (not file.opened)
-            - 1.0 * ("test" in posixpath.basename(file.path).lower())
-        )
-        used = [list(filter(spoken.__contains__, _names(block.text))) for block in own]
-        spread = Counter(chain.from_iterable(used))
-        for block, found in zip(own, used, strict=True):
-            age = now - max(line.turn for line in block.lines)
-            meant = 0.03 + sum(spoken[name] / spread[name] for name in found)
-            block.worth = interest + 0.33 * log(meant) - 0.45 * log(age + 1) - 0.37 * log(weight(block.text))
-    # An edit seldom stops at a block's edge.
-    for before, block in chain(pairwise(blocks), pairwise(reversed(blocks))):
-        if before.region is block.region:
-            block.worth = max(block.worth, before.worth - 0.3)

@@ -113,7 +113,8 @@ def policy(tuning: Tuning) -> Policy:
         partial(_prune, tuning),
     )
     summarise = Layer("summarise", rule.due, partial(_summarise, tuning))
-    return rule.policy("opencode", tuning, *[prune] * tuning.prune, summarise)
+    layers = [prune, summarise] if tuning.prune else [summarise]
+    return rule.policy("opencode", tuning, *layers)
 
 
 STRATEGY = Strategy("opencode", revision=1, settings=Tuning, build=policy)

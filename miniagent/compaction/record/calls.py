@@ -1,10 +1,9 @@
 """What a call does, told from its arguments, since every agent names its tools differently."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -12,6 +11,7 @@ class Read:
     path: str
     start: int | None = 1  # None: somewhere in the file
     whole: bool = False
+    numbered: bool | None = None  # whether its lines come with their numbers; None when that is not known
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,13 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Insert:
+    path: str
+    text: str
+    after_line: int | None = None  # None: at the end
+
+
+@dataclass(frozen=True)
 class Write:
     path: str
     text: str
@@ -40,6 +47,8 @@ class Touch:
 
     path: str
     how: str
+    restores: bool = False  # it puts back an earlier state, as `git checkout` does
+    certain: bool = True  # false: the file may well be as it was
 
 
 @dataclass(frozen=True)
@@ -50,9 +59,11 @@ class Run:
 @dataclass(frozen=True)
 class Plan:
     text: str
+    kind: Literal["to-do", "proposal", "thought"]  # a proposal is put to the user, who may decline it
 
 
-Action = Read | Search | Edit | Write | Touch | Run | Plan
+Action = Read | Search | Edit | Insert | Write | Touch | Run | Plan
+CHANGES = (Edit, Insert, Write, Touch)
 
 
 def of_tool(name: str, arguments: dict[str, Any]) -> list[Action]:
@@ -62,8 +73,12 @@ def of_tool(name: str, arguments: dict[str, Any]) -> list[Action]:
     verb = f"{name} {_text(fields, 'command') or ''}".lower()
     if "*** Begin Patch" in (patch := _text(fields, "input", "patch", "patchtext") or ""):
         return list(of_patch(patch))
-    if plan := fields.get("todos") or fields.get("plan") or fields.get("thought"):
-        return [Plan(_plan(plan))]
+    if isinstance(items := fields.get("todos") or fields.get("plan"), list):
+        return [Plan(_to_do(items), "to-do")]
+    if proposal := _text(fields, "plan"):
+        return [Plan(proposal, "proposal")]
+    if thought := _text(fields, "thought"):
+        return [Plan(thought, "thought")]
     if pattern := _text(fields, "pattern", "regex", "query"):
         return [Search(pattern, path)]
     if not path:
@@ -78,16 +93,19 @@ def of_tool(name: str, arguments: dict[str, Any]) -> list[Action]:
     if text is not None and re.search("write|create", verb):
         return [Write(path, text)]
     if re.search("read|view|open|cat", verb):
-        span = fields.get("viewrange")
-        start = (
-            span[0] if isinstance(span, list) and span else fields.get("offset") or fields.get("startline")
-        )
-        number = int(str(start)) if re.fullmatch(r"[0-9]{1,9}", str(start)) else None
-        limited = start or fields.get("limit") or fields.get("endline")
-        return [Read(path, max(1, number or 1) if number is not None or not start else None, not limited)]
-    if (added := _text(fields, "newstr")) and "insert" in verb:
-        return [Edit(path, "", added)]
-    return [Touch(path, name)] if re.search("edit|write|replace|patch|delete", verb) else []
+        return [_read(path, fields)]
+    added, after_line = _text(fields, "newstr", "inserttext"), fields.get("insertline")
+    if added and "insert" in verb and isinstance(after_line, int):
+        return [Insert(path, added, after_line)]
+    return [Touch(path, name)] if re.search("edit|write|replace|patch|delete|insert", verb) else []
+
+
+def _read(path: str, fields: dict[str, Any]) -> Read:
+    span = fields.get("viewrange")
+    start = span[0] if isinstance(span, list) and span else fields.get("offset") or fields.get("startline")
+    if not start:
+        return Read(path, 1, whole=not (fields.get("limit") or fields.get("endline")))
+    return Read(path, max(1, int(start)) if re.fullmatch(r"[0-9]{1,9}", str(start)) else None)
 
 
 def command_of(arguments: dict[str, Any]) -> str | None:
@@ -131,9 +149,8 @@ def _edit(path: str, fields: dict[str, Any]) -> Action | None:
     return Edit(path, old, new, fields.get("replaceall") is True) if old else Write(path, new)
 
 
-def _plan(plan: Any) -> str:
-    if not isinstance(plan, list):
-        return plan if isinstance(plan, str) else json.dumps(plan, ensure_ascii=False)
-    steps = [step if isinstance(step, dict) else {"step": step} for step in plan]
+def _to_do(items: list[Any]) -> str:
+    steps = [item if isinstance(item, dict) else {"step": item} for item in items]
     left = [step.get("content") or step.get("step") for step in steps if step.get("status") != "completed"]
-    return f"{len(steps) - len(left)} of {len(steps)} steps done. {'; '.join(map(str, left))}"
+    done = f"{len(steps) - len(left)} of {len(steps)} items done."
+    return f"{done} Left: {'; '.join(map(str, left))}" if left else done

@@ -7,6 +7,7 @@ MOST = 3000
 SCANNED = 20_000  # characters at each end of a message
 
 _WORD = re.compile(r"[\w.~@:/#=%&?+-]{3,200}")
+_NO_PATH = re.compile(r"[A-Za-z]*/[A-Za-z_]+|[0-9.]+/[0-9.]+")  # and/or, a closing tag, a fraction
 _DETAIL = re.compile(
     r"""https?://[^\s]+[\w/]
     | \b[A-Za-z_][\w.-]*=[\w./:-]*\w                      # key=value
@@ -27,7 +28,7 @@ def details_in(text: str) -> list[str]:
         text = f"{text[:SCANNED]}\n{text[-SCANNED:]}"
     words = (word for word in dict.fromkeys(_WORD.findall(text)) if not word.isalpha() or word[0].isupper())
     found = dict.fromkeys(_DETAIL.findall("\n".join(words)))
-    return [detail for detail in found if not re.fullmatch("[A-Za-z]+/[A-Za-z]+", detail)]  # such as and/or
+    return [detail for detail in found if not _NO_PATH.fullmatch(detail)]
 
 
 @dataclass(slots=True)

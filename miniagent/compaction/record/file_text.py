@@ -1,4 +1,4 @@
-"""The current text of each file, as far as the history shows it: reads, with later edits applied."""
+"""Each file as the history last showed it: reads, with later edits applied."""
 
 import posixpath
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ MOST_REGIONS = 200
 class Line(NamedTuple):
     text: str
     at: int  # the history index of the message that last showed it
-    turn: int
+    step: int
 
 
 @dataclass
@@ -31,18 +31,21 @@ class KnownFile:
     regions: list[Region] = field(default_factory=list)
     whole: bool = False
     edited: bool = False
-    edits: int = 0  # of part of it
+    edits_at: set[int] = field(default_factory=set)  # the messages that changed a part of it
     opened: bool = False  # read, and not only met in a search
     mixes: tuple[str, ...] = ()  # for one output that showed several files: their paths
-    used: int = 0  # the turn in which the agent last opened or changed it
+    used: int = 0  # the step in which the agent last opened or changed it
+    outdated: list[Region] = field(default_factory=list)  # never shown: it says what to fetch from the disk
 
     def forget(self) -> None:
+        """The file may have changed in ways that the history does not show."""
+        self.outdated = [*self.outdated, *self.regions][-MOST_REGIONS:]
         self.regions, self.whole = [], False
 
     def see(self, start: int | None, lines: list[Line], *, whole: bool = False) -> None:
         """Take in text that was read. Whatever it covers or contradicts goes."""
         if whole:
-            self.regions, self.whole = [Region(1, lines)], True
+            self.regions, self.outdated, self.whole = [Region(1, lines)], [], True
             return
         text = _joined(lines)
         # Line numbers drift with changes that the history does not show, so the text itself goes first.
@@ -51,13 +54,48 @@ class KnownFile:
             if (found := known_text.find(f"\n{text}\n")) >= 0 and known_text.count(f"\n{text}\n") == 1:
                 first = known_text.count("\n", 0, found)
                 region.lines[first : first + len(lines)] = lines
+                if start is not None:
+                    region.start = max(1, start - first)
                 return
+        if start is not None and self._contradicts(start, lines):
+            self.forget()
         self.regions = [r for r in self.regions if r.start is not None or _joined(r.lines) not in text]
         if start is None:
             self.regions.append(Region(None, lines))
         else:
             self._place(Region(start, lines), start)
         del self.regions[:-MOST_REGIONS]
+
+    def _contradicts(self, start: int, lines: list[Line]) -> bool:
+        """Whether most of these lines differ from what is known at their numbers, so the file has changed."""
+        same = compared = 0
+        for region in self.regions:
+            if region.start is not None:
+                for number in range(max(start, region.start), min(start + len(lines), region.stop)):
+                    compared += 1
+                    known, seen = region.lines[number - region.start], lines[number - start]
+                    if known.text.strip() == seen.text.strip():
+                        same += 1
+        return same * 2 < compared
+
+    def insert(self, after_line: int | None, lines: list[Line]) -> None:
+        """None adds them at the end."""
+        if after_line is None and not self.whole:
+            self.regions.append(Region(None, lines))
+            return
+        place = self.regions[0].stop if after_line is None else after_line + 1
+        # The insertion may fall inside a stretch whose place is not known.
+        self.regions = [region for region in self.regions if region.start is not None]
+        taken = False
+        for region in self.regions:
+            assert region.start is not None
+            if region.start <= place <= region.stop and not taken:
+                region.lines[place - region.start : place - region.start] = lines
+                taken = True
+            elif region.start >= place:
+                region.start += len(lines)
+        if not taken:
+            self.regions.append(Region(place, lines))
 
     def _place(self, new: Region, start: int) -> None:
         others = []
@@ -87,6 +125,9 @@ class KnownFile:
         gone = {line.strip() for line in old.split("\n") if len(line.strip()) > 7}
         self.regions = [part for region in self.regions for part in _without(region, gone)]
         self.whole = False
+        if old.count("\n") != new.count("\n"):  # lines have moved, and which is not known
+            for region in self.regions:
+                region.start = None
         self.regions.append(Region(None, [stamp._replace(text=line) for line in new.split("\n")]))
         del self.regions[:-MOST_REGIONS]
 
@@ -160,7 +201,10 @@ class KnownFiles:
         self.recent[file.path] = self.recent.pop(file.path, file)
         if len(self.recent) > REMEMBERED:
             # A search through many files must not push out the ones being worked on.
-            self.recent.pop(min(list(self.recent.values())[:-1], key=lambda file: file.used).path).forget()
+            oldest = min(list(self.recent.values())[:-1], key=lambda file: file.used)
+            del self.recent[oldest.path]
+            oldest.forget()
+            oldest.outdated = []
         return file
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from miniagent.compaction.record.calls import Read
 from miniagent.history.messages import clean
 from miniagent.text.shorten import uncoloured
 
@@ -16,14 +17,33 @@ _BEFORE = re.compile(
 )
 _AFTER = re.compile(
     r"\[(?:exit code|timed out|Command finished|The command|Current working|Python interp)|</output>|</file>"
-    r"|(?:Error: \(none\)|Exit Code: |Signal: |Background PIDs: |Process Group PGID: )"
+    r"|(?:Error: \(none\)|Exit Code: |Signal: |Background PIDs: |Process Group PGID: |Shell cwd was reset)"
 )
 _PAGED = re.compile(r"\[.{0,40}\b(?:lines? [0-9]|more lines|offset=).{0,100}\]$")
-_REFUSED = re.compile(
-    r"\W*(?:error|tool_use_error|failed|could not|cannot|unable|invalid|no replacement|no changes|found \d+ )"
-    r"|.{0,80}(?:not found|no such file|does not exist|doesn't want|was rejected|denied|verification failed)",
+_ERROR = (
+    r"\W*(?:(?:error|tool_use_error|failed)(?::|>| to | \w+ing )|could not |cannot |unable to |invalid \w+:)"
+    r"|(?:[\w/.-]{1,80}: |(?:the )?(?:file|path|directory) ).{0,300}"
+    r"(?:no such file|does not exist|not found\b|permission denied|is a directory)"
+)
+_LOOK_REFUSED = re.compile(_ERROR, re.IGNORECASE)
+_CHANGE_REFUSED = re.compile(
+    rf"{_ERROR}|\W*(?:error\b|failed\b|invalid |no replacement|no changes|found \d+ (?:match|occurrence))"
+    r"|.{0,80}(?:not found|does not exist|\bdenied\b|was rejected|verification failed)"
+    r"|.{0,80}(?:has not been read|modified since)",
     re.IGNORECASE,
 )
+_CHANGE_MADE = re.compile(r"\W*(?:edited|created|applied|success|wrote|updated|file created)", re.IGNORECASE)
+_DECLINED = re.compile(
+    r"\W*(?:Error: not done: )?the user (?:declined|rejected|doesn't want to proceed)", re.IGNORECASE
+)
+_REASON = re.compile(
+    r"(?:They say|the user said|following reason[^:\n]{0,40}|following feedback):\s*(.*)", re.S
+)
+_SOURCE_FILE = re.compile(
+    r".*(?:\.(?:py[ix]?|[cm]?[jt]sx?|rs|go|[ch]|cc|[ch]pp|java|kt|swift|rb|exs?|php|cs|sh|sql|html|css|md"
+    r"|json|ya?ml|toml)|Makefile|Dockerfile)"
+)
+_RUNNING = re.compile(r"^(?:Process running with session|Command running in background)", re.MULTILINE)
 _PACKED = re.compile(r'\{\s*"(?:output|stdout|returncode|exit_code)"')
 _OUTPUTS = ("output", "output_head", "output_tail", "stdout", "stderr", "exception_info")
 NUMBERED = re.compile(r" {0,8}([0-9]{1,7})(?:→|\t|\| ?|$)")
@@ -35,9 +55,8 @@ def unpacked(result: str) -> str:
         fields = clean(json.loads(result)) if _PACKED.match(result) else {}
         if texts := [fields.pop(key) for key in _OUTPUTS if isinstance(fields.get(key), str)]:
             code = fields.get("returncode", fields.get("metadata", fields).get("exit_code"))
-            return "\n".join(
-                [*(text.rstrip("\n") for text in texts), *[f"[exit code {code}]"] * (code is not None)]
-            )
+            ending = [] if code is None else [f"[exit code {code}]"]
+            return "\n".join([*(text.rstrip("\n") for text in texts), *ending])
     return result
 
 
@@ -54,17 +73,39 @@ def unwrapped(result: str) -> str:
 
 def exit_code(result: str) -> int | None:
     result = unpacked(result)
-    if "\n[timed out" in "\n" + result[-200:]:
-        return 124
     codes = _CODE.findall(result[-120:]) or _CODE.findall(result[:40])
     if not codes and (before := _BEFORE.match(result)):
         codes = _CODE.findall(before[0])
     return int(codes[-1]) if codes else None
 
 
-def refused(text: str) -> bool:
-    """Whether a file tool's result reports that it did nothing."""
-    return _REFUSED.match(text[:300].lstrip()) is not None
+def timed_out(result: str) -> bool:
+    return "\n[timed out" in "\n" + result[-200:] or result.startswith("Command timed out")
+
+
+def still_running(result: str) -> bool:
+    return _RUNNING.search(result[:600]) is not None
+
+
+def look_refused(text: str) -> bool:
+    """Whether a result is only a tool's complaint. A file's own text may begin like one, and runs longer."""
+    return len(text) < 400 and text.strip().count("\n") < 2 and _LOOK_REFUSED.match(text.lstrip()) is not None
+
+
+def change_refused(text: str, paths: Sequence[str]) -> bool:
+    """Whether a result says that a change was not made. A file's name says nothing of that."""
+    start = text[:600].lstrip()
+    for path in filter(None, paths):
+        start = start.replace(path, "the file")
+    return not _CHANGE_MADE.match(start) and _CHANGE_REFUSED.match(start) is not None
+
+
+def declined(text: str) -> str | None:
+    """What the user said in declining a call, which may be nothing. None when they did not decline it."""
+    if not _DECLINED.match(text):
+        return None
+    reason = _REASON.search(text)
+    return reason[1].strip() if reason else ""
 
 
 def file_lines(text: str) -> tuple[list[str], bool]:
@@ -74,8 +115,16 @@ def file_lines(text: str) -> tuple[list[str], bool]:
     return lines[:-1] if paged else lines, paged
 
 
-def numbered(lines: Sequence[str]) -> list[tuple[int, str]]:
+def listing(lines: Sequence[str], reads: Sequence[Read]) -> list[tuple[int, str]]:
     """The lines of a listing such as `cat -n` prints, with their numbers; none for any other text."""
-    found = [(int(match[1]), line[match.end() :]) for line in lines if (match := NUMBERED.match(line))]
+    if all(read.numbered is False for read in reads):
+        return []
+    matches = [match for line in lines if (match := NUMBERED.match(line))]
+    found = [(int(match[1]), match.string[match.end() :]) for match in matches]
     rising = sum(after[0] == before[0] + 1 for before, after in pairwise(found))
-    return found if rising * 2 >= len(lines) - 3 and rising and any(text for _, text in found) else []
+    if not rising or rising * 2 < len(lines) - 3 or not any(text for _, text in found):
+        return []
+    # A table whose first column counts its rows looks the same, unless the numbers are padded or marked.
+    marked = any(match[0].startswith((" ", "0")) or match[0].endswith("→") for match in matches)
+    expected = any(read.numbered or _SOURCE_FILE.fullmatch(read.path) for read in reads)
+    return found if marked or expected else []

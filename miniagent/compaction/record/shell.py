@@ -6,9 +6,10 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from miniagent.compaction.record.calls import Action, Edit, Read, Run, Search, Touch, Write, of_patch
+from miniagent.compaction.record.calls import Action, Edit, Insert, Read, Run, Search, Touch, Write, of_patch
 
 LONGEST = 6000  # characters of a command that are parsed, heredocs apart
+MOST_NAMED = 20  # files of one script
 
 _HEREDOC = re.compile(r"(?<!<)<<-?[ \t]*['\"\\]?([A-Za-z_]\w{0,40})['\"]?")
 _FILE = re.compile(r"(?:[\w.~@+/-]{1,300}\.[A-Za-z]\w{0,9}|(?:\S{0,300}/)?(?:Makefile|Dockerfile))")
@@ -16,12 +17,22 @@ _QUOTED = re.compile(rf"""['"]({_FILE.pattern})['"]""")
 _WRITES = re.compile(r"""write_text\(|writeFile|open\([^()\n]{1,300},\s*(?:mode=)?['"](?:w|a|r\+)""")
 _READERS = {"cat", "nl", "head", "tail", "sed", "bat", "less", "more", "awk"}
 _SEARCHERS = {"grep", "egrep", "rg", "ag"}
-_SILENT = {"cd", "echo", "printf", "true", "pwd", "export", "mkdir", "touch", "chmod", "set", "clear"}
+_SILENT = {"cd", "echo", "printf", "true", "pwd", "export", "mkdir", "touch", "chmod", "set", "clear", "exit"}
 _REWRITERS = re.compile(
-    r"(?:black|isort|rustfmt|ruff format|cargo fmt|go fmt|gofmt -w|mix format|patch)\b(?!.*--(?:check|diff))"
-    r"|(?:ruff|npx|eslint|prettier|biome) .*--(?:fix|write)"
-    r"|git (?:restore|apply|revert|reset --hard|stash(?! list| show)|checkout(?! -[bB]))"
+    r"(?:(?:\S*python[0-9.]* -m|uv run|poetry run|npx|uvx) )?"
+    r"(?:(?:black|isort|autopep8|yapf|rustfmt|clang-format -i|gofmt -w|goimports -w|patch|pre-commit run)\b"
+    r"|(?:\S+ (?:run )?)?\S*(?:\b|_)(?:fmt|format|reformat|fix|codemod|codegen)(?:\b|_)\S*(?: |$)"
+    r"|\S+ .*--(?:fix|write|in-place)\b"
+    r"|git (?:apply|revert|merge|rebase|pull|switch(?! -c)|cherry-pick|am|stash (?:pop|apply))\b)"
 )
+_CHANGES_NOTHING = re.compile(
+    r" --(?:check|diff|dry-run)\b|^(?:git (?:log|status)|ls|find|docker|pip) "
+    r"|\b(?:pytest|unittest|jest)\b|(?:test|check|verify|repro)\w*_(?:fix|format)"
+)
+_RESTORES = re.compile(
+    r"git (?:restore(?! --staged)|reset --hard|stash(?! (?:list|show|pop|apply|drop))|checkout(?! -[bB]))"
+)
+_WALKS = re.compile(r"os\.walk|glob\(|listdir\(|iterdir\(|readdir|sys\.argv")
 
 
 def of_command(command: str) -> list[Action]:
@@ -35,15 +46,26 @@ def of_command(command: str) -> list[Action]:
             folder = posixpath.join(folder, pipeline[0][1])
         here = [bodies.pop(0) for words in pipeline if "<<" in words and bodies]
         for action in _of_pipeline(pipeline, here[0] if here else None):
-            if isinstance(action, Read | Search | Edit | Write | Touch) and action.path:
+            if isinstance(action, Read | Search | Edit | Insert | Write | Touch) and action.path:
                 action = replace(action, path=posixpath.join(folder, action.path))
             found.append(action)
     return found
 
 
-def written_by(script: str) -> list[str]:
-    """The files that a script names, if it writes any."""
-    return list(dict.fromkeys(_QUOTED.findall(script)))[:20] if _WRITES.search(script) else []
+def changes_by_script(script: str, how: str) -> list[Touch]:
+    """If a script writes files: those that it names, and any file when it looks for them by itself."""
+    if not _WRITES.search(script):
+        return []
+    paths = list(dict.fromkeys(_QUOTED.findall(script)))[:MOST_NAMED]
+    if _WALKS.search(script):
+        paths.append("")
+    return [Touch(path, how, certain=False) for path in paths]
+
+
+def without_written_text(command: str) -> str:
+    """A command less the here-documents that it writes to files, whose text a note shows apart."""
+    script, bodies = _without_heredocs(command)
+    return script if bodies and re.search(r"\b(?:cat|tee)\b.*<<", script) else command
 
 
 def _without_heredocs(command: str) -> tuple[str, list[str]]:
@@ -89,27 +111,53 @@ def _of_pipeline(pipeline: list[list[str]], heredoc: str | None) -> Iterator[Act
     files = [word for word in words[1:] if _FILE.fullmatch(word)]
     arrows = [at for at, word in enumerate(last[:-1]) if word in (">", ">>") and last[at - 1] != "2"]
     target = last[arrows[0] + 1] if arrows else last[-1] if last[0] == "tee" else ""
-    if target and not target.startswith("/dev/") and program in _READERS | {"echo", "printf", "tee"}:
+    if any(stage[0] in ("find", "xargs") and {"sed", "-i"} <= set(stage) for stage in pipeline):
+        yield Touch("", line)
+    elif target and not target.startswith("/dev/") and program in _READERS | {"echo", "printf", "tee"}:
         if heredoc is None or program not in ("cat", "tee"):
             yield Touch(target, line)
+        elif ">>" in last or "-a" in last:
+            yield Insert(target, heredoc)
         else:
-            yield Edit(target, "", heredoc) if ">>" in last or "-a" in last else Write(target, heredoc)
+            yield Write(target, heredoc)
     elif program in ("sed", "perl") and any(re.match(r"-[0a-zE]{0,3}i|--in-place", word) for word in words):
         yield from (_substitution(path, words) or Touch(path, line) for path in files)
+        if not files:
+            yield Touch("", line)
     elif program in ("rm", "mv", "cp"):
         yield from (Touch(path, line) for path in (files[-1:] if program == "cp" else files))
     elif program in _SEARCHERS or words[:2] in (["git", "grep"], ["git", "diff"], ["git", "show"]):
         terms = " ".join(word for word in words[1:] if word[:1] != "-" and word not in files)
         yield Search(terms, files[-1] if len(files) == 1 and program != "git" else "")
+    elif program in _READERS and files and any(stage[0] in _SEARCHERS for stage in pipeline):
+        terms = " ".join(word for word in last[1:] if word[:1] != "-")
+        yield Search(terms, files[0] if len(files) == 1 and words[:2] == ["cat", files[0]] else "")
     elif program in _READERS and files and not any(path.endswith((".log", ".out")) for path in files):
         start = _first_line(pipeline)
         whole = len(pipeline) == 1 and program in ("cat", "nl")
-        yield from (Read(path, start, whole) for path in files)
+        numbered = any(stage[0] == "nl" or stage[:2] == ["cat", "-n"] for stage in pipeline)
+        yield from (Read(path, start, whole, numbered) for path in files)
     elif program not in _SILENT:
-        if _REWRITERS.match(line):
-            yield from (Touch(path, line) for path in (files if files and "<" not in words else [""]))
-        yield from (Touch(path, f"a script run by {program}") for path in written_by(heredoc or line))
+        yield from _side_effects(pipeline, files, target, heredoc)
         yield Run(line.removesuffix(" 2 >& 1"))
+
+
+def _side_effects(
+    pipeline: list[list[str]], files: list[str], target: str, heredoc: str | None
+) -> list[Touch]:
+    """What a program may change, as far as its name and its script tell."""
+    words = pipeline[0]
+    line = " ".join(words)
+    named = files if files and "<" not in words else [""]
+    if _RESTORES.match(line):
+        return [Touch(path, line, restores=True) for path in named]
+    touched = changes_by_script(heredoc or line, line)
+    if _REWRITERS.match(line) and not _CHANGES_NOTHING.search(line):
+        is_script = any(re.search("fmt|format|fix|codemod|codegen", path) for path in files)
+        touched += [Touch(path, line, certain=False) for path in ([""] if is_script else named)]
+    if _FILE.fullmatch(target):
+        touched.append(Touch(target, line))
+    return touched
 
 
 def _first_line(pipeline: list[list[str]]) -> int | None:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from miniagent.compaction.boundaries import task_end
+from miniagent.compaction.boundaries import images_in, task_end
 from miniagent.compaction.engine import Cut, Layer, Resources, differences, past
-from miniagent.compaction.steps.images import has_been_seen, images_in, with_text, without_oldest_images
+from miniagent.compaction.steps.images import has_been_seen, with_text, without_oldest_images
 from miniagent.compaction.steps.shed_reasoning import without_reasoning
 from miniagent.history.fold import Context
 from miniagent.history.messages import Call, Entry, Frozen, Message, arguments_of, as_text
@@ -34,6 +34,10 @@ def clipped(message: Message, limit: int, where: str) -> Message:
     """The message with its text, and each argument of its calls, cut to about `limit` characters."""
     if len(message.content) > limit:
         message = with_text(message, clip(message.content, limit, where))
+    return with_clipped_calls(message, limit, where)
+
+
+def with_clipped_calls(message: Message, limit: int, where: str) -> Message:
     calls = tuple(_clipped_call(call, limit, where) for call in message.calls)
     if calls == message.calls:
         return message
@@ -125,13 +129,15 @@ def _clip_task(context: Context, resources: Resources) -> Cut | None:
 LONG_TASK = Layer("clip", _task_too_long, _clip_task, forceable=False)
 
 
-def drop_images_to_fit(context: Context, resources: Resources, positions: Sequence[int]) -> list[Entry]:
-    """The entries less as many of the images at `positions` as the budget demands, the oldest first."""
+def drop_images_to_fit(
+    context: Context, resources: Resources, positions: Sequence[int], target: int
+) -> list[Entry]:
+    """The entries less as many of the images at `positions` as `target` demands, the oldest first."""
     entries = list(context.entries)
     for position in positions:
         entry = context.entries[position]
         for count in range(1, len(images_in(entry.message)) + 1):
-            if resources.size([kept.message for kept in entries]) <= resources.budget:
+            if resources.size([kept.message for kept in entries]) <= target:
                 return entries
             entries[position] = Entry(
                 message=without_oldest_images(entry.message, count), source=entry.source
@@ -149,7 +155,7 @@ def fit_by_clipping(context: Context, resources: Resources, *, anything: bool) -
     draft.entries = without_reasoning(draft.entries, resources, spare_newest=False)
     pictured = [position for position, entry in enumerate(draft.entries) if images_in(entry.message)]
     seen = [position for position in pictured if position >= task and has_been_seen(draft, position)]
-    draft.entries = drop_images_to_fit(draft, resources, seen)
+    draft.entries = drop_images_to_fit(draft, resources, seen, resources.budget)
     groups = [positions_of(draft, "tool", start=task)]
     if anything:
         groups = [
@@ -162,7 +168,7 @@ def fit_by_clipping(context: Context, resources: Resources, *, anything: bool) -
         shortest.entries = clip_to_fit(draft, resources, group, resources.budget)
         if resources.size(shortest.messages) <= resources.budget:
             return shortest.entries
-    return drop_images_to_fit(shortest, resources, pictured)
+    return drop_images_to_fit(shortest, resources, pictured, resources.budget)
 
 
 def last_resort(*, anything: bool) -> Layer:

@@ -1,65 +1,89 @@
-"""What `ledger` leaves out of a result before the server first reads it, which costs its cache nothing."""
+"""What is left out of a result before the server first reads it, which costs its cache nothing."""
 
 from collections.abc import Callable, Sequence
 
+from miniagent.compaction.boundaries import task_end
 from miniagent.compaction.engine import Cut, Layer, Resources, differences
 from miniagent.compaction.record import results
+from miniagent.compaction.record.calls import Read
 from miniagent.compaction.record.record import Record
-from miniagent.compaction.steps.clip_messages import (
-    archive_original,
-    positions_of,
-)
+from miniagent.compaction.steps.clip_messages import archive_original, positions_of
 from miniagent.compaction.steps.images import with_text
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message
-from miniagent.text.shorten import clip, condense
+from miniagent.text.shorten import clip, condense, uncoloured
 from miniagent.text.words import plural
 
-MOST = 8000  # characters of one output, whatever the budget
-PER_TOKEN = 0.36  # characters for each token of the budget: about an eighth of it
+ARRIVAL_CHARS = 2000  # a result up to this long is never condensed
+MOST_CHARS = 8000  # of one output, whatever the budget
+# In characters for each token of the room that the system prompt and the task leave.
+FITS = 1.0  # output up to this long, about a third of the room, is shown whole
+CUT_TO = 0.36  # and longer output is cut to this
 WORTH_IT = 0.7  # a shorter form must be at most this share of the text, since its pointer costs too
+FEWEST_NUMBERED = 20  # lines, for their numbers to be worth cutting
 
 
-def condensed(
-    context: Context, resources: Resources, entry: Entry, record: Record, longest_whole: int
-) -> str:
-    text = entry.message.content
-    if len(text) < 500:
-        return text
-    if entry.source in record.listings and (plain := _unnumbered(text)):
+def condense_on_arrival(record: Record, arrival_chars: int = ARRIVAL_CHARS) -> Layer:
+    def shorter(context: Context, resources: Resources, entry: Entry) -> str:
+        assert entry.source is not None
+        reads = record.update(context.history).reads.get(entry.source)
+        if reads is None:
+            return _condensed_output(context, resources, entry, arrival_chars)
+        plain = _unnumbered(entry.message, reads)
+        if plain is None:
+            return entry.message.content
         return f"{plain}\n[line numbers cut; all of it is in {archive_original(context, resources, entry)}]"
-    if len(text) <= longest_whole or entry.source in record.sources:
+
+    return on_arrival(shorter)
+
+
+def _condensed_output(context: Context, resources: Resources, entry: Entry, arrival_chars: int) -> str:
+    text = uncoloured(entry.message.content)
+    if len(text) <= arrival_chars:
         return text
-    limit = max(longest_whole, min(MOST, int(resources.budget * PER_TOKEN)))
-    short = condense(results.unpacked(text))
-    if len(text) <= limit and len(short) > WORTH_IT * len(text):
-        return text
+    text = uncoloured(results.unpacked(text))
+    room_tokens = resources.budget - resources.size(context.messages[: task_end(context)])
+    longest = max(arrival_chars, min(MOST_CHARS, int(room_tokens * FITS)))
+    if len(text) <= longest:
+        # Similar rows may be the data that was asked for, so only what is known to be noise goes.
+        short = condense(text, ("routine", "log") if len(text) > longest / 2 else ("routine",))
+        if len(short) > WORTH_IT * len(text):
+            return text
+    else:
+        short = condense(text)
     where = archive_original(context, resources, entry)
-    if len(short) > limit:
+    limit = max(arrival_chars, min(MOST_CHARS, int(room_tokens * CUT_TO)))
+    if len(text) > longest and len(short) > limit:
         return clip(short, limit, where)
     return f"[condensed; all of it is in {where}]\n{short}"
 
 
-def is_whole(entry: Entry, history: Sequence[Message]) -> bool:
-    """Whether an entry shows all that its message said."""
+def is_whole(entry: Entry, history: Sequence[Message], record: Record) -> bool:
+    """Whether an entry shows all that its message said, line numbers and reasoning apart."""
     assert entry.source is not None
-    original, text = history[entry.source], entry.message.content
-    return entry.message == original or (
-        "[line numbers cut" in text and text.rpartition("\n")[0] == _unnumbered(original.content)
-    )
+    original, shown = history[entry.source], entry.message
+    if (shown.content, shown.calls) == (original.content, original.calls):
+        return True
+    reads = record.reads.get(entry.source)
+    return reads is not None and shown.content.rpartition("\n")[0] == _unnumbered(original, reads)
 
 
-def _unnumbered(text: str) -> str:
+def _unnumbered(result: Message, reads: Sequence[Read]) -> str | None:
     """A number on every line is a third of a listing's tokens. One at the start of each stretch is kept."""
-    lines = text.split("\n")
-    if len(results.numbered(lines)) < 20:
-        return ""
+    lines = result.content.split("\n")
+    own_tool = result.result is not None and bool(result.result.path)  # which never numbers lines
+    if own_tool or len(results.listing(lines, reads)) < FEWEST_NUMBERED:
+        return None
     plain, following = [], 0
     for line in lines:
-        if found := results.NUMBERED.match(line):
-            plain += [f"@@ {found[1]}"] if int(found[1]) != following else []
-            line, following = line[found.end() :], int(found[1]) + 1
-        plain.append(line)
+        found = results.NUMBERED.match(line)
+        if not found:
+            plain.append(line)
+            continue
+        if int(found[1]) != following:
+            plain.append(f"@@ {found[1]}")
+        plain.append(line[found.end() :])
+        following = int(found[1]) + 1
     return "\n".join(plain)
 
 

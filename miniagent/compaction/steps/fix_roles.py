@@ -1,8 +1,8 @@
 """Making another agent's history acceptable to strict templates, by adding to it and losing nothing."""
 
-from miniagent.compaction.boundaries import CONTINUE, NO_REPLY
+from miniagent.compaction.boundaries import CONTINUE, NO_REPLY, images_in
 from miniagent.compaction.engine import Cut, Layer, Resources
-from miniagent.compaction.steps.images import images_in, with_text
+from miniagent.compaction.steps.images import with_text
 from miniagent.history.events import Replacement
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message

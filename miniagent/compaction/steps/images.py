@@ -1,14 +1,9 @@
 """Images, which travel as parts of a message's chat form and are kept or dropped whole."""
 
+from miniagent.compaction.boundaries import images_in as images_in
 from miniagent.history.fold import Context
 from miniagent.history.messages import Json, Message
 from miniagent.text.words import plural
-
-
-def images_in(message: Message) -> list[Json]:
-    """Every part that is not text: the estimator counts sound and files as it does images."""
-    parts = message.raw.get("content") if message.raw else None
-    return [part for part in parts if "text" not in part] if isinstance(parts, list) else []
 
 
 def with_text(message: Message, text: str) -> Message:

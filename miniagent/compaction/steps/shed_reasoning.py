@@ -17,12 +17,15 @@ def sends_reasoning(message: Message, resources: Resources) -> bool:
 
 
 def without_reasoning(entries: Sequence[Entry], resources: Resources, *, spare_newest: bool) -> list[Entry]:
-    """`spare_newest` leaves the last reply its reasoning, from which the model carries on."""
+    """`spare_newest` leaves the last reply its reasoning, from which the model carries on.
+
+    It also spares replies in another wire format, whose servers refuse a call without its signed reasoning.
+    """
     entries = list(entries)
     replies = [position for position, entry in enumerate(entries) if entry.message.role == "assistant"]
     for position in replies[:-1] if spare_newest else replies:
         message = entries[position].message
-        if sends_reasoning(message, resources):
+        if sends_reasoning(message, resources) and not (spare_newest and message.native):
             raw = message.raw and {key: value for key, value in message.raw.items() if key not in _FIELDS}
             bare = message.model_copy(update={"reasoning": "", "raw": raw})
             entries[position] = Entry(message=bare, source=entries[position].source)

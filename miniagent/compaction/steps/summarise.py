@@ -42,7 +42,8 @@ def transcript(messages: Sequence[Message], limit: int) -> str:
         f"[{'miniagent' if message.synthetic else message.role}]\n{text}"
         for message, text in zip(chosen, texts, strict=True)
     ]
-    blocks[1:1] = [f"[{plural(left_out, 'message')} left out]"] if left_out else []
+    if left_out:
+        blocks.insert(1, f"[{plural(left_out, 'message')} left out]")
     return "\n\n".join(blocks)
 
 

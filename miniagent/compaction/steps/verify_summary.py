@@ -9,7 +9,9 @@ from miniagent.history.messages import Message, as_text
 from miniagent.text.failures import is_failure
 
 _SENTENCE = re.compile(r"(?<=[.!?;。])\s+")
-_HEADING = re.compile(r"\W*(?:goal|constraints|progress|exact errors|next step)\W*", re.IGNORECASE)
+_HEADING = re.compile(
+    r"\W*(?:goal|constraints|progress|exact errors|next(?: step)?|found|ruled out|verified)\W*", re.IGNORECASE
+)
 _NAME = re.compile(r"\b\w+_\w+\b|\b[Tt]est[A-Z]\w+|(?<=`)[^`\s]+(?=`)")
 _TEST = re.compile(r"\b[Tt]est[_A-Z]\w+\b(?!\.\w)")
 _CAUSE = re.compile(r"\b(?:because|due to|caused by|cause (?:is|was)|related to|stems from)\b(.*)", re.I)

@@ -1,11 +1,15 @@
 """`layered`: the baseline's three layers, with what they cut and what they summarise chosen by content."""
 
-from miniagent.compaction.boundaries import recent, task_end, turn_starts
+from miniagent.compaction.boundaries import first_reply, recent, task_end, turn_starts
 from miniagent.compaction.engine import Cut, Due, Layer, Policy, Resources, Step, Strategy, differences, past
+from miniagent.compaction.note.checkpoint import borne_out
+from miniagent.compaction.note.plan import Plan
 from miniagent.compaction.note.rebuild import Rebuilder
 from miniagent.compaction.steps.clip_messages import archive_original
+from miniagent.compaction.steps.condense_results import condense_on_arrival
 from miniagent.compaction.steps.guards import guarded
 from miniagent.compaction.steps.images import with_text
+from miniagent.compaction.steps.summarise import ask
 from miniagent.compaction.steps.summary_prompts import Prompted, instruction
 from miniagent.compaction.strategies.layered_plain import LayerSettings, long_results
 from miniagent.history.fold import Context
@@ -24,6 +28,8 @@ Next step:"""
 
 NOTE = 0.35  # of the room that the system prompt and task leave
 GAIN = 0.2  # of that room: a layer that would free less waits, or every step would compact
+FORCED_NOTE = 0.6  # of the turns that it replaces
+LEAST_SUMMARY_TOKENS = 16
 WORKED_ON = 3  # files that count as being worked on even before they are edited
 
 
@@ -31,9 +37,7 @@ class Settings(LayerSettings, Prompted):
     """`prompt` names another summary prompt."""
 
 
-def layers(settings: Settings) -> list[Layer]:
-    rebuilder = Rebuilder()
-
+def layers(settings: Settings, rebuilder: Rebuilder) -> list[Layer]:
     def room(context: Context, resources: Resources) -> int:
         return resources.budget - resources.size(context.messages[: task_end(context)])
 
@@ -42,7 +46,8 @@ def layers(settings: Settings) -> list[Layer]:
         if not (positions := long_results(context, settings)):
             return []
         files = sorted(
-            rebuilder.record.update(context.history).files.recent.values(), key=lambda file: -file.used
+            rebuilder.record.update(context.history).tracker.files.recent.values(),
+            key=lambda file: -file.used,
         )
         worked_on = [file for rank, file in enumerate(files) if rank < WORKED_ON or file.edited]
         current = {line.at for file in worked_on for region in file.regions for line in region.lines}
@@ -88,15 +93,28 @@ def layers(settings: Settings) -> list[Layer]:
 
     def replace(turns: int, prompt: str) -> Step:
         def step(context: Context, resources: Resources) -> Cut | None:
-            starts = turn_starts(context)
-            if (stop := recent(context, turns) or (starts[0] if starts and not prompt else None)) is None:
+            stop, starts = recent(context, turns), turn_starts(context)
+            if stop is None and (prompt or not starts):
                 return None
-            old = resources.size(context.messages[:stop]) - resources.size(
-                context.messages[: task_end(context)]
-            )
-            size = NOTE * room(context, resources)
-            size = size if past(settings.l2)(context, resources) else min(size, old * 0.6)  # /compact
-            return rebuilder.rebuild(context, resources, stop, int(size), prompt, settings.summary_tokens)
+            stop = stop or starts[0]
+            note_tokens = NOTE * room(context, resources)
+            if not past(settings.l2)(context, resources):  # /compact came early, and must still save room
+                old_tokens = resources.size(context.messages[:stop]) - (
+                    resources.budget - room(context, resources)
+                )
+                note_tokens = min(note_tokens, old_tokens * FORCED_NOTE)
+
+            def account(plan: Plan) -> str:
+                """From the original messages, not from what earlier layers left of them."""
+                tokens = min(settings.summary_tokens, plan.usual_tokens // 3)
+                if tokens < LEAST_SUMMARY_TOKENS:
+                    return ""
+                old = [
+                    one for one in context.history[: first_reply(context, plan.stop)] if one.role != "system"
+                ]
+                return borne_out(ask(resources, prompt, old, tokens), context.history, resources, tokens)
+
+            return rebuilder.rebuild(context, resources, stop, int(note_tokens), account if prompt else None)
 
         return step
 
@@ -109,7 +127,11 @@ def layers(settings: Settings) -> list[Layer]:
 
 
 def policy(settings: Settings) -> Policy:
-    return guarded("layered", layers(settings), settings, settings.lines, clip_anything=True)
+    rebuilder = Rebuilder()
+    arrival = condense_on_arrival(rebuilder.record)
+    return guarded(
+        "layered", layers(settings, rebuilder), settings, settings.lines, arrival=arrival, clip_anything=True
+    )
 
 
 STRATEGY = Strategy("layered", revision=2, settings=Settings, build=policy)

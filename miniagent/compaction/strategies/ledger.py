@@ -2,57 +2,85 @@
 
 from pydantic import Field
 
-from miniagent.compaction.boundaries import task_end, turn_starts
-from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy, past
+from miniagent.compaction.boundaries import images_in, task_end, turn_starts
+from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy
+from miniagent.compaction.note import checkpoint
+from miniagent.compaction.note.plan import Plan
 from miniagent.compaction.note.rebuild import Rebuilder
-from miniagent.compaction.steps.condense_results import condensed, on_arrival
+from miniagent.compaction.steps.condense_results import ARRIVAL_CHARS, condense_on_arrival
 from miniagent.compaction.steps.guards import guarded
+from miniagent.compaction.steps.shed_reasoning import shed_reasoning
 from miniagent.history.fold import Context
-from miniagent.history.messages import Entry, Frozen
+from miniagent.history.messages import Frozen
+from miniagent.tokens.estimate import PER_IMAGE, PER_MESSAGE
 
-PLENTY = 3000  # tokens: a note grows more slowly with the budget from here
-PROMPT = (
-    "In at most five short sentences, say what has been done so far, what was ruled out and what comes next. "
-    "State only what the conversation above shows."
-)
+PLENTY_TOKENS = 3000  # from here a note grows by only a fifth of the room
+ENOUGH_SHED = 0.7  # of the budget: if dropping old reasoning gets under this, nothing else need go
+FOR_IMAGES = 0.5  # of the room, for the newest turns while they hold images
 
 
 class LedgerSettings(Frozen):
-    note_share: float = Field(0.3, gt=0, le=0.8)  # of the room that the system prompt and task leave
-    recent_share: float = Field(0.03, ge=0, le=0.5)  # of that room, for the newest turns as they are
-    arrival_chars: int = Field(2000, ge=500)  # a longer output is condensed when it arrives
-    model_note: bool = False  # have the model add a short progress note
-
-
-def layers(settings: LedgerSettings) -> list[Layer]:
-    rebuilder = Rebuilder(stretch=0.8)
-
-    def shorter(context: Context, resources: Resources, entry: Entry) -> str:
-        return condensed(
-            context, resources, entry, rebuilder.record.update(context.history), settings.arrival_chars
-        )
-
-    def step(context: Context, resources: Resources) -> Cut | None:
-        if not (starts := turn_starts(context)):
-            return None
-        room = resources.budget - resources.size(context.messages[: task_end(context)])
-        # /compact may come long before the budget is full, and should still halve what there is.
-        room = min(room, resources.size(context.messages) - (resources.budget - room))
-        stop, tail = len(context.entries), 0
-        for start in reversed(starts):
-            tail += sum(resources.counter.message(entry.message) + 8 for entry in context.entries[start:stop])
-            if tail > room * settings.recent_share and stop < len(context.entries):
-                break
-            stop = start
-        size = int(min(room * settings.note_share, PLENTY + room / 5))
-        return rebuilder.rebuild(context, resources, stop, size, PROMPT if settings.model_note else "", 150)
-
-    return [on_arrival(shorter), Layer("ledger", past(1), step)]
+    note_share: float = Field(0.35, gt=0, le=0.8)  # of the room that the system prompt and task leave
+    recent_share: float = Field(0.15, ge=0, le=0.5)  # of that room, for the newest turns as they are
+    arrival_chars: int = Field(ARRIVAL_CHARS, ge=500)  # a result up to this long is never condensed
+    model_note: bool = False  # ask the model for a checkpoint at each rebuild
 
 
 def policy(settings: LedgerSettings) -> Policy:
-    arrival, rebuild = layers(settings)
-    return guarded("ledger", [rebuild], settings, arrival=arrival, clip_anything=True)
+    rebuilder = Rebuilder()
+
+    def full(context: Context, resources: Resources) -> bool:
+        asks = settings.model_note and resources.summarise is not None
+        reserve = min(checkpoint.RESERVE_TOKENS, resources.budget // 8) if asks else 0
+        return resources.size(context.messages) > resources.budget - reserve
+
+    def rebuild(context: Context, resources: Resources) -> Cut | None:
+        if not turn_starts(context):
+            return None
+        fixed_tokens = resources.size(context.messages[: task_end(context)])
+        # /compact may come long before the budget is full, and should still halve what there is.
+        room_tokens = min(resources.budget, resources.size(context.messages)) - fixed_tokens
+        stop = _start_of_recent(context, resources, room_tokens, settings.recent_share)
+        note_tokens = int(min(room_tokens * settings.note_share, PLENTY_TOKENS + room_tokens / 5))
+
+        def account(plan: Plan) -> str:
+            answer = checkpoint.ask_checkpoint(
+                context, resources, checkpoint.QUESTION, checkpoint.ANSWER_TOKENS
+            )
+            return checkpoint.borne_out(answer, context.history, resources, checkpoint.ANSWER_TOKENS)
+
+        return rebuilder.rebuild(
+            context, resources, stop, note_tokens, account if settings.model_note else None
+        )
+
+    return guarded(
+        "ledger",
+        [Layer("ledger", full, rebuild)],
+        settings,
+        arrival=condense_on_arrival(rebuilder.record, settings.arrival_chars),
+        shed=shed_reasoning(full, down_to=ENOUGH_SHED),
+        clip_anything=True,
+    )
+
+
+def _start_of_recent(context: Context, resources: Resources, room_tokens: int, share: float) -> int:
+    """Where the turns begin that stay as they are. The last one always does."""
+    *older, stop = turn_starts(context)
+    tokens = _tokens(context, resources, stop, len(context.entries))
+    for start in reversed(older):
+        tokens += _tokens(context, resources, start, stop)
+        pictured = any(images_in(entry.message) for entry in context.entries[start:stop])
+        if tokens > room_tokens * (max(share, FOR_IMAGES) if pictured else share):
+            break
+        stop = start
+    return stop
+
+
+def _tokens(context: Context, resources: Resources, start: int, stop: int) -> int:
+    messages = [entry.message for entry in context.entries[start:stop]]
+    return sum(
+        resources.counter.message(one) + PER_MESSAGE + PER_IMAGE * len(images_in(one)) for one in messages
+    )
 
 
 STRATEGY = Strategy("ledger", revision=2, settings=LedgerSettings, build=policy)

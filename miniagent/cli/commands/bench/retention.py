@@ -9,7 +9,7 @@ from miniagent.cli import lab_shared, options
 from miniagent.cli.lab_shared import share
 from miniagent.cli.ui import terminal
 
-MEASURES = ("sendable", "task", "user", "edit", "failure", "files", "details")
+MEASURES = ("sendable", "task", "user", "edit", "failure", "files", "details", "needed")
 
 
 @click.command()
@@ -117,7 +117,28 @@ def _print(report: dict[str, Any]) -> None:
             )
         for warning in row["warnings"]:
             out.print(f"{name}: {terminal.plain(warning)}")
+    untrimmed = ", ".join(f"{name} {row['prefill_untrimmed']:.2f}" for name, row in rows.items())
+    out.print(f"Prefill with a cache that cannot be trimmed: {untrimmed}.")
+    _print_needed(rows)
     out.print("This measures evidence kept, not tasks solved.")
+
+
+def _print_needed(rows: dict[str, Any]) -> None:
+    from miniagent.lab.judge.labels import KINDS
+
+    labelled = {name: row["needed"] for name, row in rows.items() if row["needed"]}
+    if not labelled:
+        return
+    out = terminal.console()
+    count = next(iter(labelled.values()))["all"]["chance"]["n"]
+    for moment, title in (("chance", "at a chance turn"), ("worst", "straight after a compaction")):
+        table = lab_shared.narrow("strategy", ">all", *(f">{kind}" for kind in KINDS), ">held out")
+        for name, needed in labelled.items():
+            shares = [needed["all"][moment][column] for column in ("facts", *KINDS)]
+            table.add_row(name, *map(share, [*shares, needed["held_out"][moment]["facts"]]))
+        out.print(f"\nNeeded facts ({count:,}, model-labelled), {title}:")
+        out.print(table)
+    out.print()
 
 
 def _print_misses(report: dict[str, Any]) -> None:
@@ -131,7 +152,7 @@ def _print_misses(report: dict[str, Any]) -> None:
             for first, *later in same.values():
                 turns = f"turn {first['turn']}" + (f" and {len(later)} later" if later else "")
                 about = " ".join(f"{first['measure']} {first['about']}".split())
-                if first["missing"]:
+                if first["missing"] and first["measure"] != "needed":
                     about += f": {len(first['missing'])} of {first['of']} missing"
                     about += f", seen in turn {first['last_seen']}" if first["sendable"] else ", not sendable"
                 shown = [f"      {' '.join(text.split())[:150]}" for text in first["missing"][:3]]
