@@ -1,4 +1,7 @@
-"""How to run the real peers that `python -m tools.side_by_side --install` puts in a folder."""
+"""How to run real agents from the folder in which each is installed under its own name.
+
+`python -m tools.side_by_side --install` fills it with the peers, and docs/proxy.md has the others.
+"""
 
 import json
 import os
@@ -14,6 +17,12 @@ QUIET = {
     "PI_OFFLINE": "1",
     "PI_SKIP_VERSION_CHECK": "1",
     "PI_TELEMETRY": "0",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "DISABLE_TELEMETRY": "1",
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
     "HEADROOM_OFFLINE": "1",
     "HEADROOM_TELEMETRY": "off",
     "HEADROOM_UPDATE_CHECK": "off",
@@ -32,6 +41,13 @@ def environment(home):
     }
 
 
+PI_APIS = {
+    "pi": "openai-completions",
+    "pi-messages": "anthropic-messages",
+    "pi-responses": "openai-responses",
+}
+
+
 def command(name, peers, home, url, task):
     """The peer's own defaults, apart from its server and not asking before each step."""
     peers, home = Path(peers), Path(home)
@@ -47,10 +63,24 @@ def command(name, peers, home, url, task):
             "-t",
             task,
         ]
-    if name == "pi":
+    if name == "claude-code":
+        server = [f"ANTHROPIC_BASE_URL={url.removesuffix('/v1')}", "ANTHROPIC_AUTH_TOKEN=none"]
+        program = peers / name / "node_modules/.bin/claude"
+        return ["env", *server, program, "--model", "local", "-p", task, "--allowedTools", "Bash,Read"]
+    if name == "codex":
+        provider = f'model_providers.miniagent={{name="miniagent",base_url="{url}"}}'
+        settings = ["-c", provider, "-c", "model_provider=miniagent", "-c", "analytics.enabled=false"]
+        unasked = ["exec", "--skip-git-repo-check", "--sandbox", "workspace-write"]
+        return [peers / name / "node_modules/.bin/codex", *unasked, *settings, "-m", "local", task]
+    if name == "opencode":
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url}, "models": {"local": {}}}
+        settings = f"OPENCODE_CONFIG_CONTENT={json.dumps({'provider': {'miniagent': provider}})}"
+        program = peers / name / "node_modules/.bin/opencode"
+        return ["env", settings, program, "run", "--model", "miniagent/local", task]
+    if name in PI_APIS:
         provider = {
-            "baseUrl": url,
-            "api": "openai-completions",
+            "baseUrl": url.removesuffix("/v1") if name == "pi-messages" else url,
+            "api": PI_APIS[name],
             "apiKey": "none",
             "models": [{"id": "local"}],
         }

@@ -1,1 +1,1 @@
-"""An OpenAI-compatible endpoint that compacts other agents' requests. See docs/proxy.md."""
+"""An endpoint that compacts other agents' requests, and translates them if need be. See docs/proxy.md."""

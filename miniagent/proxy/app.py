@@ -1,115 +1,120 @@
-"""The HTTP side: what is refused, and passing the rest on as it arrives."""
+"""The HTTP side: what is refused, and where the rest goes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import anyio
-import httpx2
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from miniagent.errors import MiniagentError, TooLarge
 from miniagent.history.events import Setup
-from miniagent.model.probe import http_client
+from miniagent.proxy import relay
 from miniagent.proxy.conversations import Conversations
-from miniagent.proxy.exchange import BadRequest, Exchange
+from miniagent.proxy.exchange import Shared
+from miniagent.proxy.forward import BROKEN, Forwarder, Target
+from miniagent.proxy.incoming import read_request
+from miniagent.proxy.upstream import Unreachable, Upstream
+from miniagent.text.secrets import Secrets
 from miniagent.tokens.counter import Ruler
 from miniagent.tokens.estimate import Estimate
 from miniagent.tokens.load import rebuild_ruler
+from miniagent.wire import anthropic, chat_format
+from miniagent.wire.formats import FORMATS
+from miniagent.wire.protocol import BadRequest, WireFormat
+from miniagent.workspace.key_files import mask_salt
 
 MAX_BYTES = 32 * 2**20
-CHAT = ("/v1/chat/completions", "/chat/completions")
-# These describe one connection, or bytes that are not passed on as they came.
-_NOT_PASSED = (
-    b"connection keep-alive proxy-authorization proxy-connection te trailer transfer-encoding upgrade"
-)
-_NOT_PASSED += b" expect host content-length accept-encoding"
+COUNT_ROUTE = f"{anthropic.ROUTE}/count_tokens"
+_ROUTES: dict[str, WireFormat] = {wire.ROUTE: wire for wire in FORMATS.values()} | {COUNT_ROUTE: anthropic}
 
 
 class Proxy:
-    def __init__(self, setup: Setup, say: Callable[[str], None]) -> None:
-        self._setup, self._say = setup, say
-        self._conversations = Conversations(_ruler)
-        self._working = anyio.CapacityLimiter(2)  # more would hold more parsed bodies, and be no faster
-        self._http = http_client(httpx2.AsyncClient, setup.base_url)
+    def __init__(self, upstream: Upstream, say: Callable[[str], None]) -> None:
+        self._base_url, self._say = upstream.url, say
+        self._forwarder = Forwarder(Shared(upstream, Conversations(_ruler), say))
+        self._secrets_for = lru_cache(maxsize=16)(partial(Secrets, salt=mask_salt()))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, exchange = Request(scope, receive), None
-        chat = request.method == "POST" and scope["path"].rstrip("/") in CHAT
+        request = Request(scope, receive)
+        wire = _ROUTES.get(_route(scope)) if request.method == "POST" else None
+        refuse = partial(self._refuse, send, wire or chat_format)
+        if cause := _from_a_page(request, needs_json=wire is not None):
+            return await refuse(403, cause)
         try:
-            if cause := _from_a_page(request, chat):
-                return await self._error(403, cause)(scope, receive, send)
-            if (data := await _body(request)) is None:
-                cause = f"the request is over the limit of {MAX_BYTES >> 20} MB"
-                return await self._error(413, cause)(scope, receive, send)
-            if chat:
-                key = request.headers.get("authorization", "").rpartition(" ")[2]
-                key = key or request.headers.get("api-key") or request.headers.get("x-api-key", "")
-                arguments = (data, key, self._setup, self._conversations, self._say)
-                exchange = await anyio.to_thread.run_sync(Exchange, *arguments, limiter=self._working)
+            data = await _body(request)
         except ClientDisconnect:
             return None
-        except (MiniagentError, OSError) as error:
-            status = 400 if isinstance(error, BadRequest | TooLarge) else 500
-            code = "context_length_exceeded" if isinstance(error, TooLarge) else None
-            return await self._error(status, str(error), code)(scope, receive, send)
-        try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(_cancel_on_disconnect, receive, group.cancel_scope)
-                await self._forward(request, exchange.body if exchange else data, exchange, send)
-                group.cancel_scope.cancel()
-        finally:
-            if exchange:
-                exchange.finish("the client hung up")
+        if data is None:
+            return await refuse(413, f"the request is over the limit of {MAX_BYTES >> 20} MB")
+        begun = False
 
-    async def _forward(self, request: Request, data: bytes, exchange: Exchange | None, send: Send) -> None:
-        headers = [*_passed(request.headers.raw), (b"accept-encoding", b"identity")]
-        response = None
-        try:
-            # Not built by the client, which would add the cookies of other requests.
-            outgoing = httpx2.Request(request.method, self._url(request.scope), headers=headers, content=data)
-            response = await self._http.send(outgoing, stream=True)
-            await _relay(response, exchange, send)
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            cause = f"the connection to {self._setup.base_url} failed: {str(error) or type(error).__name__}"
-            if exchange:
-                exchange.finish(cause)
-            # Once a reply has begun it is left unended, so that the client sees the break too.
-            if response is None:
-                await self._error(502, cause)(request.scope, request.receive, send)
-        finally:
-            if response is not None:
-                with anyio.CancelScope(shield=True):
-                    await response.aclose()
+        async def send_noting(message: Message) -> None:
+            nonlocal begun
+            begun = True
+            await send(message)
+
+        async with anyio.create_task_group() as group:
+            group.start_soon(_cancel_on_disconnect, receive, group.cancel_scope)
+            try:
+                await self._serve(request, data, wire, send_noting)
+            except BROKEN as error:
+                # Once a reply has begun it is left unended, so that the client sees the break too.
+                if not begun:
+                    await refuse(502, self._forwarder.why_broken(error))
+            except (MiniagentError, OSError) as error:
+                if not begun:
+                    await refuse(_status_of(error), str(error), too_large=isinstance(error, TooLarge))
+            group.cancel_scope.cancel()
+
+    async def _serve(self, request: Request, data: bytes, wire: WireFormat | None, send: Send) -> None:
+        forwarder, key = self._forwarder, _key(request)
+        target = Target(request.method, self._url(request.scope), relay.passed(request.headers.raw))
+        if wire is None:
+            return await forwarder.pass_through(target, data, send)
+        incoming = await forwarder.in_thread(partial(read_request, data, wire, key, self._secrets_for(key)))
+        if _route(request.scope) == COUNT_ROUTE:
+            return await forwarder.count_tokens(target, incoming, send)
+        if incoming.parsed.stored_history:
+            return await forwarder.pass_stored(target, data, incoming, send)
+        return await forwarder.converse(target, incoming, send)
 
     def _url(self, scope: Scope) -> str:
-        base, path = self._setup.base_url, scope["raw_path"].decode("latin-1")
-        if path.startswith("/v1/") or path.rstrip("/") in (*CHAT, "/models"):
+        base, path = self._base_url, scope["raw_path"].decode("latin-1")
+        if _route(scope) in (*_ROUTES, "/models"):
+            url = base + _route(scope)
+        elif path.startswith("/v1/"):
             url = base + path.removeprefix("/v1").rstrip("/")
         else:  # such as llama-server's /props
             url = f"{base.removesuffix('/v1')}/{path.removeprefix('/')}"
         return f"{url}?{scope['query_string'].decode('latin-1')}" if scope["query_string"] else url
 
-    def _error(self, status: int, message: str, code: str | None = None) -> Response:
-        self._say(f"{status}: {message}")
-        kind = "invalid_request_error" if status < 500 else "server_error"
-        return JSONResponse(
-            {"error": {"message": f"miniagent proxy: {message}", "type": kind, "code": code}}, status
+    async def _refuse(
+        self, send: Send, wire: WireFormat, status: int, cause: str, *, too_large: bool = False
+    ) -> None:
+        self._say(f"{status}: {cause}")
+        # Claude Code would take an overflow for its cue to compact, and hide these words from the user.
+        too_large = too_large and wire is not anthropic
+        await relay.send_json(
+            send, status, wire.error(status, f"miniagent proxy: {cause}", too_large=too_large)
         )
 
 
-async def _relay(response: httpx2.Response, exchange: Exchange | None, send: Send) -> None:
-    headers = [pair for pair in _passed(response.headers.raw) if pair[0].lower() != b"content-encoding"]
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-    if exchange:
-        exchange.begin(response.status_code, response.headers.get("content-type", ""))
-    async for chunk in response.aiter_bytes():
-        if exchange:
-            exchange.feed(chunk)
-        await send({"type": "http.response.body", "body": chunk, "more_body": True})
-    if exchange:
-        exchange.finish()
-    await send({"type": "http.response.body"})
+def _route(scope: Scope) -> str:
+    """Anthropic's clients add /v1 themselves, also to an address that already ends in it."""
+    return str(scope["path"].removeprefix("/v1").removeprefix("/v1").rstrip("/"))
+
+
+def _status_of(error: Exception) -> int:
+    if isinstance(error, BadRequest | TooLarge):
+        return 400
+    return 502 if isinstance(error, Unreachable) else 500
+
+
+def _key(request: Request) -> str:
+    headers = request.headers
+    bearer = headers.get("authorization", "").rpartition(" ")[2]
+    return bearer or headers.get("api-key") or headers.get("x-api-key", "")
 
 
 async def _cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> None:
@@ -130,7 +135,7 @@ async def _body(request: Request) -> bytes | None:
     return bytes(data)
 
 
-def _from_a_page(request: Request, chat: bool) -> str:
+def _from_a_page(request: Request, *, needs_json: bool) -> str:
     """A page's request names its origin or, after DNS rebinding, a host that is not this machine."""
     headers = request.headers
     if "origin" in headers or "sec-fetch-site" in headers:
@@ -138,13 +143,9 @@ def _from_a_page(request: Request, chat: bool) -> str:
     host = headers.get("host", "").lower()
     if (host.rpartition(":")[0] or host) not in ("127.0.0.1", "localhost"):
         return "address it as 127.0.0.1 or localhost"
-    if chat and headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+    if needs_json and headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         return "send Content-Type: application/json"
     return ""
-
-
-def _passed(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
-    return [(name, value) for name, value in headers if name.lower() not in _NOT_PASSED.split()]
 
 
 def _ruler(setup: Setup) -> Ruler:

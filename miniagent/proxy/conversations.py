@@ -1,20 +1,20 @@
-"""Recognising a conversation by its prefix: in memory, after a restart, or after its client edited it."""
+"""Finding a history's conversation: in memory, after a restart, or after its client edited it."""
 
 import contextlib
-import hashlib
-import json
-import sqlite3
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
-from miniagent.history.events import Event, Request, Setup
-from miniagent.paths import data_folder, private_folder
+from miniagent.history.events import Event, Reply, Request, Setup
+from miniagent.history.fold import fold
+from miniagent.history.messages import Message
+from miniagent.proxy.budget import Sizes
+from miniagent.proxy.index import Index, Known
+from miniagent.proxy.recognise import Continuation, Keys, continuation
 from miniagent.session.session import Session
 from miniagent.tokens.counter import Ruler
 from miniagent.trace.catalog import own_traces, trace_name
@@ -22,6 +22,7 @@ from miniagent.trace.store import Writer, new_header, read_trace
 
 # Beyond these, the conversations used longest ago are closed. Their traces bring them back.
 MAX_OPEN, MAX_OPEN_BYTES = 64, 64 * 2**20
+MAX_READ = 2  # closed traces that are read to see whether one request continues them
 
 
 @dataclass
@@ -30,123 +31,153 @@ class Conversation:
     writer: Writer
     archive: str
     size: int = 0  # bytes in its last request
+    sizes: Sizes | None = None
+    sized_for: object = None  # they are worked out anew when this changes
+    failed: bool = False  # its last request got no whole reply
+    refused: object = None  # the last request's history as it came, if the server called that request bad
+
+    @property
+    def end(self) -> Known:
+        return Known(self.writer.path.name, self.session.turn, len(self.session.context.history))
 
 
-class Known(NamedTuple):
-    """A request that was forwarded before."""
-
-    trace: str
-    turn: int
-    length: int  # of its history
-
-    def is_end_of(self, conversation: Conversation | None) -> bool:
-        session = conversation.session if conversation else None
-        return session is not None and (session.turn, len(session.context.history)) == (
-            self.turn,
-            self.length,
-        )
-
-
-def prefixes(messages: Sequence[Any]) -> list[bytes]:
-    """A hash for each prefix of the history."""
-    running, found = hashlib.sha256(), []
-    for message in messages:
-        running.update(json.dumps(message, sort_keys=True).encode())
-        found.append(running.digest()[:16])
-    return found
+class Match(NamedTuple):
+    known: Known
+    rest: Continuation
 
 
 class Conversations:
-    """A conversation is with one request at a time: from `take` until `give_back` or `drop`."""
+    """A conversation is with one request at a time: from `take` until `give_back`, `drop` or `discard`."""
 
     def __init__(self, rulers: Callable[[Setup], Ruler]) -> None:
-        self._rulers = rulers
+        self.rulers = rulers
         self._idle: OrderedDict[str, Conversation] = OrderedDict()
         self._lock = threading.Lock()
-        self._path = private_folder(data_folder()) / "proxy.sqlite"
-        self._path.touch(mode=0o600)
-        with self._index_errors():
-            self._index = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
-            self._index.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; CREATE TABLE IF NOT EXISTS requests "
-                "(prefix BLOB PRIMARY KEY, trace TEXT, turn INTEGER, length INTEGER) WITHOUT ROWID"
-            )
+        self._index = Index()
 
-    def take(self, hashes: Sequence[bytes]) -> Conversation:
-        """The conversation whose history is the longest known prefix of this one."""
-        if (known := self._longest(hashes)) is None:
-            return self._begin()
-        earlier = self._longest(hashes[:-1]) if known.length == len(hashes) else None
-        with self._lock:
-            # A second run of one conversation goes on by itself, or it would branch at every turn.
-            if earlier and earlier.is_end_of(self._idle.get(earlier.trace)):
-                known = earlier
-            found = self._idle.pop(known.trace, None)
-        if found := found or self._reopen(known):
-            if known.is_end_of(found):
-                return found
-            self.give_back(found)
-        # It has gone on another way, or is busy. A copy from that turn keeps the server's cache valid.
-        with contextlib.suppress(MiniagentError):  # the user may have deleted the trace
-            events = read_trace(own_traces() / known.trace).events
-            requests = [at for at, event in enumerate(events) if isinstance(event, Request)]
-            if len(requests) >= known.turn:
-                stop = requests[known.turn - 1] + 1
-                stop += [event.type for event in events[stop : stop + 1]] == ["reply"]
-                return self._begin(events[1:stop], branch_of=known.trace, turn=known.turn)
-        return self._begin()
+    def take(self, keys: Keys, history: list[Message]) -> tuple[Conversation, Continuation]:
+        """The conversation that the history continues, or a new one, and what it lacks."""
+        if match := self._match(keys, history):
+            known = match.known
+            self._close_if_deleted(known.trace)
+            with self._lock:
+                found = self._idle.pop(known.trace, None)
+            if found := found or self._reopen(known):
+                if found.end == known:
+                    return found, match.rest
+                self.give_back(found)
+            # It has gone on another way, or is busy. A copy from that turn keeps the server's cache valid.
+            if events := _events_until(known):
+                return self.begin(events, branch_of=known.trace, turn=known.turn), match.rest
+        return self.begin(), Continuation(history)
 
-    def remember(self, conversation: Conversation, prefix: bytes) -> None:
-        session = conversation.session
-        row = (prefix, conversation.writer.path.name, session.turn, len(session.context.history))
-        with self._lock, self._index_errors():
-            self._index.execute("INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?)", row)
+    def copy(self, keys: Keys, history: list[Message]) -> tuple[Session, Continuation]:
+        """As `take`, but a session that stores nothing."""
+        session, match = Session(None, self.rulers), self._match(keys, history)
+        if match and (events := _events_until(match.known)):
+            session.load(events)
+            return session, match.rest
+        return session, Continuation(history)
+
+    def begin(self, events: Sequence[Event] = (), **notes: Any) -> Conversation:
+        path = own_traces() / trace_name("proxy", 4)
+        writer = Writer.create(path, [new_header("proxy", notes=notes), *events])
+        session = Session(writer, self.rulers)
+        session.load(events)
+        # A branch has an archive of its own, or both would write the same names.
+        return Conversation(session, writer, str(Archive().folder))
+
+    def remember(self, conversation: Conversation, keys: Keys) -> None:
+        self._index.remember(keys, conversation.end)
 
     def give_back(self, conversation: Conversation) -> None:
         with self._lock:
             self._idle[conversation.writer.path.name] = conversation
-            while (
-                len(self._idle) > MAX_OPEN or sum(kept.size for kept in self._idle.values()) > MAX_OPEN_BYTES
-            ):
-                self._idle.popitem(last=False)[1].writer.close()
+            while len(self._idle) > MAX_OPEN or self._idle_bytes() > MAX_OPEN_BYTES:
+                _, oldest = self._idle.popitem(last=False)
+                oldest.writer.close()
 
     def drop(self, conversation: Conversation) -> None:
-        conversation.writer.close()
-        if not conversation.session.turn:  # its only request was refused
-            conversation.writer.path.unlink(missing_ok=True)
+        if conversation.session.turn:
+            conversation.writer.close()
+        else:  # its only request was refused
+            self.discard(conversation)
 
-    def _longest(self, hashes: Sequence[bytes]) -> Known | None:
-        with self._lock, self._index_errors():
-            query = "SELECT trace, turn, length FROM requests WHERE prefix = ?"
-            rows = (self._index.execute(query, (prefix,)).fetchone() for prefix in reversed(hashes))
-            row = next(filter(None, rows), None)
-            if row and row[0] in self._idle and not (own_traces() / row[0]).exists():
-                self._idle.pop(row[0]).writer.close()
-            return Known(*row) if row else None
+    def discard(self, conversation: Conversation) -> None:
+        conversation.writer.close()
+        conversation.writer.path.unlink(missing_ok=True)
+        self._index.forget(conversation.writer.path.name)
+
+    def _idle_bytes(self) -> int:
+        return sum(conversation.size for conversation in self._idle.values())
+
+    def _match(self, keys: Keys, history: list[Message]) -> Match | None:
+        known, count = self._index.longest(keys.prefixes)
+        if known and count == len(history):
+            # A second run of one conversation goes on by itself, or it would branch at every turn.
+            earlier, earlier_count = self._index.longest(keys.prefixes[:-1])
+            if earlier and self._open_at(earlier):
+                known, count = earlier, earlier_count
+        exact = Match(known, Continuation(history[count:])) if known else None
+        if known and self._index.is_end(known):
+            return exact
+        # A history that was retouched may have come further than its longest exact prefix.
+        answered = sum(message.role == "assistant" for message in history[:count])
+        for replies in reversed(keys.replies[answered:]):
+            ends = self._index.ending_with(replies)
+            if replies == keys.replies[-1]:
+                # With no reply since, any difference makes a new question, unless the last one failed.
+                ends = [end for end in ends if self._has_failed(end) and len(keys.replies) > 1]
+            if match := self._nearest(ends, history):
+                return match
+        return exact
+
+    def _has_failed(self, known: Known) -> bool:
+        conversation = self._open_at(known)
+        return conversation is not None and conversation.failed
+
+    def _nearest(self, ends: list[Known], history: list[Message]) -> Match | None:
+        matches, reads_left = [], MAX_READ
+        for known in ends:
+            if conversation := self._open_at(known):
+                recorded = conversation.session.context.history[: known.length]
+            elif reads_left:
+                reads_left -= 1
+                recorded = fold(_events_until(known)).history
+            else:
+                continue
+            if recorded and (rest := continuation(recorded, history)):
+                matches.append(Match(known, rest))
+        return min(matches, key=lambda match: match.rest.distance, default=None)
+
+    def _open_at(self, known: Known) -> Conversation | None:
+        """The idle conversation whose last request this was."""
+        with self._lock:
+            conversation = self._idle.get(known.trace)
+            return conversation if conversation and conversation.end == known else None
+
+    def _close_if_deleted(self, trace: str) -> None:
+        with self._lock:
+            if trace in self._idle and not (own_traces() / trace).exists():
+                self._idle.pop(trace).writer.close()
 
     def _reopen(self, known: Known) -> Conversation | None:
         try:
             writer, trace = Writer.reopen(own_traces() / known.trace)
         except MiniagentError:  # held by another request, or gone
             return None
-        session = Session(writer, self._rulers)
+        session = Session(writer, self.rulers)
         session.load(trace.events)
         return Conversation(session, writer, trace.setup.archive, trace.size)
 
-    def _begin(self, events: Sequence[Event] = (), **notes: Any) -> Conversation:
-        path: Path = own_traces() / trace_name("proxy", 4)
-        writer = Writer.create(path, [new_header("proxy", notes=notes), *events])
-        session = Session(writer, self._rulers)
-        session.load(events)
-        return Conversation(
-            session, writer, str(Archive().folder)
-        )  # its own, or two branches would share names
 
-    @contextlib.contextmanager
-    def _index_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise MiniagentError(
-                f"cannot use {self._path}: {error}. It is only an index, and may be deleted"
-            ) from None
+def _events_until(known: Known) -> list[Event]:
+    """A trace's events after its header, up to this request's reply. There are none if it is gone."""
+    with contextlib.suppress(MiniagentError):
+        events = read_trace(own_traces() / known.trace).events
+        requests = [position for position, event in enumerate(events) if isinstance(event, Request)]
+        if len(requests) >= known.turn:
+            stop = requests[known.turn - 1] + 1
+            answered = stop < len(events) and isinstance(events[stop], Reply)
+            return events[1 : stop + 1 if answered else stop]
+    return []

@@ -76,4 +76,5 @@ def test_a_client_overflows_alone_and_finishes_through_the_proxy(smol, project, 
     assert (bool(server.refused), bool(server.script)) == (not through, not through)
     if through:
         ((trace, _),) = known()
-        assert accept(TASK, project).passed and cli("replay", trace).exit_code == 0
+        assert accept(TASK, project).passed
+        assert cli("replay", trace).exit_code == 0

@@ -3,21 +3,19 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 
 import httpx2
 import openai
+import psutil
 import pytest
 
-from miniagent.history.events import Setup
 from miniagent.proxy import conversations
-from miniagent.proxy.exchange import Exchange
 from miniagent.tokens.estimate import Estimate
-from miniagent.trace.catalog import known
 from miniagent.trace.store import read_trace
 from miniagent.wire.chat import to_wire
 from tests.fake_server import FakeServer, Turn
-from tests.support import DONE, bash, cli, prose, proxy, says, step, until, user
+from tests.proxy.conversing import all_replay, breaks, history, post, serving, traces
+from tests.support import DONE, bash, cli, prose, proxy, says, until, user
 
 HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
 
@@ -30,27 +28,13 @@ def server():
 
 @pytest.fixture
 def url(server):
-    with proxy(server.url, "--budget", 2000) as process:
-        yield process.url
-        assert "Traceback" not in process.log()
-
-
-def post(url, body=None, **options):
-    return httpx2.post(f"{url}/chat/completions", json=body, trust_env=False, timeout=60, **options)
-
-
-def history(name, turns):
-    steps = [step("bash", f"{name}\n{prose(15, n)}", command=f"./{name} {n}") for n in range(turns)]
-    return [to_wire(message) for message in (user(f"Task {name}"), *(one for pair in steps for one in pair))]
+    with serving(server.url, budget=2000) as middle:
+        yield middle.url
 
 
 def converse(url, messages, start=1):
     for stop in range(start, len(messages) + 1, 2):
         assert post(url, {"model": "m", "messages": messages[:stop]}).status_code == 200
-
-
-def breaks(requests):
-    return sum(b["messages"][: len(a["messages"])] != a["messages"] for a, b in pairwise(requests))
 
 
 def until_compacted(url, server):
@@ -62,13 +46,6 @@ def until_compacted(url, server):
             return messages[: stop + 2]
 
 
-def all_replay():
-    reports = [json.loads(cli("replay", path, "--json").stdout) for path, _ in known()]
-    return all(
-        set(r["totals"]["request"]) == set(r["totals"]["decisions"]) == {"match"} and r["ok"] for r in reports
-    )
-
-
 def test_everything_else_passes_through(server, url, home):
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
     asked = {"role": "user", "content": [{"type": "text", "text": "看"}, image], "odd": None}
@@ -76,7 +53,8 @@ def test_everything_else_passes_through(server, url, home):
     key = {"Authorization": "Bearer sk-client-0123456789", "X-Title": "mine"}
     error = {"error": {"message": "sk-client-0123456789 is out of credit"}}
     server.script[:2] = [Turn(body={"choices": [], "novel": 1}), Turn(status=402, body=error)]
-    assert post(url, body, headers=key).json() == {"choices": [], "novel": 1} and server.requests == [body]
+    assert post(url, body, headers=key).json() == {"choices": [], "novel": 1}
+    assert server.requests == [body]
     refused = post(url, body, headers=key)
     assert (refused.status_code, refused.json()) == (402, error)
     assert {name.lower(): value for name, value in key.items()}.items() <= server.headers[0].items()
@@ -101,15 +79,13 @@ def test_a_stream_arrives_as_it_is_sent_and_is_recorded(server, url, tmp_path):
     later = [*HELLO["messages"], to_wire(says("onetwo")), to_wire(user("List it"))]
     with chat.stream(model="m", messages=later) as second:
         assert second.get_final_completion().choices[0].message.tool_calls[0].function.name == "bash"
-    ((path, _),) = known()
+    (path,) = traces()
     assert [event.received.content for event in read_trace(path).events if event.type == "reply"] == [
         "onetwo",
         "",
     ]
-    assert (
-        cli("view", path, "-o", tmp_path / "v.html").exit_code == 0
-        and "ls -l" in (tmp_path / "v.html").read_text()
-    )
+    assert cli("view", path, "-o", tmp_path / "v.html").exit_code == 0
+    assert "ls -l" in (tmp_path / "v.html").read_text()
 
 
 @pytest.mark.parametrize("begun", [False, True])
@@ -122,7 +98,7 @@ def test_a_disconnect_cancels_the_upstream_request(server, url, begun):
         client.sendall(f"{head}Content-Length: {len(data)}\r\n\r\n{data}".encode())
         assert client.recv(100) if begun else server.asked.wait(30)
     assert server.hung_up.wait(30)
-    until(lambda: "the client hung up" in next(known())[0].read_text())
+    until(lambda: "the client hung up" in traces()[0].read_text())
 
 
 def test_conversations_at_once_stay_apart_and_extend(server, url):
@@ -131,9 +107,11 @@ def test_conversations_at_once_stay_apart_and_extend(server, url):
         list(pool.map(lambda name: converse(url, history(name, 24)), names))
     for name in names:
         own = [body for body in server.requests if name in str(body)]
-        assert len(own) == 25 and 1 <= breaks(own) <= 5
+        assert len(own) == 25
+        assert 1 <= breaks(own) <= 5
         assert all(Estimate().prompt(body) <= 2000 * 1.3 for body in own)
-    assert len(list(known())) == 4 and all_replay()
+    assert len(traces()) == 4
+    assert all_replay()
 
 
 def test_an_edited_history_branches_and_keeps_the_shared_prefix(server, url):
@@ -142,9 +120,12 @@ def test_an_edited_history_branches_and_keeps_the_shared_prefix(server, url):
     converse(url, messages, len(messages))
     edited = [*messages[:-1], messages[-1] | {"content": "edited"}]
     converse(url, edited, len(edited))
-    assert server.requests[-1]["messages"] == [*shared, *edited[-2:]] and "Note by miniagent" in str(shared)
+    assert server.requests[-1]["messages"] == [*shared, *edited[-2:]]
+    assert "Note by miniagent" in str(shared)
     converse(url, [*messages, *history("more", 1)[1:]], len(messages) + 2)
-    assert "edited" not in str(server.requests[-1]) and len(list(known())) == 2 and all_replay()
+    assert "edited" not in str(server.requests[-1])
+    assert len(traces()) == 2
+    assert all_replay()
 
 
 def test_a_restart_changes_nothing_that_is_forwarded(server):
@@ -152,26 +133,26 @@ def test_a_restart_changes_nothing_that_is_forwarded(server):
         messages = until_compacted(first.url, server)
     with proxy(server.url, "--budget", 2000) as second:
         converse(second.url, messages, len(messages))
-        assert "Note by miniagent" in str(server.requests[-2]) and not breaks(server.requests[-2:])
-        ((path, _),) = known()
+        assert "Note by miniagent" in str(server.requests[-2])
+        assert not breaks(server.requests[-2:])
+        (path,) = traces()
         assert all_replay()
         path.unlink()
         converse(second.url, messages, len(messages))
-    assert len(list(known())) == 1 and all_replay()
+    assert len(traces()) == 1
+    assert all_replay()
 
 
-def test_few_conversations_stay_in_memory_and_the_others_come_back(monkeypatch):
+def test_few_conversations_stay_in_memory_and_the_others_come_back(url, monkeypatch):
     monkeypatch.setattr(conversations, "MAX_OPEN", 2)
-    store, setup = (
-        conversations.Conversations(lambda setup: Estimate()),
-        Setup(strategy="ledger", budget=2000),
-    )
     histories = [history(name, 14) for name in ("alpha", "bravo", "charlie")]
     for stop in range(1, 30, 2):
         for messages in histories:
-            Exchange(json.dumps({"messages": messages[:stop]}).encode(), "", setup, store, print).finish()
-            assert len(store._idle) <= 2
-    assert len(list(known())) == 3 and all_replay()
+            converse(url, messages[:stop], stop)
+    open_files = [file.path for file in psutil.Process().open_files()]
+    assert sum(str(path) in open_files for path in traces()) == 2
+    assert len(traces()) == 3
+    assert all_replay()
 
 
 def test_requests_that_a_page_could_send_are_refused(server, url):
@@ -201,32 +182,34 @@ def test_bad_requests_are_named_and_leave_nothing(server, url):
     }
     for data, said in cases.items():
         response = post(url, content=data, headers={"Content-Type": "application/json"})
-        assert response.status_code == 400 and said in response.text
+        assert response.status_code == 400
+        assert said in response.text
     with contextlib.suppress(httpx2.WriteError, httpx2.ReadError):
         assert post(url, {"messages": "x" * 33 * 2**20}).status_code == 413
-    assert not server.headers and not list(known())
+    assert not server.headers
+    assert not traces()
 
 
 def test_an_upstream_that_hangs_up_is_a_502(server, url):
     server.script[0] = Turn(drop_after=-1)
-    assert post(url, HELLO | {"stream": True}).status_code == 502 and post(url, HELLO).status_code == 200
+    assert post(url, HELLO | {"stream": True}).status_code == 502
+    assert post(url, HELLO).status_code == 200
 
 
 def test_with_a_window_the_reply_limit_is_lowered_to_fit(server):
     with proxy(server.url, "--window", 8192) as process:
         for limit in (16384, 100):
             post(process.url, HELLO | {"max_completion_tokens": limit})
-    assert (
-        8000 < server.requests[0]["max_completion_tokens"] < 8192
-        and server.requests[1]["max_completion_tokens"] == 100
-    )
+    assert 8000 < server.requests[0]["max_completion_tokens"] < 8192
+    assert server.requests[1]["max_completion_tokens"] == 100
 
 
 def test_a_port_in_use_is_one_message(server):
     result = cli(
         "proxy", "--upstream", "127.0.0.1:1", "--port", httpx2.URL(server.url).port, "--budget", 2000
     )
-    assert result.exit_code == 2 and "cannot listen" in result.stderr
+    assert result.exit_code == 2
+    assert "cannot listen" in result.stderr
 
 
 def test_a_dummy_key_that_is_the_models_name_leaves_the_name(server, url):
@@ -239,4 +222,5 @@ def test_the_same_conversation_again_is_one_more_trace_and_a_retry_is_none(serve
     for _ in range(2):
         converse(url, messages)
     converse(url, messages, len(messages))
-    assert len(list(known())) == 2 and all_replay()
+    assert len(traces()) == 2
+    assert all_replay()

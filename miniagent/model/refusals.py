@@ -1,0 +1,19 @@
+"""Refusals for size, which servers explain only in words."""
+
+import re
+
+_OVERFLOW = re.compile(
+    r"context[ _](?:length|size|window)|n_ctx|too many tokens|prompt is too long|max_model_len", re.I
+)
+_WINDOW = re.compile(
+    r"(?:n_ctx|context (?:length|size|window)|max_model_len)(?: is| of| only|[\s:=('\"])*(\d[\d,]{2,})", re.I
+)
+
+
+def is_overflow(error: str) -> bool:
+    return bool(_OVERFLOW.search(error))
+
+
+def named_window(error: str) -> int | None:
+    named = _WINDOW.search(error)
+    return int(named[1].replace(",", "")) if named else None
