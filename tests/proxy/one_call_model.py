@@ -17,7 +17,9 @@ def make_model(folder, name, arguments):
 
     tiny_model.make_model(folder, TEMPLATE)
     words = ["<tool_call>", json.dumps({"name": name, "arguments": arguments}), "</tool_call>", "<answer>"]
-    tokenizer, settings = (json.loads((folder / f"tokenizer{end}.json").read_bytes()) for end in ("", "_config"))
+    tokenizer, settings = (
+        json.loads((folder / f"tokenizer{end}.json").read_bytes()) for end in ("", "_config")
+    )
     ids = dict(tokenizer["model"]["vocab"])
     for word in words:
         ids[word] = len(ids)
@@ -38,7 +40,10 @@ def make_model(folder, name, arguments):
         embedding[ids[word]] = directions[number]
         head[ids[next_word]] += LOGIT * directions[number]
     weights = mx.load(str(folder / "model.safetensors"))
-    weights = {key: mx.ones(value.shape) if "norm" in key else mx.zeros(value.shape) for key, value in weights.items()}
+    weights = {
+        key: mx.ones(value.shape) if "norm" in key else mx.zeros(value.shape)
+        for key, value in weights.items()
+    }
     weights |= {"model.embed_tokens.weight": embedding, "lm_head.weight": head}
     mx.save_safetensors(str(folder / "model.safetensors"), weights)
     return folder

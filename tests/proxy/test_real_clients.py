@@ -58,7 +58,9 @@ def test_a_job_three_times_the_window_is_finished_with_no_refusal(run_client, sm
 
 @pytest.mark.skipif(not importlib.util.find_spec("mlx_lm"), reason="needs the `mlx` extra")
 @pytest.mark.parametrize(("name", "tool"), [("claude-code", "Bash"), ("codex", "exec_command")])
-def test_a_real_mlx_server_makes_a_call_and_counts_as_the_proxy_does(run_client, project, tmp_path, name, tool):
+def test_a_real_mlx_server_makes_a_call_and_counts_as_the_proxy_does(
+    run_client, project, tmp_path, name, tool
+):
     model = one_call_model.make_model(tmp_path / "model", tool, {long_job.SHELLS[tool]: "echo hi > made.txt"})
     with tiny_model.serve(model) as url, proxy(url) as process:
         done = run_client(name, process.url, "Say hello.")
