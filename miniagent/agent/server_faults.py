@@ -4,6 +4,7 @@ import re
 
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
 from miniagent.history.events import Reply, Setup
+from miniagent.model.refusals import is_overflow, named_window
 from miniagent.session.session import Session
 from miniagent.tokens.budget import budget_for
 
@@ -11,12 +12,6 @@ SMALLEST_WINDOW = 1024  # no server drops text from a shorter prompt
 LOADING_SECONDS, BUSY_SECONDS = 600, 60  # how long such a server is waited for
 
 # Servers say these things only in words.
-_OVERFLOW = re.compile(
-    r"context[ _](?:length|size|window)|n_ctx|too many tokens|prompt is too long|max_model_len", re.I
-)
-_WINDOW = re.compile(
-    r"(?:n_ctx|context (?:length|size|window)|max_model_len)(?: is| of| only|[\s:=('\"])*(\d[\d,]{2,})", re.I
-)
 NO_TOOLS = re.compile(
     r"not support tools|tools param requires|enable-auto-tool-choice|tools.{0,20}not supported", re.I
 )
@@ -46,9 +41,8 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
     cause = f"The request to {setup.base_url} failed: {error}"
     if correction := _profile_correction(error, setup):
         return correction
-    if status == 413 or _OVERFLOW.search(error):
-        named = _WINDOW.search(error)
-        window = int(named[1].replace(",", "")) if named else None
+    if status == 413 or is_overflow(error):
+        window = named_window(error)
         return shrink(f"The server refused the size ({error})", session, tokens, window)
     if failure.kind == "empty" and tries and tokens > 2 * SMALLEST_WINDOW:  # LM Studio's overflow
         cause = "The server answered with nothing again, as some do when the window is full"
