@@ -18,6 +18,7 @@ from typing import Any
 
 from miniagent.cli.commands.import_ import import_
 from miniagent.cli.commands.view import view
+from miniagent.compaction.registry import make_policy
 from miniagent.history.events import Added, Reply, Setup
 from miniagent.history.fold import fold
 from miniagent.session.replay import replay
@@ -61,7 +62,10 @@ def session(turns: int, padding: int = 0) -> Iterator[dict[str, Any]]:
 
 def record(log: Path, output: Path) -> None:
     """The same history as a scripted run under `ledger`, since an import has no decisions to replay."""
-    setup = Setup(strategy="ledger", budget=8000, scripted=True, archive=str(output.with_suffix("")))
+    revision = make_policy("ledger", {}).revision
+    setup = Setup(
+        strategy="ledger", revision=revision, budget=8000, scripted=True, archive=str(output.with_suffix(""))
+    )
     run = Session(Writer.create(output, [new_header("run")]), lambda setup: Estimate())
     run.record(setup)
     for message in fold(open_log(log).events).history:

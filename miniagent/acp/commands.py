@@ -61,7 +61,8 @@ def run(name: str, words: str, conversation: Conversation, editor: Editor) -> No
 def _reverse(direction: Direction, conversation: Conversation, editor: Editor) -> None:
     assert conversation.agent
     plan = conversation.agent.changes.plan(direction)
-    if plan and plan.in_doubt and not editor.confirm(direction.capitalize(), plan.for_user(planned=True)):
+    risky = plan and plan.in_doubt and (plan.restored or plan.removed)
+    if plan and risky and not editor.confirm(direction.capitalize(), plan.for_user(planned=True)):
         editor.write("Nothing was changed.")
         return
     report = conversation.undo() if direction == "undo" else conversation.redo()

@@ -191,6 +191,20 @@ async def test_commands_are_offered_and_never_reach_the_model(project):
     assert not list(project.iterdir())
 
 
+async def test_an_undo_that_meets_the_users_own_work_asks_first(project):
+    with FakeServer([edit("a", "", "1\n"), edit("b", "", "2\n"), DONE]) as server:
+        async with connected(Client("reject_once", "allow_once"), project, server.url, "yes") as client:
+            await client.send("Go.")
+            (project / "a").write_text("mine\n")
+            await client.send("/undo")
+            assert (project / "b").exists()
+            await client.send("/undo")
+            assert not (project / "b").exists()
+            await client.send("/redo")
+    assert (project / "a").read_text() == "mine\n"
+    assert (project / "b").read_text() == "2\n"
+
+
 async def test_mentions_and_selections_reach_the_model(project):
     (project / "my notes.txt").write_text("The port is 81.\n")
     (project / "big.py").write_text(prose(60))
