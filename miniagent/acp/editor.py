@@ -23,7 +23,7 @@ from miniagent.toolbox.permissions import Action, Answer
 
 OUTPUT_SECONDS = 0.3  # between two updates of a running command's output
 OUTPUT_KEPT, OUTPUT_SHOWN = 20_000, 4000  # characters. More is kept, so that a key is masked before it is cut
-ROUTINE_LAYERS = ("arrival", "tidy")  # they act at most turns, and the user need not hear of them
+ROUTINE_LAYERS = ("arrival", "tidy", "reasoning")  # they act too often for the user to hear of them
 
 
 class Editor:
