@@ -178,7 +178,8 @@ async def test_commands_are_offered_and_never_reach_the_model(project):
                 "/Undo",
             ):
                 assert await client.send(text) == "end_turn"
-    assert len(server.requests) == len(script)
+    contents = [message["content"] or "" for request in server.requests for message in request["messages"]]
+    assert not [text for text in contents if text.startswith("/")]
     for words in (
         "Nothing has been asked",
         "```diff",
