@@ -32,6 +32,7 @@ _ROUTES: dict[str, WireFormat] = {wire.ROUTE: wire for wire in FORMATS.values()}
 class Proxy:
     def __init__(self, upstream: Upstream, say: Callable[[str], None]) -> None:
         self._base_url, self._say = upstream.url, say
+        self._last_cause = ""
         self._forwarder = Forwarder(Shared(upstream, Conversations(_ruler), say))
         self._secrets_for = lru_cache(maxsize=16)(partial(Secrets, salt=mask_salt()))
 
@@ -62,9 +63,12 @@ class Proxy:
                 # Once a reply has begun it is left unended, so that the client sees the break too.
                 if not begun:
                     await refuse(502, self._forwarder.why_broken(error))
-            except (MiniagentError, OSError) as error:
-                if not begun:
-                    await refuse(_status_of(error), str(error), too_large=isinstance(error, TooLarge))
+            except Exception as error:  # a fault of the proxy's own, too, should reach the user in words
+                cause = str(error) if isinstance(error, MiniagentError | OSError) else repr(error)
+                if begun:
+                    self._say(cause)
+                else:
+                    await refuse(_status_of(error), cause, too_large=isinstance(error, TooLarge))
             group.cancel_scope.cancel()
 
     async def _serve(self, request: Request, data: bytes, wire: WireFormat | None, send: Send) -> None:
@@ -92,9 +96,11 @@ class Proxy:
     async def _refuse(
         self, send: Send, wire: WireFormat, status: int, cause: str, *, too_large: bool = False
     ) -> None:
-        self._say(f"{status}: {cause}")
-        # Claude Code would take an overflow for its cue to compact, and hide these words from the user.
-        too_large = too_large and wire is not anthropic
+        if cause != self._last_cause:  # clients try again, some of them ten times
+            self._say(f"{status}: {cause}")
+        self._last_cause = cause
+        # Told of an overflow, Claude Code and Codex show words of their own, which would hide the remedy.
+        too_large = too_large and wire is chat_format
         await relay.send_json(
             send, status, wire.error(status, f"miniagent proxy: {cause}", too_large=too_large)
         )

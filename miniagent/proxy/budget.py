@@ -68,7 +68,8 @@ def _too_large(setup: Setup, fixed: int, budget: int) -> str:
     if setup.window and budget_for(setup.window, MAX_REPLY, needed) < needed:
         window = needed + WORKING_TOKENS
         text += (
-            f". That needs a window of {window:,}, not {setup.window:,}: enlarge the server's, or --window"
+            f". That needs a window of {window:,}, not {setup.window:,}: start the server with one, "
+            "and give it to the proxy with --window"
         )
     return text
 

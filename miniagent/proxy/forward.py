@@ -24,6 +24,7 @@ from miniagent.wire.protocol import BadRequest
 MAX_ATTEMPTS = 4  # the first, and one for each thing that can be learned of a server
 BROKEN = (httpx2.HTTPError, httpx2.InvalidURL)
 _NO_SUCH_ROUTE = (404, 405, 501)
+_NOT_ABOUT_THE_REQUEST = (401, 402, 403, 429, 503)
 # For a route that it lacks, mlx_lm.server hangs up without reading the body, which can cost its 404 too.
 _HUNG_UP = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError)
 _NO_IMAGES = re.compile(r"image|vision|multimodal|mmproj|only 'text'|content(?:\[\])?.type", re.IGNORECASE)
@@ -145,7 +146,10 @@ class Forwarder:
             refusal = relay.refusal_in(await relay.read_body(response))
         status = response.status_code
         exchange.finish(f"HTTP {status}: {refusal}")
-        if not last and (self._learn_window(refusal, exchange) or self._learn_text_only(refusal, exchange)):
+        may_be_mended = not last and status not in _NOT_ABOUT_THE_REQUEST
+        if may_be_mended and (
+            self._learn_window(refusal, exchange) or self._learn_text_only(refusal, exchange)
+        ):
             return False
         if status == 404 and exchange.setup.server == "mlx":
             status = 400  # it means a request that its template refuses, and clients would blame the model

@@ -165,7 +165,7 @@ async def relay_translated(response: httpx2.Response, exchange: Exchange, send: 
 async def _keep_alive(translator: Translator, send: Send) -> None:
     while True:
         await anyio.sleep(HEARTBEAT_SECONDS)
-        await _send_part(send, encoded(translator.take_events() + translator.writer.heartbeat()))
+        await _send_part(send, encoded(translator.writer.heartbeat()))
 
 
 async def _translate(

@@ -76,7 +76,7 @@ class _Writer:
 
     def end(self, usage: Usage, reasoning_tokens: int, *, finish: str) -> list[Json]:
         events = self._close()
-        cached = usage.cached_tokens or 0
+        cached = min(usage.cached_tokens or 0, usage.prompt_tokens)
         counts = {
             "input_tokens": usage.prompt_tokens - cached,
             "cache_read_input_tokens": cached,

@@ -55,7 +55,7 @@ def parse(request: Json) -> Parsed:
     with reading("`tools`"):
         for namespace, tool in callable_tools(parsed):
             parsed.tools.append(_chat_tool(namespace, tool))
-        kinds = [tool["type"] for tool in tools]
+        kinds = [str(tool["type"]) for tool in tools]
         parsed.left_out = [kind for kind in kinds if kind not in ("function", "custom", "namespace")]
     return parsed
 
