@@ -78,7 +78,9 @@ def main():
             prompts.append(prompt_shown(home, variables))
     clock, processor = ({name: median(run[n] for run in times[name][1:]) for name in times} for n in (0, 1))
     for name in times:
-        print(f"{name:10} {clock[name]:.2f} s to the first request, {processor[name]:.2f} s of processor time")
+        print(
+            f"{name:10} {clock[name]:.2f} s to the first request, {processor[name]:.2f} s of processor time"
+        )
     print(f"miniagent / Pi: {clock['miniagent'] / clock['pi']:.2f} by the clock", end=", ")
     print(f"{processor['miniagent'] / processor['pi']:.2f} by processor time")
     print(f"miniagent's prompt shows after {median(prompts[1:]):.2f} s")

@@ -10,6 +10,7 @@ from miniagent.text.secrets import MaskError
 from miniagent.text.shorten import uncoloured
 from miniagent.text.words import for_shell
 from miniagent.toolbox.access import Access
+from miniagent.toolbox.likeness import kinds_of
 from miniagent.toolbox.obstacles import Obstacle, find_obstacle
 from miniagent.toolbox.permissions import Action
 from miniagent.toolbox.reading import READING, try_reading
@@ -21,6 +22,7 @@ from miniagent.workspace.sandbox import Reach, confinement
 TIMEOUT, MAX_TIMEOUT = 120, 3600  # seconds
 MAX_COMMAND_BYTES = 120_000  # Linux takes 128 KiB in one argument
 FIRST_WAIT, QUIET = 3.0, 1.0  # seconds: a background job is watched until it has spoken and fallen quiet
+SLOW_TRIAL = 3.0  # seconds. Tests that write only at their end are not run twice each time
 INTERRUPTED = (
     "[interrupted by the user, so the outcome of this call is unknown. "
     "Check what it did, and do not simply run it again]"
@@ -67,10 +69,18 @@ def bash(access: Access, command: str, timeout: int | None = None, background: b
         if access.permissions.mode == "read_only":
             return _only_read(access, command, real, seconds, notes, background)
         action = Action("command", command)
-        if not background and access.permissions.would_ask(action):
+        permissions = access.permissions
+        if (
+            not background
+            and permissions.would_ask(action)
+            and not kinds_of(command) <= permissions.slow_writers
+        ):
+            start = time.monotonic()
             trial = try_reading(access, real, seconds)
             if trial.finished:
                 return _report(access, command, trial.finished, seconds, notes)
+            if time.monotonic() - start > SLOW_TRIAL:
+                permissions.slow_writers |= kinds_of(command)
             action = action._replace(reason=trial.reason)
         access.ask(action)
         return _run_allowed(access, command, real, seconds, notes, background)
@@ -138,6 +148,8 @@ def _is_lifted(access: Access, command: str, obstacle: Obstacle, reach: Reach, n
         )
     if obstacle.kind == "network" or (obstacle.path and obstacle.path not in reach.writable):
         answer = access.offer(Action(obstacle.kind, command, obstacle.path, reason=f"{cause}."))
+        if answer.choice == "always":
+            access.background.stop_all()  # later commands get another sandbox, and could not reach them
         if answer.allows:
             return True
         if answer.choice == "no":

@@ -20,6 +20,7 @@ _NEEDS_A_NAME = re.compile(
     r"git|npm|pnpm|yarn|bun|deno|npx|uvx?|pip3?|pipx|poetry|cargo|go|docker|kubectl|gh|brew|apt(?:-get)?"
     r"|python[\d.]*|node|ruby|perl|php|(?:ba|z|da)?sh|source|\."
 )
+_LOCAL_ADDRESS = re.compile(r"(?:http://)?((?:localhost|127\.0\.0\.1):\d+)(?:/\S*)?")
 _RUNS_ANOTHER = {"npx", "uvx", "uv run", "poetry run", "pipenv run", "bundle exec", "npm exec", "pnpm exec"}
 
 
@@ -58,6 +59,10 @@ def _kind_of(words: list[str]) -> str:
     program, *rest = words
     name = program.rpartition("/")[2]
     first = rest[0] if rest else ""
+    if words[:3] in (["git", "checkout", "-b"], ["git", "switch", "-c"]):
+        return " ".join(words[:3])
+    if program == "curl":
+        return _local_request(rest)
     if re.search(r"^-|[=$*?\s]", program) or any(map(_ONE_OF_A_KIND.fullmatch, (name, f"{name} {first}"))):
         return ""
     if name in _ANY_ARGUMENTS:
@@ -71,6 +76,12 @@ def _kind_of(words: list[str]) -> str:
     length = 3 if first in ("run", "run-script") else 2
     named = len(words) >= length and all(re.fullmatch(r"[\w./][\w./:@-]*", word) for word in words[1:length])
     return " ".join(words[:length]) if named else ""
+
+
+def _local_request(arguments: list[str]) -> str:
+    """A request to one local server, with no option but those that shape what is printed."""
+    found = [_LOCAL_ADDRESS.fullmatch(word) for word in arguments if not re.fullmatch(r"-[sSiIfv]+", word)]
+    return f"curl {found[0][1]}" if len(found) == 1 and found[0] else ""
 
 
 def _followed(words: list[str], length: int) -> str:

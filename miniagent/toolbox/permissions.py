@@ -69,6 +69,7 @@ class Permissions:
     def __init__(self, mode: Mode = "yes") -> None:
         self.mode = mode
         self.reach = Reach()  # what commands get beyond the sandbox's usual rights
+        self.slow_writers: set[str] = set()  # kinds of command that took long to show that they write
         self._edits = False
         self._commands: set[str] = set()
 

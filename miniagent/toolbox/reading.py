@@ -10,6 +10,7 @@ from typing import NamedTuple
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.obstacles import shows_a_refusal
 from miniagent.workspace import process
+from miniagent.workspace.running import Command
 from miniagent.workspace.sandbox import NPM_SCRATCH, Reach, confinement
 
 READING = Reach(reading=True)
@@ -31,22 +32,21 @@ def try_reading(access: Access, command: str, timeout: int) -> Trial:
         return Trial(None, "Commands are NOT confined here.")
     if access.background.running and _ASKS_OF_PROCESSES.search(command):
         return Trial(None)
-    before = set(sandbox.scratch.iterdir())
     if sandbox.keeper(sandbox.rules(READING)).watches:
-        trial = _watched(access, command, timeout)
+        running = sandbox.start(command, READING)
+        trial, made = _watched(access, running, timeout), running.made
     else:
+        before = set(sandbox.scratch.iterdir())
         trial = _judged_by_its_words(access, command, timeout)
-    made = set(sandbox.scratch.iterdir()) - before
-    # A command that will run again must not meet its own files, but a background job's have to stay.
-    if trial.finished or access.background.running:
-        made &= {sandbox.scratch / NPM_SCRATCH}
-    for path in made:
-        _remove(path)
+        made = set() if access.background.running else set(sandbox.scratch.iterdir()) - before
+    _remove(sandbox.scratch / NPM_SCRATCH)
+    if trial.finished is None:  # it will run again, and must not meet its own files
+        for path in made & set(sandbox.scratch.iterdir()):
+            _remove(path)
     return trial
 
 
-def _watched(access: Access, command: str, timeout: int) -> Trial:
-    running = access.sandbox.start(command, READING)
+def _watched(access: Access, running: Command, timeout: int) -> Trial:
     ended = process.wait_for(
         lambda seconds: running.ended.wait(seconds) or running.attempt is not None,
         running.stop,
@@ -56,13 +56,25 @@ def _watched(access: Access, command: str, timeout: int) -> Trial:
         partial(access.user.output, access.call),
     )
     if running.attempt:
-        kind, target = running.attempt
-        what = {"write": f"writes {access.name_of(Path(target))}", "connect": f"connects to {target}"}
-        return Trial(None, f"It {what.get(kind, 'signals another process')}.")
+        return Trial(None, _in_words(access, *running.attempt))
     # A program that asks whether it may write, and gives up, has tried nothing.
     if running.left_running or (running.code and _GAVE_UP.search(running.capture.text()[-1000:])):
         return Trial(None)
     return Trial(process.Finished(running.code if ended else None, running.capture.text()))
+
+
+def _in_words(access: Access, kind: str, target: str) -> str:
+    if kind == "signal":
+        return "It signals another process."
+    if kind == "connect":
+        return (
+            "It uses the network."
+            if not target or target.endswith(" port 53")
+            else f"It connects to {target}."
+        )
+    if Path(target).is_relative_to(access.sandbox.cache):
+        return "It writes its package cache."
+    return f"It writes {access.name_of(Path(target))}."
 
 
 def _judged_by_its_words(access: Access, command: str, timeout: int) -> Trial:

@@ -23,6 +23,8 @@ _FOLDERS = {
 }
 # Without these, npm alone spends over a minute on a network that is not there.
 _NO_RETRIES = ("npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES", "CARGO_NET_RETRY")
+# A link cannot lead from one mount to another, and uv would warn of it at each install.
+_QUIET = {"UV_LINK_MODE": "copy", "npm_config_update_notifier": "false"}
 
 
 def project_cache(project: Path) -> Path:
@@ -39,7 +41,7 @@ def project_cache(project: Path) -> Path:
 
 def cache_variables(cache: Path, user: Mapping[str, str], *, network: bool) -> dict[str, str]:
     """What to add to the `user`'s environment."""
-    variables = {name: str(cache / folder) for name, folder in _FOLDERS.items()}
+    variables = {name: str(cache / folder) for name, folder in _FOLDERS.items()} | _QUIET
     if not network:
         variables |= dict.fromkeys(_NO_RETRIES, "0")
     return variables | _go(user, network) | _cargo(cache / "cargo", user, network)

@@ -150,6 +150,8 @@ def wait_for(
     finally:
         stop()
         capture.finish()
+    if show and (news := capture.news()):
+        show(news)
     if cancel.is_set() and not ended:
         raise Interrupted(capture.text())
     return ended

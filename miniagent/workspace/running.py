@@ -15,6 +15,7 @@ from typing import Any
 
 from miniagent.errors import MiniagentError
 from miniagent.workspace.confine import Method, wrapper
+from miniagent.workspace.forward import Forwarder
 from miniagent.workspace.keeper.rules import LENGTH_BYTES, Rules
 from miniagent.workspace.process import Capture, Finished, environment, wait_for
 
@@ -33,6 +34,7 @@ class Command:
         self.code: int | None = None
         self.left_running = False  # it ended before processes of its own, which were then ended
         self.attempt: tuple[str, str] | None = None  # the first thing it was kept from: its kind and target
+        self.made: set[Path] = set()  # in the scratch folder, by a reading command that is watched
         self.started, self.ended = threading.Event(), threading.Event()
 
     def follow(
@@ -74,6 +76,7 @@ class KeeperLine:
         facts = json.loads(greeting)
         self.watches: bool = facts["watches"]
         self._has_own_pids: bool = facts["has_own_pids"]
+        self.forwarder = Forwarder(lambda port, caller: self.order({"port": port}, caller.fileno()))
         self._reader = threading.Thread(target=self._read_reports, daemon=True)
         self._reader.start()
 
@@ -93,7 +96,7 @@ class KeeperLine:
         self._commands[command.number] = command
         order = {"shell": shell, "command": text, "folder": str(folder), "environment": dict(variables)}
         try:
-            self.order({"number": command.number, **order}, writing_end)
+            self.order({"number": command.number, "lasting": log is not None, **order}, writing_end)
         finally:
             os.close(writing_end)
         if not command.started.wait(PATIENCE_SECONDS):
@@ -123,6 +126,7 @@ class KeeperLine:
         with contextlib.suppress(ConnectionError):
             for line in self._reports:
                 self._take(json.loads(line))
+        self.forwarder.mirror(())
         for command in list(self._commands.values()):
             if command.pid and not self._has_own_pids:  # the keeper was killed, and they live on
                 with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -130,11 +134,16 @@ class KeeperLine:
             self._take({"number": command.number, "code": KILLED, "left_running": False})
 
     def _take(self, report: Mapping[str, Any]) -> None:
+        if "ports" in report:
+            self.forwarder.mirror(report["ports"])
+            return
         command = self._commands.get(report["number"])
         if command is None:
             return
         if "pid" in report:
             command.pid = report["pid"]
+        elif "made" in report:
+            command.made.add(Path(report["made"]))
         elif "attempt" in report:
             command.attempt = command.attempt or tuple(report["attempt"])
         else:

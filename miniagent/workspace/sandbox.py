@@ -136,8 +136,10 @@ class Sandbox:
         if not reach.reading:
             temporary = map(Path, system_temporary_folders())
             rights |= dict.fromkeys([*changed, *temporary], "write")
-            rights |= dict.fromkeys(self.controls, "read")
-            rights |= dict.fromkeys([*self.writable, *reach.writable], "write")
+            # An opened control gets no rule of its own: git replaces its settings, and a mount cannot be.
+            opened = [*self.writable, *reach.writable]
+            rights |= {path: "write" for path in opened if path not in self.controls}
+            rights |= {path: "read" for path in self.controls if path not in opened}
         rights[self.scratch] = "write"
         paths = sorted(filter(os.path.exists, rights), key=lambda path: len(path.parts))
         network = (self.network or reach.network) and not reach.reading
@@ -170,7 +172,6 @@ class Sandbox:
         variables.pop("NPM_CONFIG_CACHE", None)
         if rules.reading:  # even `npm ls` writes a log, and `git status` the index
             variables |= {"npm_config_cache": str(self.scratch / NPM_SCRATCH), "GIT_OPTIONAL_LOCKS": "0"}
-        variables["npm_config_update_notifier"] = "false"
         variables["GIT_CONFIG_COUNT"] = str(len(_GIT_SETTINGS))
         for number, (key, value) in enumerate(_GIT_SETTINGS.items()):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

@@ -72,11 +72,20 @@ def test_nothing_is_reached_unasked_even_with_the_network_flag(method, toolbox, 
 
 @confined
 def test_an_allowed_command_does_not_meet_what_its_trial_left(project, use, user):
-    user.answers = ["once"]
+    user.answers = ["once", "once"]
+    use("bash", command="echo up; sleep 60", background=True)
     assert (
         use("bash", command="mkdir $TMPDIR/d && echo x >> $TMPDIR/d/f && cp $TMPDIR/d/f f") == "[exit code 0]"
     )
     assert (project / "f").read_text() == "x\n"
+
+
+@confined
+def test_a_command_that_is_slow_to_write_runs_twice_only_once(use, user, monkeypatch):
+    monkeypatch.setattr("miniagent.toolbox.bash.SLOW_TRIAL", 0)
+    for name in "ab":
+        use("bash", command=f"touch {name}")
+    assert [action.reason for action in user.asked][1:] == [""]
 
 
 def test_without_confinement_even_ls_is_asked_about(use, user, monkeypatch):
@@ -96,6 +105,9 @@ def test_without_confinement_even_ls_is_asked_about(use, user, monkeypatch):
         ("git add a && git commit -m 'a; b'", "git commit -m other", True),
         ("uv run pytest -q", "uv run pytest tests", True),
         ("rm -r build", "rm -r build", True),
+        ("curl -s localhost:3000/a", "curl -si http://localhost:3000/b | head", True),
+        ("curl -s localhost:3000/a", "curl -X DELETE localhost:3000/a", False),
+        ("curl -s localhost:3000/a", "curl -s localhost:3000/a -o a.py", False),
         ("rm -r build", "rm -r src", False),
         ("npm test", "npm publish", False),
         ("npm run build", "npm run deploy", False),

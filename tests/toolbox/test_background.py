@@ -1,5 +1,7 @@
+import contextlib
 import re
 import secrets
+import socket
 import sys
 
 import pytest
@@ -23,6 +25,11 @@ while True:
 """
 
 
+def as_the_user(port):
+    with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", port), 5) as connection:
+        return connection.recv(5)
+
+
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr("miniagent.toolbox.bash.QUIET", 0.1)
@@ -34,6 +41,7 @@ def test_later_commands_reach_a_job_read_its_log_and_stop_it(method, project, to
     port, log, stop = re.search(r"(?s)port (\d+).*goes to (\S+), and `(.*)`", started).groups()
     toolbox.keep("out-1.txt", "an archived output changes no rule")
     assert use("bash", command=f"cat < /dev/tcp/127.0.0.1/{port}") == "hello\n[exit code 0]"
+    until(lambda: as_the_user(int(port)) == b"hello", 10)
     until(lambda: "served" in use("read_file", path=log), 5)
     assert use("bash", command=stop) == "[exit code 0]"
     until(lambda: not toolbox.access.background.running, 5)

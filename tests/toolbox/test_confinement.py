@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -96,6 +97,18 @@ def test_hooks_and_settings_of_git_cannot_be_written(method, repository):
             assert sandbox.run(command, 60).code
         shell("git config user.name mine", repository)  # which replaces the file under the sandbox
         assert sandbox.run("git config core.pager x", 60).code
+
+
+@confined
+def test_the_user_can_let_git_track_a_branch(repository, use, toolbox, user):
+    shell("git remote add origin . && git update-ref refs/remotes/origin/feature HEAD", repository)
+    with contextlib.closing(Sandbox(repository)) as sandbox:
+        toolbox.access = replace(toolbox.access, sandbox=sandbox)
+        user.answers = ["once", "once"]
+        assert use("bash", command="git checkout feature").endswith("[exit code 0]")
+        assert use("bash", command="git branch --show-current").startswith("feature")
+        user.answers = ["once", "once"]
+        assert use("bash", command="git config user.name me") == "[exit code 0]"
 
 
 def test_a_git_file_cannot_open_another_repository(repository, tmp_path):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import io
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Callable
@@ -176,7 +177,8 @@ class Keyboard:
         notes = [*desk.footer(), *(f"waiting: {line}" for line in desk.waiting[-MAX_WAITING_SHOWN:])]
         rows += [(DIM, plain(" ".join(note[: 2 * width].split()))[: width - 1]) for note in notes]
         if desk.question:
-            rows.append(("bold fg:ansiyellow", plain(desk.question)))
+            lines = textwrap.wrap(plain(desk.question), max(20, width - 1), break_on_hyphens=False)
+            rows += [("bold fg:ansiyellow", line) for line in lines]
         return [
             (style, f"{text}\n" if number < len(rows) else text)
             for number, (style, text) in enumerate(rows, 1)

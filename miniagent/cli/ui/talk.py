@@ -233,4 +233,5 @@ class Talk:
 def _state_of(job: BackgroundJob) -> str:
     if job.command.ended.is_set():
         return f"background job ended with exit code {job.command.code}: {job.name}"
-    return f"background job running: {job.name}"
+    ports = ", ".join(f"localhost:{port}" for port in job.command.keeper.forwarder.ports[:3])
+    return f"background job running: {job.name}" + (f" ({ports})" if ports else "")

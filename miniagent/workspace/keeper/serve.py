@@ -12,11 +12,12 @@ import time
 from typing import Any, NoReturn
 
 from miniagent.workspace.keeper import kernel, seccomp, watch
+from miniagent.workspace.keeper.ports import listeners
 from miniagent.workspace.keeper.rules import LENGTH_BYTES, Rules
 
 IS_LINUX = sys.platform == "linux"
 IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # a model's `pkill python` is not meant for it
-POLL_MILLISECONDS = 1000
+POLL_MILLISECONDS = 500
 
 
 def main() -> None:
@@ -46,7 +47,11 @@ class Keeper:
         self._line = socket.socket(fileno=0)
         self._commands: dict[int, int] = {}  # by pid, the number that miniagent gave each
         self._listeners: dict[int, int] = {}  # by seccomp descriptor, the same
+        self._overlapped = False  # the last command started while another ran
         self._ready = select.poll()
+        self._has_own_network = method in ("bwrap", "namespaces") and not rules.network
+        self._jobs: set[int] = set()  # the pids of background jobs
+        self._ports: list[int] = []  # on which they listen, as last reported
 
     def serve(self) -> None:
         woken, waker = os.pipe()
@@ -66,6 +71,7 @@ class Keeper:
                 elif not self._obey():
                     return
             self._reap()
+            self._report_ports()
 
     def end_all(self) -> None:
         for pid in self._commands:
@@ -84,13 +90,34 @@ class Keeper:
         while len(data) < size and (piece := self._line.recv(size - len(data))):
             data += piece
         order = json.loads(data)
-        if descriptors:
+        if "port" in order:
+            self._bridge(order["port"], descriptors[0])
+        elif descriptors:
             self._start(order, descriptors[0])
         else:
             for pid, number in self._commands.items():
                 if number == order["number"]:
                     _kill_group(pid)
         return True
+
+    def _report_ports(self) -> None:
+        self._jobs &= self._commands.keys()
+        watched = self._jobs and self._has_own_network
+        ports = sorted({port for port, _ in listeners()}) if watched else []
+        if ports != self._ports:
+            self._ports = ports
+            self._report(ports=ports)
+
+    def _bridge(self, port: int, caller: int) -> None:
+        if os.fork() == 0:
+            try:
+                self._line.close()
+                from miniagent.workspace.keeper.bridge import bridge  # with threading, which is slow to load
+
+                bridge(caller, port)
+            finally:
+                os._exit(0)
+        os.close(caller)
 
     def _start(self, order: dict[str, Any], output: int) -> None:
         ours, its = socket.socketpair()
@@ -106,7 +133,10 @@ class Keeper:
                 os.set_inheritable(listener, False)
                 self._listeners[listener] = order["number"]
                 self._ready.register(listener, select.POLLIN)
+        self._overlapped = bool(self._commands)
         self._commands[pid] = order["number"]
+        if order["lasting"]:
+            self._jobs.add(pid)
         self._report(number=order["number"], pid=pid)
 
     def _become(self, order: dict[str, Any], output: int, keeper: socket.socket) -> NoReturn:
@@ -143,6 +173,8 @@ class Keeper:
                         self._report(number=self._listeners[listener], attempt=attempt)
             except (OSError, ValueError, OverflowError):  # what cannot be looked at is not allowed
                 error = errno.EPERM
+            while self._watcher.made:
+                self._report(number=self._listeners[listener], made=self._watcher.made.pop())
             seccomp.answer(listener, call, error)
 
     def _reap(self) -> None:
@@ -150,8 +182,9 @@ class Keeper:
         for pid in ended.keys() & self._commands.keys():
             number = self._commands.pop(pid)
             left_running = _kill_group(pid)
-            if not self._commands:  # otherwise a stray may be a background job's
-                left_running = _end_children() or left_running
+            # Beside another command, a stray may be that one's.
+            if not self._commands and _end_children() and not self._overlapped:
+                left_running = True
             code = os.waitstatus_to_exitcode(ended[pid])
             self._report(number=number, code=code if code >= 0 else 128 - code, left_running=left_running)
 

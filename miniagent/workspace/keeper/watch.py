@@ -65,6 +65,7 @@ class Watcher:
         self._rules = rules
         self._own_sockets: set[str] = set()
         self._earlier: list[str] = []
+        self.made: list[str] = []  # new entries of the scratch folder, for the keeper to report
         self.calls: set[str] = set()
         if rules.reading:
             self.calls |= {*_CHANGES, *_ADDRESS_ARGUMENT, "kill"}
@@ -108,7 +109,11 @@ class Watcher:
             real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
             real = os.path.normpath(real)
         is_earlier = any(is_inside(real, earlier) for earlier in self._earlier)
-        return self._rules.right_at(real) == "write" and not is_earlier
+        if self._rules.right_at(real) != "write" or is_earlier:
+            return False
+        if self._rules.reading and os.path.dirname(real) in self._rules.having("write"):
+            self.made.append(real)
+        return True
 
     def _judge_address(self, call: Paused) -> Attempt | None:
         position = _ADDRESS_ARGUMENT[call.name]
