@@ -10,6 +10,7 @@ from miniagent.text.shorten import clip, uncoloured
 from miniagent.text.words import for_shell
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.bash import FORGOTTEN, MAX_TIMEOUT, changes_the_shell, only_prepares_the_shell
+from miniagent.toolbox.reading import READING
 from miniagent.toolbox.schema import TOOLS_BY_NAME, arguments, ignored
 from miniagent.toolbox.tool import MAX_OUTPUT, Output, ToolError
 
@@ -45,9 +46,10 @@ class Toolbox:
     def run_check(self, command: str) -> tuple[bool, str]:
         """Run the user's own `--check` command, unasked and confined. Whether it passed, and its output."""
         access = self.access
+        reach = READING if access.permissions.mode == "read_only" else access.permissions.reach
         with access.track(None):
             code, output = access.sandbox.run(
-                command, MAX_TIMEOUT, access.cancel, reach=access.permissions.reach
+                command, MAX_TIMEOUT, access.cancel, reach=reach
             )
         return code == 0, uncoloured(output)
 
@@ -63,13 +65,14 @@ class Toolbox:
             return f"no file ({error})"
 
     def _carry_out(self, call: Call, number: int) -> Output:
-        if number == self._misled_at:  # written in the same reply, before the model could read the reminder
+        values = arguments(call)
+        command = values.get("command", "")
+        # Such a call was written in the same reply, before the model could read the reminder.
+        if number == self._misled_at and not changes_the_shell(command):
             self._misled_at += 1
             raise ToolError(f"not run, because {FORGOTTEN}")
-        values = arguments(call)
         output = TOOLS_BY_NAME[call.name].run(replace(self.access, call=call), **values)
         notes = [f"[{key} is not an argument of this tool, and was ignored]" for key in ignored(call)]
-        command = values.get("command", "")
         if only_prepares_the_shell(command):
             self._misled_at = number + 1
             notes.append(f"[{FORGOTTEN}]")

@@ -16,7 +16,7 @@ from miniagent.workspace.confine import seatbelt
 from miniagent.workspace.repository import find_repository
 from miniagent.workspace.sandbox import Reach, Sandbox
 from tests.fake_server import FakeServer
-from tests.support import confined, running, until
+from tests.support import DONE, bash, cli, job, confined, running, until
 
 GIT = "git -c user.name=a -c user.email=a@example.org"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="on macOS all of pytest's folders are writable")
@@ -194,3 +194,14 @@ def test_the_macos_profile_opens_loopback_but_not_the_macs_own_ports(project, ho
     assert "(deny appleevent-send)" in profile
     assert "allow network" not in reading
     assert reading.count("allow file-read-data file-write*") == 1
+
+
+@pytest.mark.parametrize(
+    ("place", "command"), [(".", "rm -rf .git"), ("api", "rm -rf ../.git/objects ../.git/refs")]
+)
+def test_history_that_a_command_destroys_comes_back(method, repository, monkeypatch, place, command):
+    monkeypatch.chdir(repository / place)
+    with FakeServer([bash(command), DONE]) as server:
+        job(server)
+    cli("undo")
+    assert shell("git fsck && git log --format=%s", repository) == "1\n"

@@ -16,6 +16,7 @@ from miniagent.cli import options
 from miniagent.cli.ui import terminal
 from miniagent.config import load_settings
 from miniagent.errors import MiniagentError
+from miniagent.history.events import Reply, Setup
 from miniagent.history.messages import Message
 from miniagent.model.repair import repair
 from miniagent.tokens.counter import RequestCounter
@@ -84,23 +85,27 @@ def _of_server(backend: Backend) -> Iterator[Finding]:
     else:
         yield Finding("window", (setup.window or 0) >= SMALL_WINDOW, sizes, how_to_enlarge(setup.server))
 
-    called = bool(reply.message and repair(reply.message, SCHEMAS, 1).message.calls)
-    how = (
-        "written in the text"
-        if setup.profile.text_calls or not (reply.message and reply.message.calls)
-        else "native"
-    )
-    fix = "use a model trained for tools, such as Qwen3"
-    fix += "" if setup.profile.text_calls else ", or try MINIAGENT_TOOL_CALLS=text"
-    yield Finding("tool calls", called, f"work ({how})" if called else f"the model made none ({how})", fix)
+    yield _of_calls(setup, reply)
+    yield _of_counts(setup, RequestCounter(backend.ruler(setup), setup.tools, setup.profile).count(messages), reply)
 
-    local = RequestCounter(backend.ruler(setup), setup.tools, setup.profile).count(messages)
+
+def _of_calls(setup: Setup, reply: Reply) -> Finding:
+    called = bool(reply.message and repair(reply.message, SCHEMAS, 1).message.calls)
+    is_native = not setup.profile.text_calls and bool(reply.message and reply.message.calls)
+    how = "native" if is_native else "written in the text"
+    fix = "use a model trained for tools, such as Qwen3"
+    if not setup.profile.text_calls:
+        fix += ", or try MINIAGENT_TOOL_CALLS=text"
+    return Finding("tool calls", called, f"work ({how})" if called else "the model made none", fix)
+
+
+def _of_counts(setup: Setup, counted: int, reply: Reply) -> Finding:
     served = reply.usage.prompt_tokens if reply.usage else None
-    exact = setup.ruler.exact and local == served
-    found = f"{'exact' if exact else 'not exact' if setup.ruler.exact else 'estimated'}: {local} here, "
+    exact = setup.ruler.exact and counted == served
+    verdict = "exact" if exact else "not exact"
+    if not setup.ruler.exact:
+        verdict = "estimated"
     fix = "give the served model's Hugging Face name or folder with --tokenizer"
     if setup.server in ("ollama", "openai"):
-        fix = (
-            "none here, since this server's template is its own; llama-server and mlx_lm.server count exactly"
-        )
-    yield Finding("counts", exact, found + f"{served or 'no usage'} from the server", fix)
+        fix = "none here, since this server's template is its own; llama-server and mlx_lm.server count exactly"
+    return Finding("counts", exact, f"{verdict}: {counted} here, {served or 'no usage'} from the server", fix)

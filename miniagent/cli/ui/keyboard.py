@@ -25,7 +25,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 
 from miniagent.cli.ui.activity import Activity
 from miniagent.cli.ui.completion import Mentions
-from miniagent.cli.ui.desk import Desk
+from miniagent.cli.ui.desk import Desk, is_local
 from miniagent.cli.ui.escaping import plain
 from miniagent.paths import data_folder, private_folder
 
@@ -209,11 +209,13 @@ class Keyboard:
             buffer.insert_text("\n")
         elif line:
             # What the user was already typing when a question came is no answer to it.
-            is_answer = self._is_answer and bool(self._desk.question)
+            is_answer = self._is_answer and bool(self._desk.question) and not is_local(line)
             buffer.reset(append_to_history=not is_answer)
             self._was_empty = True
             if is_answer:
                 self._desk.answer(line)
+            elif line.lower() in ("/exit", "/quit"):
+                self._control_d(event)
             else:
                 self._desk.submit(line)
 

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 
-from miniagent.cli.ui.desk import Desk
+from miniagent.cli.ui.desk import Desk, is_local
 from miniagent.cli.ui.escaping import plain
 
 POLL_SECONDS = 0.1
@@ -38,7 +38,7 @@ class LineKeyboard:
     def _take(self, typed: str) -> None:
         if not typed:
             self._stopped.set()
-        elif typed.strip() and self._desk.question:
+        elif typed.strip() and self._desk.question and not is_local(typed.strip()):
             self._desk.answer(typed.strip())
         elif typed.strip():
             self._desk.submit(typed.strip())
