@@ -184,8 +184,9 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
             yield agent
         finally:
             access.background.on_end = lambda job: None
-            with contextlib.suppress(OSError):  # it is not empty
-                archive.folder.rmdir()
+            if parts.place.archive is None:  # a study packs the folder that it gave
+                with contextlib.suppress(OSError):  # it is not empty
+                    archive.folder.rmdir()
 
 
 def _sandbox(parts: Parts, archive: Archive) -> Sandbox:

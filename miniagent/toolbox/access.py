@@ -15,8 +15,7 @@ from pathlib import Path
 from miniagent.history.archive import Archive
 from miniagent.history.messages import Call, Result
 from miniagent.text.secrets import Secrets
-from miniagent.toolbox.permissions import Action
-from miniagent.toolbox.permissions import Answer, Nobody, Onlooker, Permissions
+from miniagent.toolbox.permissions import Action, Answer, Nobody, Onlooker, Permissions
 from miniagent.toolbox.tool import ToolError
 from miniagent.workspace.background import Background
 from miniagent.workspace.sandbox import Sandbox

@@ -48,9 +48,7 @@ class Toolbox:
         access = self.access
         reach = READING if access.permissions.mode == "read_only" else access.permissions.reach
         with access.track(None):
-            code, output = access.sandbox.run(
-                command, MAX_TIMEOUT, access.cancel, reach=reach
-            )
+            code, output = access.sandbox.run(command, MAX_TIMEOUT, access.cancel, reach=reach)
         return code == 0, uncoloured(output)
 
     def masked(self, text: str) -> str:

@@ -82,7 +82,7 @@ def test_the_habits_stay_local(project):
     job = bash(f"echo up; sleep 60; : {word}", background=True)
     models = {"/v1/models": {"data": [{"id": "first"}, {"id": "second"}]}}
     with (
-        FakeServer([says("One"), job, says("Two"), says("Three")], routes=models) as server,
+        FakeServer([says("One"), says("The plan: none."), job, says("Two"), says("Three")], routes=models) as server,
         Terminal("--yes", "--base-url", server.url, "--model", "first") as terminal,
     ):
         terminal.see("Rules from CLAUDE.md")
@@ -97,8 +97,9 @@ def test_the_habits_stay_local(project):
         terminal.enter("/context note", "> /context note\n.")
         terminal.enter("/model second", "second at http")
         terminal.enter("Serve.", "\nTwo.*background job running: echo up")
-        assert server.requests[1]["model"] == "second"
-        assert "mine4" in text_of(server.requests[1])
+        assert "keep the plan" in server.requests[1]["messages"][-1]["content"]
+        assert server.requests[2]["model"] == "second"
+        assert "mine4" in text_of(server.requests[2])
         assert own_words() == ["Explain @src/slug_maker.py please", "Serve."]
         terminal.enter("/new", "This is a new conversation")
         assert not running(word)

@@ -16,7 +16,7 @@ from miniagent.workspace.confine import seatbelt
 from miniagent.workspace.repository import find_repository
 from miniagent.workspace.sandbox import Reach, Sandbox
 from tests.fake_server import FakeServer
-from tests.support import DONE, bash, cli, job, confined, running, until
+from tests.support import DONE, bash, cli, confined, job, running, until
 
 GIT = "git -c user.name=a -c user.email=a@example.org"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="on macOS all of pytest's folders are writable")

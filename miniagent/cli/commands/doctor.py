@@ -86,7 +86,9 @@ def _of_server(backend: Backend) -> Iterator[Finding]:
         yield Finding("window", (setup.window or 0) >= SMALL_WINDOW, sizes, how_to_enlarge(setup.server))
 
     yield _of_calls(setup, reply)
-    yield _of_counts(setup, RequestCounter(backend.ruler(setup), setup.tools, setup.profile).count(messages), reply)
+    yield _of_counts(
+        setup, RequestCounter(backend.ruler(setup), setup.tools, setup.profile).count(messages), reply
+    )
 
 
 def _of_calls(setup: Setup, reply: Reply) -> Finding:
@@ -107,5 +109,7 @@ def _of_counts(setup: Setup, counted: int, reply: Reply) -> Finding:
         verdict = "estimated"
     fix = "give the served model's Hugging Face name or folder with --tokenizer"
     if setup.server in ("ollama", "openai"):
-        fix = "none here, since this server's template is its own; llama-server and mlx_lm.server count exactly"
+        fix = (
+            "none here, since this server's template is its own; llama-server and mlx_lm.server count exactly"
+        )
     return Finding("counts", exact, f"{verdict}: {counted} here, {served or 'no usage'} from the server", fix)

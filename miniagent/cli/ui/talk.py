@@ -209,11 +209,12 @@ class Talk:
         self.screen.say("Read-only mode is on: no edits, and commands can only read.")
 
     def _model(self, name: str) -> None:
+        earlier = self.conversation.backend.setup.model
         if name:
             self.screen.wait(f"switching to {name}")
             self.conversation.switch_model(name)
         setup = self.conversation.backend.setup
-        if setup.model == self.screen.setup.model:
+        if setup.model == earlier:
             self.screen.say(f"The model is {setup.model} at {setup.base_url}. `/model NAME` switches.", "")
         self.screen.introduce(setup)
 
