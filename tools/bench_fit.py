@@ -49,9 +49,7 @@ def main():
             print(f"budget {budget:,}: corpus {mean:.1f} ms")
         found = costs(long_history(histories), budget)
         early, late = fmean(found[200:400]), fmean(found[-200:])
-        print(
-            f"budget {budget:,}: after 200 turns {early:.1f} ms, at 2,000 {late:.1f} ms, ratio {late / early:.2f}"
-        )
+        print(f"budget {budget:,}: {early:.1f} ms at 200 turns, {late:.1f} at 2,000: {late / early:.2f}")
 
 
 if __name__ == "__main__":

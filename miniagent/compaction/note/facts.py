@@ -58,14 +58,21 @@ def _parted(files: Sequence[KnownFile], record: Record) -> tuple[list[KnownFile]
     for name in reversed(record.user.instruction_files):
         for file in files:
             is_read_only = file.opened and not file.edited
-            if is_read_only and same_file(file.path, name) and not any(file is one for one in instructions):
+            is_named = any(same_file(path, name) for path in (file.path, *file.mixes))
+            if is_read_only and is_named and not any(file is one for one in instructions):
                 instructions.append(file)
     return instructions, [file for file in files if not any(file is one for one in instructions)]
 
 
 def _wanted(known: Sequence[KnownFile], record: Record, tokens: int) -> list[tuple[KnownFile, list[Span]]]:
     """As much as a note could show. Text that may be out of date still says which parts were of interest."""
-    files = [replace(file, regions=[*file.outdated, *file.regions]) for file in known if not file.mixes]
+    by_path = {file.path: replace(file, regions=[*file.outdated, *file.regions]) for file in known}
+    for mixed in [by_path.pop(file.path) for file in known if file.mixes]:
+        for path in mixed.mixes:  # the disk will tell which of its lines are whose
+            file = by_path.get(path, KnownFile(path))
+            regions = [*file.regions, *mixed.regions]
+            by_path[path] = replace(file, regions=regions, opened=True, used=max(file.used, mixed.used))
+    files = list(by_path.values())
     instructions, source = _parted(files, record)
     wanted: dict[str, tuple[KnownFile, list[Span]]] = {}
     for blocks in (in_reading_order(instructions), ranked_blocks(source, record)):

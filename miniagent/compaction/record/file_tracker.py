@@ -8,8 +8,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from miniagent.compaction.record import results, shell
-from miniagent.compaction.record.calls import Edit, Insert, Read, Search, Touch, Write
-from miniagent.compaction.record.file_text import KnownFile, KnownFiles, Line
+from miniagent.compaction.record.calls import Edit, Insert, Read, Touch, Write
+from miniagent.compaction.record.file_text import MOST_REGIONS, KnownFile, KnownFiles, Line, Region
+from miniagent.compaction.record.outcome import Outcome
 from miniagent.history.messages import Result
 
 MOST_HITS = 400  # lines of a search that are taken in
@@ -107,8 +108,9 @@ class FileTracker:
         whole = first == 1 and not any(lines[last:])
         file.see(first, now.lines(lines[: last - first + 1]), whole=whole)
 
-    def look(self, looks: Sequence[Read | Search], text: str, now: Moment, *, mixed: bool) -> None:
-        """Take in the output of reads and searches. `mixed`: a program printed some of it."""
+    def look(self, outcome: Outcome, now: Moment) -> None:
+        """Take in the output of reads and searches."""
+        looks, text, mixed = outcome.looks, outcome.text, bool(outcome.runs)
         lines, paged = results.file_lines(text)
         reads = [look for look in looks if isinstance(look, Read)]
         paths = list(dict.fromkeys(look.path for look in looks))
@@ -116,9 +118,12 @@ class FileTracker:
             self._take_hits(lines, paths[0] if len(paths) == 1 else "", now)
             return
         listing = results.listing(lines, reads)
-        if mixed and not listing:  # nothing tells the file's lines from the program's
+        if not (listing or outcome.only_looks) and mixed:  # nothing tells a file's lines from a program's
+            for read in reads:
+                file = self._opened(read.path, now)
+                file.outdated = [*file.outdated[-MOST_REGIONS:], Region(None, now.lines(lines))]
             return
-        if len(paths) > 1:
+        if len(paths) > 1 or (mixed and not listing):
             self._read_several(reads, [line for _, line in listing] or lines, now)
             return
         file = self._opened(paths[0], now)
@@ -136,7 +141,7 @@ class FileTracker:
         return file
 
     def _read_several(self, reads: Sequence[Read], lines: Sequence[str], now: Moment) -> None:
-        """Where one file ends and the next begins is not known, so they stay together."""
+        """Where a file ends and the next one or a listing begins is not known, so they stay together."""
         paths = tuple(dict.fromkeys(self.files.get(read.path).path for read in reads))
         names = ", ".join(posixpath.basename(path) for path in paths[:4])
         output = self._opened(f"output of reading {names}", now)

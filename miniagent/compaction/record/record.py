@@ -143,7 +143,7 @@ class Record:
         if message.result and message.result.path:
             self.tracker.read_typed(message.result, message.content, shown)
         else:
-            self.tracker.look(outcome.looks, outcome.text, shown, mixed=bool(outcome.runs))
+            self.tracker.look(outcome, shown)
         if reads and not outcome.runs:
             self.reads[at] = reads
 
