@@ -76,7 +76,8 @@ class StepsLog:
             self._steps_with_calls += 1
 
     def _take_outputs(self, limit: float) -> None:
-        for deed in self.calls:
+        """What programs printed, where it is short enough to show whole, comes before excerpts and listings."""
+        for deed in sorted(self.calls, key=lambda deed: deed.only_looks or bool(deed.lines_in_all)):
             text = "" if deed in self.outputs else self._output(deed)
             if text and self.spent + rough_tokens(text) <= limit:
                 self.outputs[deed] = text
@@ -127,6 +128,8 @@ class StepsLog:
             deed not in self.calls for step in self.steps[: self._steps_with_calls] for deed in step.deeds
         ):
             parts.append("older reads and repeats")
+        if any(deed not in self.outputs and self._output(deed) for deed in self.calls):
+            parts.append("some outputs")
         return f"(Left out: {', '.join(parts)}.)" if parts else ""
 
 
