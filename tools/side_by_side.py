@@ -14,8 +14,6 @@ import time
 from pathlib import Path
 from statistics import median
 
-import httpx2
-
 from miniagent.compaction.engine import Cut, Layer, Policy, past
 from miniagent.compaction.registry import make_policy
 from miniagent.compaction.steps.clip_messages import last_resort
@@ -32,7 +30,7 @@ from miniagent.tokens.load import load_ruler
 from miniagent.wire import chat
 from tests import clients, tiny_model
 from tests.fake_server import FakeServer
-from tests.support import DONE, ROOT, SHARED, SMOL, bash, job, proxy, read, step, user
+from tests.support import DONE, ROOT, SHARED, SMOL, bash, job, read
 
 PYPI = {
     "corecoder": "0.8.0",
@@ -172,40 +170,11 @@ def launches(options, scratch):
     print(f"launch / CoreCoder's: {median(firsts['miniagent']) / median(firsts['corecoder']):.2f}")
 
 
-def first_byte(options, scratch):
-    history = [user("Review this code.")]
-    for source in SOURCES[:110]:
-        history += step("read_file", source.read_text("utf-8")[:2000], path=source.name)
-    messages = list(map(chat.to_wire, history))
-    for counting in ([], ["--tokenizer", tiny_model.make_model(scratch / "model")]):
-        os.environ["MINIAGENT_HOME"] = str(scratch / f"data{len(counting)}")
-        with (
-            FakeServer([DONE] * 999, summary=None, count=lambda body: 0) as server,
-            proxy(server.url, "--budget", 8000, *counting) as middle,
-            httpx2.Client(trust_env=False) as http,
-        ):
-            times = {server.url: [], middle.url: []}
-            for stop in range(1, len(messages) + 1, 2):
-                data = json.dumps({"messages": messages[:stop], "stream": True})
-                for url, found in times.items():
-                    start, headers = time.perf_counter(), {"Content-Type": "application/json"}
-                    with http.stream(
-                        "POST", f"{url}/chat/completions", content=data, headers=headers
-                    ) as reply:
-                        chunks = reply.raise_for_status().iter_raw()
-                        next(chunks)
-                        found.append(1000 * (time.perf_counter() - start))
-                        list(chunks)
-        added = [b - a for a, b in zip(*(found[90:110] for found in times.values()), strict=True)]
-        figures = f"median {median(added):.1f}, mean {sum(added) / 20:.1f}, worst {max(added):.1f}"
-        print(f"proxy adds, ms, turns 91-110, {'exact' if counting else 'estimated'}: {figures}")
-
-
 def growth(options, scratch):
     subprocess.check_call([sys.executable, ROOT / "tools/bench_logs.py"])
 
 
-PARTS = {part.__name__: part for part in (evidence, processed, launches, first_byte, growth)}
+PARTS = {part.__name__: part for part in (evidence, processed, launches, growth)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

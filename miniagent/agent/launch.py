@@ -176,7 +176,7 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
         access.background.on_end = lambda job: parts.inbox.post(
             parts.secrets.mask(background_news.end_of(job)), "background"
         )
-        session.observer = WorkspaceObserver(access, changes, session)
+        session.observer = WorkspaceObserver(access, changes, session, events)
         asker = Asker(session, backend.model, parts.frontend.text, parts.cancel)
         agent = Agent(session, asker, Toolbox(access), changes)
         agent.inbox = parts.inbox

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from miniagent.compaction.note import disk
 from miniagent.compaction.note.disk import ChangedFile, FileText, NetChanges, Span, TextAnswer, TextQuestion
-from miniagent.history.events import Added, Event
+from miniagent.history.events import Added, Event, Snapshot
 from miniagent.history.messages import Json
 from miniagent.session.session import Session
 from miniagent.text.shorten import shorten
@@ -25,8 +25,10 @@ SPARE_LINES = 20  # a file that is longer than what was asked for by no more tha
 class WorkspaceObserver:
     """It reads only what `read_file` may, and masks it in the same way."""
 
-    def __init__(self, access: Access, changes: Changes, session: Session) -> None:
+    def __init__(self, access: Access, changes: Changes, session: Session, events: Sequence[Event]) -> None:
+        """`events` are those that the session began with."""
         self.access, self.changes, self._session = access, changes, session
+        self._start_is_known = not _worked_before_a_snapshot(events)
         self._times: list[float] = []  # when each message that this process added came
         self._indexes: list[int] = []  # and its place in the history
         session.listeners.append(self._note_time)
@@ -45,7 +47,7 @@ class WorkspaceObserver:
             self._indexes.append(len(self._session.context.history) - 1)
 
     def _net_changes(self) -> NetChanges | None:
-        found = self.changes.since_start()
+        found = self.changes.since_start() if self._start_is_known else None
         if found is None:
             return None
         found.sort(key=lambda change: (not change.by_agent, change.kind != "changed", change.path))
@@ -96,6 +98,18 @@ class WorkspaceObserver:
         except (ToolError, OSError, ValueError):
             return ""
         return "" if b"\0" in data else self.access.secrets.mask(data.decode("utf-8-sig", errors="replace"))
+
+
+def _worked_before_a_snapshot(events: Sequence[Event]) -> bool:
+    """A study's cell inherits a history, and its first snapshot already holds that history's work."""
+    for event in events:
+        if isinstance(event, Snapshot):
+            return False
+        if isinstance(event, Added) and event.message.role == "tool":
+            result = event.message.result
+            if result is None or result.wrote or result.exit_code is not None:
+                return True
+    return False
 
 
 def _stretches(lines: Sequence[str], spans: Sequence[Span]) -> Iterator[range]:

@@ -20,7 +20,7 @@ _ESCAPE = re.compile(
     r"\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b\n]{0,400}(?:\x07|\x1b\\)|\x1b[()][0-9A-B]|\x1b[78=>M]"
 )
 _TO_LINE_START = re.compile(r"\x1b\[[01]?G")
-_UP = re.compile(r"\x1b\[([0-9]{0,4})[AF]")
+_UP_OR_DOWN = re.compile(r"\x1b\[([0-9]{0,4})([AFBE])")
 _HINT = re.compile(r"rror|RROR|xception|FAIL|fail")
 
 
@@ -28,16 +28,24 @@ def uncoloured(text: str) -> str:
     """Text as a terminal leaves it: no colour codes, and only the last state of lines that were redrawn."""
     if not ("\x1b" in text or "\r" in text or "\b" in text):
         return text
-    screen: list[str] = []
-    row = 0
-    for line in _TO_LINE_START.sub("\r", text).split("\n"):
-        pieces = _UP.split(line)  # text, then each move and the text after it
-        for move in pieces[1::2]:
-            row = max(0, row - int(move or 1))
-        frames = _ESCAPE.sub("", pieces[-1]).rstrip("\r")
-        screen[row : row + 1] = [_without_backspaces(frames.rpartition("\r")[2])]
-        row += 1
+    screen, row = [""], 0
+    for number, line in enumerate(_TO_LINE_START.sub("\r", text).split("\n")):
+        if number > 0:
+            row += 1
+        if row == len(screen):
+            screen.append("")
+        first, *moves = _UP_OR_DOWN.split(line)  # each move is a count, a letter and the text after it
+        screen[row] = _drawn(first) or screen[row]
+        for count, letter, after in zip(moves[::3], moves[1::3], moves[2::3], strict=True):
+            rows = int(count or 1)
+            row = max(0, row - rows) if letter in "AF" else min(len(screen) - 1, row + rows)
+            screen[row] = _drawn(after) or screen[row]
     return "\n".join(screen)
+
+
+def _drawn(line: str) -> str:
+    last_frame = _ESCAPE.sub("", line).rstrip("\r").rpartition("\r")[2]
+    return _without_backspaces(last_frame)
 
 
 def _without_backspaces(line: str) -> str:

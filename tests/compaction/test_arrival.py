@@ -79,6 +79,7 @@ def test_a_short_output_is_shown_as_a_terminal_leaves_it(strategy):
         ("a\r\nb\r\n", "a\nb\n"),
         ("1%\x1b[2K\x1b[1G99%", "99%"),
         ("start\none 1%\ntwo 1%\n\x1b[2Aone 100%\ntwo 100%\nend", "start\none 100%\ntwo 100%\nend"),
+        ("one 1%\ntwo 1%\n\x1b[2Aone done\r\x1b[2Bend", "one done\ntwo 1%\nend"),
         ("wait |\b/\b-\bdone", "wait done"),
         ("\x1b]0;title\x07\x1b(Btext", "text"),
     ],

@@ -46,9 +46,8 @@ class Rebuilder:
         plan = plan_rebuild(context, resources, stop, note_tokens, self._user_tokens())
         if plan.stop == task_end(context):  # nothing is old, and the last resort sees to what is new
             return None
-        facts = self._facts(context, resources, plan, account)
         title = TITLE.format(self.history_file.save(context.history, resources.archive))
-        facts.line_of = self.history_file.starts
+        facts = self._facts(context, resources, plan, account)
         body = _sized_body(facts, resources, plan)
         shortened = [
             change
@@ -89,7 +88,7 @@ class Rebuilder:
             kept=from_history,
             kept_whole=whole,
             kept_text=kept_text,
-            line_of=(),
+            line_of=self.history_file.starts,
             instructions=instructions,
             source=source,
             changes=disk.net_changes(resources),

@@ -76,7 +76,7 @@ class StepsLog:
             self._steps_with_calls += 1
 
     def _take_outputs(self, limit: float) -> None:
-        """What programs printed, where it is short enough to show whole, comes before excerpts and listings."""
+        """Output that is short enough to show whole comes before excerpts and listings."""
         for deed in sorted(self.calls, key=lambda deed: deed.only_looks or bool(deed.lines_in_all)):
             text = "" if deed in self.outputs else self._output(deed)
             if text and self.spent + rough_tokens(text) <= limit:

@@ -16,6 +16,7 @@ from miniagent.text.words import for_shell, plural
 from miniagent.wire import chat
 
 SMALLEST = 200  # characters: a pointer and a failure line
+SIGNED_SHARE = 0.1  # of the budget: less signed reasoning is worth more than the text that it would save
 
 
 class Clipping(Frozen):
@@ -152,7 +153,9 @@ def fit_by_clipping(context: Context, resources: Resources, *, anything: bool) -
     the user's later messages and the task follow. An image that was never sent goes only when all else fails.
     """
     draft, task = context.draft(), task_end(context)
-    draft.entries = without_reasoning(draft.entries, resources, spare_newest=False)
+    signed = sum(resources.counter.text(message.reasoning) for message in draft.messages if message.native)
+    spare = 0 < signed <= resources.budget * SIGNED_SHARE
+    draft.entries = without_reasoning(draft.entries, resources, spare_newest=spare)
     pictured = [position for position, entry in enumerate(draft.entries) if images_in(entry.message)]
     seen = [position for position in pictured if position >= task and has_been_seen(draft, position)]
     draft.entries = drop_images_to_fit(draft, resources, seen, resources.budget)
