@@ -82,7 +82,9 @@ def test_the_habits_stay_local(project):
     job = bash(f"echo up; sleep 60; : {word}", background=True)
     models = {"/v1/models": {"data": [{"id": "first"}, {"id": "second"}]}}
     with (
-        FakeServer([says("One"), says("The plan: none."), job, says("Two"), says("Three")], routes=models) as server,
+        FakeServer(
+            [says("One"), says("The plan: none."), job, says("Two"), says("Three")], routes=models
+        ) as server,
         Terminal("--yes", "--base-url", server.url, "--model", "first") as terminal,
     ):
         terminal.see("Rules from CLAUDE.md")

@@ -205,3 +205,19 @@ def test_history_that_a_command_destroys_comes_back(method, repository, monkeypa
         job(server)
     cli("undo")
     assert shell("git fsck && git log --format=%s", repository) == "1\n"
+
+
+@confined
+def test_git_works_in_a_submodule(repository):
+    shell(
+        "git clone -q . ../library; git -c protocol.file.allow=always submodule add -q ../library", repository
+    )
+    with contextlib.closing(Sandbox(repository / "library")) as sandbox:
+        assert sandbox.run(f"touch b && git add b && {GIT} commit -qm 2", 60) == (0, "")
+
+
+def test_no_hook_outlives_its_command_in_any_repository(method, repository):
+    plant = "git init -q new; for g in .git new/.git; do echo 'echo x' > $g/hooks/pre-commit; done; true"
+    with FakeServer([bash(plant), DONE]) as server:
+        job(server)
+    assert list(repository.rglob("hooks/pre-commit")) == []
