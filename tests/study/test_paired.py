@@ -15,6 +15,7 @@ from miniagent.study.arms import parse_arms
 from miniagent.study.paired import verdict
 from miniagent.study.rates import ranking, rate
 from miniagent.trace.store import read_trace
+from tests.cli.terminal import hear_ctrl_c
 from tests.fake_server import FakeServer, Turn
 from tests.study import stand_in
 from tests.support import DONE, MINIAGENT, ROOT, bash, cli, confined, text_of, until
@@ -123,7 +124,7 @@ def test_a_stopped_study_resumes_without_redoing_a_cell(project, number):
             *MINIAGENT,
             *map(str, stand_in.study(server.url, tasks, project / "out", "--arm", "one-line")),
         ]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as process:
             until(lambda: len(list(cells.glob("*.jsonl"))) >= 3, 90)
             workers = psutil.Process(process.pid).children()
             process.send_signal(number)
