@@ -63,10 +63,11 @@ def command(name, peers, home, url, task):
             "-t",
             task,
         ]
-    if name == "claude-code":
+    if name in ("claude-code", "claude-code-bare"):
         server = [f"ANTHROPIC_BASE_URL={url.removesuffix('/v1')}", "ANTHROPIC_AUTH_TOKEN=none"]
-        program = peers / name / "node_modules/.bin/claude"
-        return ["env", *server, program, "--model", "local", "-p", task, "--allowedTools", "Bash,Read"]
+        program = peers / "claude-code/node_modules/.bin/claude"
+        bare = ["--bare"] if name == "claude-code-bare" else []
+        return ["env", *server, program, *bare, "--model", "local", "-p", task, "--allowedTools", "Bash,Read"]
     if name == "codex":
         provider = f'model_providers.miniagent={{name="miniagent",base_url="{url}"}}'
         settings = ["-c", provider, "-c", "model_provider=miniagent", "-c", "analytics.enabled=false"]

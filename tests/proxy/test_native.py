@@ -116,7 +116,6 @@ def test_the_sdk_gets_the_reply_and_so_does_the_trace(middle, route, stream):
 
 
 @each_route
-@pytest.mark.xfail(reason="needs the revised ledger")
 def test_what_compaction_keeps_is_whole_turns_as_they_came(server, middle, route):
     field, turns = FIELDS[route], [TURNS[route](number) for number in range(30)]
     for count in range(len(turns) + 1):
@@ -160,7 +159,7 @@ def test_a_shortened_call_keeps_its_id_and_its_reasoning(server, middle, route):
         turn[2]["arguments"] = json.dumps({"text": prose(900)})
     post(middle.url, request(route, turn), route)
     sent = json.dumps(server.requests[0])
-    assert len(sent) < 14000
+    assert len(sent) < len(prose(900)) / 2
     for word in (
         ("signed-1", "opaque", '"id": "toolu_1b"') if route == "messages" else ("sealed1", "fc_1", "phase")
     ):

@@ -35,7 +35,7 @@ def run_client(project, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("name", ["claude-code", "codex", "opencode", *clients.PI_APIS])
+@pytest.mark.parametrize("name", ["claude-code", "claude-code-bare", "codex", "opencode", *clients.PI_APIS])
 def test_a_job_three_times_the_window_is_finished_with_no_refusal(run_client, smol, project, name):
     codes = long_job.prepare(project)
     with long_job.server(smol) as server, proxy(server.url) as process:
