@@ -11,6 +11,7 @@ from tests.proxy.conversing import IMAGE_URL, all_replay, post, serving
 from tests.support import DONE, bash, prose
 
 KEY = "sk-live-4fT9xQ2mB7vL0pZ8"
+MENTION = re.compile(r"images?(?: cut|, no longer shown)")
 ROUTES = ["chat/completions", "messages", "responses"]
 each_route = pytest.mark.parametrize("route", ROUTES)
 
@@ -96,7 +97,7 @@ def test_of_five_screenshots_each_is_sent_and_a_dropped_one_is_mentioned(server,
         sent = images_sent(server.requests[-1])
         assert sent == [f"n{older}" for older in range(number + 1)][-len(sent) :]
         assert len(sent) == number + 1 or number >= 3  # three of them fit
-        assert len(sent) == number + 1 or re.search(r"images? .{0,20}cut", json.dumps(server.requests[-1]))
+        assert len(sent) == number + 1 or MENTION.search(json.dumps(server.requests[-1]))
     assert all_replay()
 
 
