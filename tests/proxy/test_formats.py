@@ -68,6 +68,17 @@ def test_a_history_with_no_originals_is_written_so_that_it_reads_the_same(route)
     assert again.messages == [message.model_copy(update={"reasoning": ""}) for message in parsed.messages]
 
 
+def test_reasoning_that_is_shed_takes_with_it_the_ids_that_depend_on_it():
+    wire = FORMATS["responses"]
+    parsed = wire.parse(request("responses", TURNS["responses"](1)))
+    messages = list(map(with_native, parsed.messages, parsed.originals))
+    messages[-2] = messages[-2].model_copy(update={"reasoning": ""})
+    items = wire.body(Setup(), messages, {})["input"]
+    assert "sealed1" not in json.dumps(items)
+    assert [item.get("id") for item in items[-3:]] == [None, None, "o_1"]
+    assert items[-2]["call_id"] == items[-1]["call_id"]
+
+
 def places(value):
     keys = list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
     for key in keys:

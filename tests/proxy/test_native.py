@@ -167,16 +167,6 @@ def test_a_shortened_call_keeps_its_id_and_its_reasoning(server, middle, route):
     assert all_replay()
 
 
-def test_reasoning_that_cannot_fit_goes_together_with_the_ids_that_depend_on_it(server, middle):
-    turn = responses_turn(1)
-    turn[0]["summary"][0]["text"] = prose(900)
-    post(middle.url, request("responses", turn), "responses")
-    *_, said, made, result = server.requests[0]["input"]
-    assert "sealed1" not in json.dumps(server.requests[0])
-    assert ("id" in said, "id" in made) == (False, False)
-    assert made["call_id"] == result["call_id"]
-
-
 def test_the_output_of_a_built_in_shell_is_shortened_in_its_own_shape(server, middle):
     outcome = {"type": "exit", "exit_code": 1}
     made = {"type": "shell_call", "call_id": "a", "action": {"commands": ["make"]}}
