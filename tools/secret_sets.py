@@ -86,6 +86,12 @@ PASSWORD_FORMS = [
     'source.setPassword("V");',
     '#define WIFI_PASSWORD "V"',
     "the password is V",
+    "host=db user=ada password=V dbname=shop",
+    'char password[] = "V";',
+    'variable "db_password" {\n  default = "V"\n}',
+    "password: |\n  V",
+    "Uid=ada;Pwd=V;",
+    "echo V | sudo -S ls",
     "ftp.login('ada', 'V')",
 ]
 KEY_FORMS = [

@@ -19,6 +19,7 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+JUDGED_CHARACTERS = 100
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # Words that may follow the telling one, as in SECRET_KEY_BASE or API_KEY_PROD.
 _TRAILING = _set(
@@ -43,7 +44,10 @@ _KEY_PURPOSES = _set(
     "api secret private access auth signing encryption master license licence account subscription shared "
     "consumer jwt hmac deploy preshared"
 )
-_WEAK_WORDS = _set("key keys tokens secrets auth credential credentials creds salt sig pepper pass pw pwd")
+_TOKEN_PURPOSES = _set("api auth access refresh bearer bot secret private admin deploy github gitlab slack")
+_WEAK_WORDS = _set(
+    "key keys tokens secrets auth credential credentials creds salt sig signature pepper pass pw pwd"
+)
 _NOT_SECRET_OWNERS = _set(
     "public pub publishable eos bos pad unk sep cls mask start end stop next prev last first page max min "
     "per cache sort primary foreign partition idempotency has is use no show hide require allow ask"
@@ -85,6 +89,8 @@ def kind_of(name: str) -> Kind:
         return Kind.PASSWORD
     if last in ("pass", "pw", "pwd") and (owner in _OWNERS or (owner and name.isupper())):
         return Kind.PASSWORD
+    if last == "token" and owner in _TOKEN_PURPOSES:
+        return Kind.PASSWORD
     if last == "key" and owner in _KEY_PURPOSES:
         return Kind.PASSWORD
     if last.endswith("token") or (last == "pat" and owner) or last in ("pass", "pw", "pwd"):
@@ -100,7 +106,9 @@ def looks_random(value: str) -> bool:
         return False
     if re.fullmatch(r"[0-9a-fA-F-]{16,}", value):
         return len(set(value)) > 6 and not value.replace("-", "").isdigit()
-    changes = 0
+    if re.fullmatch(r"_*[a-z]*(?:[A-Z][a-z]{2,})+[A-Z]?", value):  # a name in camel case
+        return False
+    value, changes = value[:JUDGED_CHARACTERS], 0
     for this, following in pairwise(value):
         differ = this.isdigit() != following.isdigit() or (this.islower() and following.isupper())
         if differ and this.isalnum() and following.isalnum():
@@ -131,11 +139,15 @@ def is_placeholder(value: str) -> bool:
 
 
 def is_secret_value(kind: Kind, value: str) -> bool:
-    if kind == Kind.ORDINARY or len(value) < 4 or is_placeholder(value):
+    if kind == Kind.ORDINARY or len(value) < 4:
         return False
-    if kind == Kind.PASSWORD or looks_random(value):
+    if looks_random(value):
         return True
-    if kind == Kind.KEY or len(value) < 8 or " " in value:
+    if kind == Kind.KEY or is_placeholder(value):
+        return False
+    if kind == Kind.PASSWORD:
+        return True
+    if len(value) < 8 or " " in value:
         return False
     mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
     return bool(mixed or re.fullmatch(r"[A-Za-z]{24,}", value))
