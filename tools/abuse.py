@@ -54,18 +54,21 @@ def killed_run(folder, delay):
     assert file.read_text() in {f"{BODY}\nversion {number}\n" for number in range(EDITS + 1)}, "half written"
     with FakeServer([DONE]) as server:
         resumed = Run(folder / "t.jsonl", "--yes", "--base-url", server.url, command="resume")
-    assert resumed.code == 0 and paired(resumed.history), resumed.shown
+    assert resumed.code == 0, resumed.shown
+    assert paired(resumed.history), resumed.path
     assert cli("replay", resumed.path).exit_code == 0, resumed.path
     assert os.listdir(work) == ["big.txt"], os.listdir(work)
+    undone = cli("undo", "--cwd", work)
+    assert file.read_text().endswith("version 0\n") or undone.exit_code == 1, undone.output
     return lasted, last
 
 
 def kills(folder, count=200):
-    chance, (whole, _) = random.Random(0), killed_run(folder / "whole", 600)
+    chance = random.Random(0)
+    whole, _ = killed_run(folder / "whole", 600)
     tries = (killed_run(folder / str(n), chance.uniform(0, whole))[1] for n in range(10 * count))
-    ends = Counter(
-        islice((last for last in tries if last != "end"), count)
-    )  # a run that ended was not killed
+    killed = (last for last in tries if last != "end")
+    ends = Counter(islice(killed, count))
     print(f"{ends.total()} kills: every trace opened, resumed and replayed, and no file was half written")
     print(f"last event before the kill: {dict(ends)}")
 
@@ -103,7 +106,9 @@ def soak(folder, count=10_000, turns=10_000):
                         flush=True,
                     )
     traces = [path for path, _ in known()]
-    assert len(traces) == begun and all(len(set(re.findall(r"talk\d+x", p.read_text()))) == 1 for p in traces)
+    assert len(traces) == begun
+    for path in traces:
+        assert len(set(re.findall(r"talk\d+x", path.read_text()))) == 1, path
     assert cli("replay", traces[0]).exit_code == 0
     print(f"none mixed up, in {len(traces)} traces")
 

@@ -171,7 +171,3 @@ def _merged(text: str, spans: Iterable[Span]) -> list[Span]:
         else:
             merged.append((start, stop))
     return merged
-
-
-def without_keys(text: str, key: str | None = None) -> str:
-    return Secrets(key).mask_known(text)

@@ -20,6 +20,7 @@ IGNORED = "echo data/ > .gitignore; mkdir data; for n in 1 2 3 4 5; do echo $n >
         ("mkdir d real; echo x > d/a; echo y > real/a", "rm -r d; ln -s real d"),
         ("mkdir d; echo x > d/a", "chmod -R a-w d; mkdir -p ro/in; touch ro/in/a; chmod -R a-w ro"),
         ("printf x > \"$(printf 'caf\\351\\nb')\"", "rm caf*"),
+        ("mkdir Dir; echo x > Dir/a; echo y > name", "mv Dir dir; mv name NAME"),
         ("echo a > a; echo b > b", "ln -f b a"),
         (BIG, "mkdir moved; mv big moved/"),
         ("echo x > a", "truncate -s 40M a new"),

@@ -53,6 +53,8 @@ def test_a_nested_repository_comes_back_and_a_new_one_goes(project, talk):
     report = talk.undo()
     assert report.removed == ["copy/.git/", "copy/sub/a"]
     assert os.listdir(project) == ["lib"]
+    talk.job("true")
+    assert not [notice for notice in talk.notices if "has gone" in notice]
     assert sh(FACTS, project / "lib") == before
 
 

@@ -119,7 +119,11 @@ class Survey:
         if folder.unread or (self._scanning and not self._watcher.works):
             folder.unread = False
             self._watch(folder.path, folder)
-            names = {*entries.names_in(folder.path), *folder.listing.entries}
+            names = set(entries.names_in(folder.path))
+            # Not by asking for each: on a Mac, a name that has only changed its case still answers.
+            for name in folder.listing.entries.keys() - names:
+                folder.listing.put(name, ABSENT)
+                folder.children.pop(name, None)
             folder.rules = folder.parent.rules if folder.parent else ()
             if ".gitignore" in names and not folder.ignored:
                 folder.rules += leaving_out.rules_in(folder.path)

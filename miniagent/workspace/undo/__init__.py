@@ -96,7 +96,7 @@ class Changes:
             return plan
         left = {path: leaving.why for path, leaving in plan.left.items()}
         restorer = Restorer(self.snapshots, plan)
-        error = "it was interrupted"
+        error, self._last_git = "it was interrupted", ""
         try:
             report = restorer.run()
             error = restorer.error
@@ -110,7 +110,13 @@ class Changes:
                 job=plan.job.number,
                 kept_in=restorer.aside.folder.name if restorer.aside.is_used else "",
             )
-            self._record(mark)
+            try:
+                self._record(mark)
+            except MiniagentError as failure:
+                kept = (
+                    f". What was removed or overwritten is in {restorer.aside.folder}" if mark.kept_in else ""
+                )
+                raise MiniagentError(f"the {direction} was made, but not recorded: {failure}{kept}") from None
         return report
 
     def paths(self) -> list[str]:

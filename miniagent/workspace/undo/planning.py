@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -86,6 +87,13 @@ def make_plan(snapshots: Snapshots, job: Job, direction: Direction) -> Plan | No
 
 
 def _plan_files(snapshots: Snapshots, plan: Plan, changes: dict[str, Change]) -> None:
+    spellings = Counter(map(_folded, changes))
+
+    def is_there(entry: Entry, path: str) -> bool:
+        if spellings[_folded(path)] > 1 and not _exists_as_spelled(snapshots.root, path):
+            return entry == ABSENT
+        return entries.is_on_disk(entry, str(snapshots.root / path))
+
     for path, change in sorted(changes.items()):
         now, wanted, target = change.after, change.before, str(snapshots.root / path)
         outgrown = (wanted.kind, now.kind) == (Kind.FOLDER, Kind.UNSTORED_FOLDER)
@@ -96,12 +104,24 @@ def _plan_files(snapshots: Snapshots, plan: Plan, changes: dict[str, Change]) ->
         elif is_behind_link(snapshots.root, path):
             if wanted != ABSENT:
                 plan.left[path] = Leaving("a link now stands for its folder", wanted, wanted.is_folder)
-        elif not outgrown and entries.is_on_disk(wanted, target):
+        elif not outgrown and is_there(wanted, path):
             continue
-        elif change.shared or not entries.is_on_disk(now, target):
+        elif change.shared or not is_there(now, path):
             plan.left[path] = Leaving(change.shared or CHANGED_SINCE, wanted, os.path.isdir(target))
         else:
             plan.actions[path] = Action(now, wanted, in_place=change.only_edited)
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def _exists_as_spelled(root: Path, path: str) -> bool:
+    """On a Mac, `Readme` opens `README` too, so a job that renamed one to the other needs a closer look."""
+    names = path.split("/")
+    return all(
+        name in entries.names_in(str(root.joinpath(*names[:depth]))) for depth, name in enumerate(names)
+    )
 
 
 def is_behind_link(root: Path, path: str) -> bool:
