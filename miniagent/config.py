@@ -19,32 +19,55 @@ PROJECT_KEYS = ("budget", "strategy", "tuning", "max_reply", "temperature", "see
 MAX_BYTES = 2**20
 
 
+def _setting(default: Any, meaning: str, **limits: Any) -> Any:
+    """docs/reference.md is made from these meanings."""
+    return Field(default, description=meaning, **limits)
+
+
 class Settings(Frozen):
-    base_url: str | None = None
-    api_key: str | None = Field(None, repr=False)
-    model: str | None = None
-    tokenizer: str | None = None
-    window: PositiveInt | None = None
-    budget: PositiveInt | None = None
-    max_reply: PositiveInt | None = None
-    max_turns: PositiveInt | None = None
-    strategy: str = "ledger"
-    tuning: Json = Field(default_factory=dict)
-    seed: int | None = None
-    temperature: float | None = Field(None, ge=0, le=2)
-    top_p: float | None = Field(None, gt=0, le=1)
-    top_k: int | None = Field(None, ge=0)
-    presence_penalty: float | None = Field(None, ge=-2, le=2)
-    profile: str | None = None
-    thinking: Literal["on", "off", "low", "medium", "high"] | None = None
-    thinking_limit: PositiveInt | None = None
-    send_reasoning: bool | None = None
-    tool_calls: Literal["auto", "native", "text", "plain"] = "auto"
-    check_retries: int = Field(3, ge=0)
-    network: bool = False
-    writable: tuple[str, ...] = ()  # folders outside the workspace that commands may write to
-    pass_env: tuple[str, ...] = ()  # secret variables that commands get all the same
-    reveal: tuple[str, ...] = ()  # variables and key files whose values are not masked
+    base_url: str | None = _setting(
+        None, "The server. Without one, `OPENAI_BASE_URL`, and without that miniagent starts its own."
+    )
+    api_key: str | None = _setting(
+        None, "Sent only to the `base_url` beside it. No flag sets it.", repr=False
+    )
+    model: str | None = _setting(
+        None, "By default the server's only one. `scripted` plays a task's reference actions."
+    )
+    tokenizer: str | None = _setting(
+        None, "A Hugging Face name or a folder, for exact counts. One that is on this machine is found."
+    )
+    window: PositiveInt | None = _setting(None, "In tokens. By default what the server has loaded, or 8,192.")
+    budget: PositiveInt | None = _setting(
+        None, "Most tokens in one request. By default the window less a quarter, or less `max_reply`."
+    )
+    max_reply: PositiveInt | None = _setting(
+        None, "Most tokens in one reply: 4,096 by default, and never more than the window leaves."
+    )
+    max_turns: PositiveInt | None = _setting(None, "Most requests for one job: 100 by default.")
+    strategy: str = _setting("ledger", "How the history is compacted.")
+    tuning: Json = _setting({}, "A table of the strategy's settings. The flag is `--set KEY=VALUE`.")
+    seed: int | None = _setting(None, "For the server's sampling.")
+    temperature: float | None = _setting(None, "By default the profile's.", ge=0, le=2)
+    top_p: float | None = _setting(None, "By default the profile's.", gt=0, le=1)
+    top_k: int | None = _setting(None, "By default the profile's.", ge=0)
+    presence_penalty: float | None = _setting(None, "By default the profile's.", ge=-2, le=2)
+    profile: str | None = _setting(None, "A family of models, or `none`. By default it is recognised.")
+    thinking: Literal["on", "off", "low", "medium", "high"] | None = _setting(
+        None, "`on`, `off`, `low`, `medium` or `high`. By default a model that can think does."
+    )
+    thinking_limit: PositiveInt | None = _setting(None, "Most tokens of thinking in one reply.")
+    send_reasoning: bool | None = _setting(
+        None, "Whether reasoning goes back. By default the profile decides."
+    )
+    tool_calls: Literal["auto", "native", "text", "plain"] = _setting(
+        "auto", "The form of calls: `auto`, `native`, `text` or `plain`."
+    )
+    check_retries: int = _setting(3, "How often a failing check goes back to the model.", ge=0)
+    network: bool = _setting(False, "Lets commands use the network.")
+    writable: tuple[str, ...] = _setting((), "Folders outside the workspace that commands may write to.")
+    pass_env: tuple[str, ...] = _setting((), "Secret variables that commands get all the same.")
+    reveal: tuple[str, ...] = _setting((), "Variables and key files whose values are not masked.")
 
     @field_validator("writable", mode="before")
     @classmethod

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from miniagent.history.events import Added
+from miniagent.history.events import Added, Notice
 from miniagent.history.messages import Call, Message
 from miniagent.session.session import Session
 from miniagent.toolbox.tool import MAX_OUTPUT
@@ -39,8 +39,10 @@ def show_named_files(session: Session, toolbox: Toolbox) -> None:
     room = (session.resources.budget - session.counter.count(session.context.messages)) * SHARE
     calls: list[Call] = []
     results: list[Message] = []
+    left_out: list[str] = []
     for name in named_files(history[-1].content, root, mentions_only=later):
         if len(calls) == MAX_FILES or (root / name).stat().st_size > MAX_OUTPUT:
+            left_out.append(name)
             continue
         arguments = json.dumps({"path": name}, ensure_ascii=False)
         call = Call(id=f"read_{len(history)}_{len(calls)}", name="read_file", arguments=arguments)
@@ -50,6 +52,11 @@ def show_named_files(session: Session, toolbox: Toolbox) -> None:
             room -= tokens
             calls.append(call)
             results.append(read.model_copy(update={"origin": "briefing"}))
+        else:
+            left_out.append(name)
+    marked = named_files(history[-1].content, root, mentions_only=True)
+    if missed := [name for name in left_out if name in marked]:
+        session.record(Notice(text=f"Not sent along, so the model must read it itself: {', '.join(missed)}"))
     if calls:
         asked = Message(role="assistant", calls=tuple(calls), synthetic=True, origin="briefing")
         session.record(*(Added(message=message) for message in (asked, *results)))

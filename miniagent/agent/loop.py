@@ -68,6 +68,8 @@ class Agent:
         """One reply and what follows from it. Returns the job's end, when it has come."""
         for letter in self.inbox.drain():
             self.session.tell(letter.text, origin=letter.origin)
+            if letter.origin == "steer":
+                show_named_files(self.session, self.toolbox)
         try:
             reply = self.asker.ask(self.job.last_turn, self.job.max_turns)
         except GaveUp as stop:
