@@ -16,9 +16,8 @@ from miniagent.text.words import plural
 
 ARRIVAL_CHARS = 2000  # a result up to this long is never condensed
 MOST_CHARS = 8000  # of one output, whatever the budget
-# In characters for each token of the room that the system prompt and the task leave.
-FITS = 1.0  # output up to this long, about a third of the room, is shown whole
-CUT_TO = 0.36  # and longer output is cut to this
+FITS = 0.7  # of the room that the system prompt and the task leave: output within this is shown whole
+CUT_TO = 0.36  # characters for each token of that room, about an eighth of it, for output that is not
 WORTH_IT = 0.7  # a shorter form must be at most this share of the text, since its pointer costs too
 FEWEST_NUMBERED = 20  # lines, for their numbers to be worth cutting
 
@@ -43,17 +42,19 @@ def _condensed_output(context: Context, resources: Resources, entry: Entry, arri
         return text
     text = uncoloured(results.unpacked(text))
     room_tokens = resources.budget - resources.size(context.messages[: task_end(context)])
-    longest = max(arrival_chars, min(MOST_CHARS, int(room_tokens * FITS)))
-    if len(text) <= longest:
+    share = len(text) / MOST_CHARS  # of what may be shown whole
+    if share <= 1:
+        share = max(share, resources.counter.text(text) / max(1, room_tokens * FITS))
+    if share <= 1:
         # Similar rows may be the data that was asked for, so only what is known to be noise goes.
-        short = condense(text, ("routine", "log") if len(text) > longest / 2 else ("routine",))
+        short = condense(text, ("routine", "log") if share > 0.5 else ("routine",))
         if len(short) > WORTH_IT * len(text):
             return text
     else:
         short = condense(text)
     where = archive_original(context, resources, entry)
     limit = max(arrival_chars, min(MOST_CHARS, int(room_tokens * CUT_TO)))
-    if len(text) > longest and len(short) > limit:
+    if share > 1 and len(short) > limit:
         return clip(short, limit, where)
     return f"[condensed; all of it is in {where}]\n{short}"
 
