@@ -39,7 +39,9 @@ def test_the_callers_history_is_left_alone_and_shares_nothing():
     before, request = copy.deepcopy(messages), compactor.fit(messages)
     expected = copy.deepcopy(request)
     request[0]["content"] = "changed"
-    assert messages == before and compactor.fit(messages) == expected and len(expected) < len(messages)
+    assert messages == before
+    assert compactor.fit(messages) == expected
+    assert len(expected) < len(messages)
 
 
 def test_requests_extend_each_other_between_rebuilds_and_share_one_archive(tmp_path):
@@ -62,14 +64,17 @@ def test_one_huge_message_is_condensed_with_a_pointer(role):
     messages = history(1)
     next(message for message in messages if message["role"] == role)["content"] = prose(5000)
     text = "\n".join(message["content"] for message in Compactor(1800).fit(messages))
-    assert cautious(text) <= 1800 and re.search(r"/\S+\.txt", text)
+    assert cautious(text) <= 1800
+    assert re.search(r"/\S+\.txt", text)
 
 
 def test_a_disorderly_history_is_made_sendable():
     asked, call, result = history(1)
     request = Compactor(8000).fit([asked, asked, result, {"role": "system", "content": "Late."}, call])
     messages = list(map(chat.from_wire, request))
-    assert paired(messages) and well_ordered(messages) and "Late." in str(request)
+    assert paired(messages)
+    assert well_ordered(messages)
+    assert "Late." in str(request)
 
 
 def test_the_openai_packages_messages_are_taken():

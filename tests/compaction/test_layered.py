@@ -37,7 +37,8 @@ def test_l1_and_the_source_being_fixed(strategy, faulty):
 @both
 def test_l1_and_the_failure_lines(strategy, faulty):
     request, _ = after(strategy, step("bash", LOG, command="python -m unittest"), 4)
-    assert prose(30, 1) not in request and (FAILURE not in request) == faulty
+    assert prose(30, 1) not in request
+    assert (FAILURE not in request) == faulty
 
 
 @both
@@ -50,10 +51,12 @@ def test_the_summariser_and_the_originals(strategy, faulty):
 def test_an_invented_cause(strategy, faulty):
     lie = "Progress: files were read.\nExact errors: test_many_iso_dates fails because of timezone handling."
     request, _ = after(strategy, step("bash", LOG, command="python -m unittest"), 14, lines=22, summary=lie)
-    assert "files were read" in request and ("timezone" in request) == faulty
+    assert "files were read" in request
+    assert ("timezone" in request) == faulty
 
 
 @both
 def test_an_edit_that_the_summary_leaves_out(strategy, faulty):
     request, prompts = after(strategy, step("edit_file", "Edited dates.py at line 3.", **EDIT), 14, lines=22)
-    assert prompts and ("day, month = pair" not in request) == faulty
+    assert prompts
+    assert ("day, month = pair" not in request) == faulty

@@ -1,6 +1,7 @@
 """A strategy that compacts differently must say so, or replay and studies would take it for the old one."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -10,11 +11,13 @@ from miniagent.compaction.registry import make_policy, strategies
 from miniagent.errors import TooLarge
 from miniagent.history.archive import Archive
 from miniagent.history.fold import Context, fold
+from miniagent.lab.simulate import feed
 from miniagent.tokens.counter import RequestCounter
 from miniagent.tokens.estimate import Estimate
 from miniagent.trace.store import read_trace
 from miniagent.wire.chat import digest, to_wire
-from tests.support import ROOT
+from tests.compaction.notes import filler, note_in
+from tests.support import ROOT, user
 
 GOLDEN = Path(__file__).with_name("revisions.json")
 HISTORIES = ["traces-1/ledger.jsonl", "traces-1/proxy.jsonl", "trace-1.jsonl"]
@@ -49,3 +52,14 @@ def test_a_revision_always_compacts_the_same_way(name):
     golden = json.loads(GOLDEN.read_text())
     assert key in golden, f'add "{key}": "{found}" to {GOLDEN.name}'
     assert golden[key] == found, f"{name} now gives {found}: raise the revision in its STRATEGY"
+
+
+def test_the_strategy_in_the_docs_works():
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/compaction.md").read_text("utf-8"), re.DOTALL)[1]
+    exec(code, names := {})
+    policy = names["STRATEGY"].build(names["Settings"](last_turns=2))
+    history = [user("Go."), *filler(12)]
+    resources = Resources(2000, RequestCounter(Estimate()), Archive(Path("/cut"), write=False))
+    (fed,) = feed(history, [len(history)], policy, resources)
+    assert note_in(fed.context.messages) == "[Earlier turns were cut]"
+    assert fed.context.messages[3:] == history[-4:]

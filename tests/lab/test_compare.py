@@ -49,7 +49,8 @@ def test_the_ruler_the_line_and_the_moment_each_move_the_turn(lab):
     # Before turn 6, usage is 2,510 and the new result adds 500 for Pi and 515 for Codex.
     fires = [rows[name]["fires"] for name in ("pi", "opencode", "codex", "pi-end-of-run")]
     assert fires == [6, 7, 8, None]
-    assert rows["pi-end-of-run"]["crosses"] == 6 and "only after the run" in rows["pi-end-of-run"]["why"]
+    assert rows["pi-end-of-run"]["crosses"] == 6
+    assert "only after the run" in rows["pi-end-of-run"]["why"]
     assert all(row["fires"] is None and "at most" in row["why"] for row in lab.triggers(40_960))
 
 
@@ -78,7 +79,8 @@ def test_estimators_are_compared_with_usage_or_with_nothing(lab, tmp_path):
     row = next(row for row in found["rows"] if row["name"] == "pi")
     assert (found["real"], row["error"]) == (4500, row["tokens"] / 4500 - 1)
     found = Lab(open_log(save(tmp_path, history(), usage=False))).estimators()
-    assert found["real"] is None and all(row["error"] is None for row in found["rows"])
+    assert found["real"] is None
+    assert all(row["error"] is None for row in found["rows"])
 
 
 def test_work_grows_in_step_with_the_turns(tmp_path, monkeypatch):
@@ -101,13 +103,15 @@ def test_work_grows_in_step_with_the_turns(tmp_path, monkeypatch):
 def test_the_command(tmp_path):
     log = save(tmp_path, history())
     shown = cli("compare", log, "--budget", 1500, "--strategy", "truncate,corecoder,codex").stdout
-    assert "no model was given" in shown and "AssertionError: 2 != 3" in shown
+    assert "no model was given" in shown
+    assert "AssertionError: 2 != 3" in shown
     result = json.loads(cli("compare", log, "--turn", 3, "--json").stdout)
     assert result["largest_request"] == {"turn": 11, "tokens": 5500, "source": "server usage"}
     assert {row["turn"] for row in result["strategies"]} == {3}
     assert {row["strategy"] for row in result["strategies"]} >= set(strategies()) - {"none"}
     refused = cli("compare", log, "--turn", 12)
-    assert refused.exit_code == 2 and "turns 1 to 11" in refused.stderr
+    assert refused.exit_code == 2
+    assert "turns 1 to 11" in refused.stderr
     assert cli("compare", save(tmp_path, [user("Hello")])).exit_code == 2
 
 
@@ -116,7 +120,8 @@ def test_a_model_writes_the_summaries_when_one_is_given(tmp_path):
     with FakeServer(summary="FAIL: test_parse (t.T) AssertionError: 2 != 3") as server:
         (row,) = json.loads(cli(*arguments, "--base-url", server.url).stdout)["strategies"]
     assert row["summaries"] == len(server.summaries) > 0
-    assert not row["stand_in"] and "last failure" not in lost(row)
+    assert not row["stand_in"]
+    assert "last failure" not in lost(row)
 
 
 def test_a_what_if_with_the_runs_own_settings_gives_the_runs_own_sizes(tmp_path, smol):
@@ -125,4 +130,5 @@ def test_a_what_if_with_the_runs_own_settings_gives_the_runs_own_sizes(tmp_path,
     cli("run", ROOT / "tasks/parse_date_verbose", *options, "--trace", path)
     trace = open_log(path)
     result = Lab(trace).what_if("truncate", 5000)
-    assert result["compactions"] and result["sizes"] == [turn.request.tokens for turn in turns(trace.events)]
+    assert result["compactions"]
+    assert result["sizes"] == [turn.request.tokens for turn in turns(trace.events)]

@@ -117,4 +117,5 @@ def test_a_detail_is_needed_by_the_five_turns_before_its_use():
 def test_the_scorer_and_the_strategies_share_no_patterns():
     for name in ("judge/patterns", "judge/edits", "judge/needs", "checklist", "recurring"):
         source = (ROOT / f"miniagent/lab/{name}.py").read_text()
-        assert "miniagent.compaction" not in source and "text.failures" not in source
+        assert "miniagent.compaction" not in source
+        assert "text.failures" not in source

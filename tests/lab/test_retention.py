@@ -40,7 +40,8 @@ def report(*strategies, budget=600, **options):
 def test_no_compaction_costs_one_and_shows_nothing():
     row = report("none")["strategies"]["none"]
     assert (row["prefill"], row["sendable"], row["task"], row["edit"]) == (1, 0, 0, 0)
-    assert row["n"]["sendable"] == 6 and row["failure"] is None
+    assert row["n"]["sendable"] == 6
+    assert row["failure"] is None
 
 
 def test_dropping_turns_loses_the_source_and_says_where():
@@ -53,13 +54,15 @@ def test_dropping_turns_loses_the_source_and_says_where():
 
 def test_nothing_is_scored_within_the_budget_or_the_turn_limit():
     for result in (report("truncate", budget=2000), report("truncate", turns=8)):
-        assert result["outgrown"] == 0 and result["strategies"]["truncate"]["sendable"] is None
+        assert result["outgrown"] == 0
+        assert result["strategies"]["truncate"]["sendable"] is None
 
 
 def test_summary_requests_count_and_are_labelled():
     result = report("codex", tuning={"codex_output": 10**6})
     row = result["strategies"]["codex"]
-    assert result["summaries"] == "stand-in" and row["summaries"] > 0
+    assert result["summaries"] == "stand-in"
+    assert row["summaries"] > 0
     assert row["prefill"] > row["prefill_without_summaries"]
     assert WORDS.text(stand_in(WORDS)([], 4096)) == 200
 
@@ -143,7 +146,8 @@ def test_the_command_reads_a_folder_once_and_reports_what_it_skips(folder, smol)
     )
     shown = cli(*arguments, "--misses", "edit")
     assert "turn 13: edit src/dates.py: 1 of 1 missing, seen in turn 2" in shown.stdout
-    assert "SmolLM2" in shown.stdout and "log.json" in shown.stderr
+    assert "SmolLM2" in shown.stdout
+    assert "log.json" in shown.stderr
     assert max(len(line) for line in shown.stdout.splitlines() if "log.json" not in line) <= 80
 
 
@@ -153,7 +157,8 @@ def test_the_command_reads_a_folder_once_and_reports_what_it_skips(folder, smol)
 )
 def test_bad_options(folder, extra, cause, smol):
     result = cli("bench", "retention", folder, *extra)
-    assert result.exit_code == 2 and cause in result.stderr
+    assert result.exit_code == 2
+    assert cause in result.stderr
 
 
 def test_a_named_file_must_be_a_log(folder, smol):

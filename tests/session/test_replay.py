@@ -37,7 +37,8 @@ def checked(path, *options):
 def test_every_check_passes_and_show_gives_the_exact_request(recorded):
     run, server = recorded
     code, report = checked(run.path)
-    assert server.summaries and code == 0
+    assert server.summaries
+    assert code == 0
     assert report["totals"] == {check: {"match": 7} for check in ("request", "decisions", "count")}
     for number, body in enumerate(server.requests, 1):
         assert json.loads(cli("show", run.path, "--turn", number).stdout) == body
@@ -60,9 +61,9 @@ def test_a_change_is_caught_even_with_fresh_checksums(recorded, tmp_path, kind, 
     )
     code, report = checked(tmp_path / "t")
     turn = turn or 1 + sum(event.type == "request" for event in events[:at])
-    assert (
-        code == 1 and report["mismatched_turns"][0] == turn and report["turns"][turn - 1][check] == "mismatch"
-    )
+    assert code == 1
+    assert report["mismatched_turns"][0] == turn
+    assert report["turns"][turn - 1][check] == "mismatch"
 
 
 @pytest.mark.parametrize(("start", "finding"), [(None, "unverifiable"), (0, "mismatch"), (3, "mismatch")])
@@ -90,7 +91,8 @@ def test_a_change_that_no_request_shows_fails_its_checksum(recorded):
 def test_a_missing_tokenizer_is_unverifiable_and_never_a_match(recorded, monkeypatch):
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *arguments: None)
     code, report = checked(recorded[0].path)
-    assert code == 0 and report["totals"]["count"] == report["totals"]["decisions"] == {"unverifiable": 7}
+    assert code == 0
+    assert report["totals"]["count"] == report["totals"]["decisions"] == {"unverifiable": 7}
 
 
 def test_an_estimate_is_unverifiable(project):
@@ -131,4 +133,5 @@ def test_the_examples_replay(smol, path):
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "t").write_text('{"type": "trace", "format": 99}\n')
     result = cli("replay", tmp_path / "t")
-    assert result.exit_code == 2 and "upgrade miniagent" in result.stderr
+    assert result.exit_code == 2
+    assert "upgrade miniagent" in result.stderr

@@ -56,6 +56,10 @@ def plan_rebuild(
 
     if kept_tokens() > room_tokens * HEAVY:
         kept.entries = _lightened(kept, resources, task)
+    thinking_tokens = sum(resources.counter.text(message.reasoning) for message in kept.messages)
+    if kept_tokens() > room_tokens - least_note_tokens and thinking_tokens > room_tokens * HEAVY:
+        # Even signed reasoning gives way when it would crowd out the result that it asked for.
+        kept.entries = without_reasoning(kept.entries, resources, spare_newest=False)
     if kept_tokens() > room_tokens - least_note_tokens:
         kept.entries = _cut_down(kept, resources, task, room_tokens, least_note_tokens)
     shortened = context.draft()

@@ -17,6 +17,7 @@ from miniagent.history.messages import Entry
 from miniagent.text.failures import failure_lines
 from miniagent.text.shorten import clip
 from miniagent.text.words import plural
+from miniagent.tokens.estimate import PER_MESSAGE
 
 PROMPT = """Summarise the conversation above under these five headings, in a line or two each.
 Use only what it shows, copy names and errors exactly, and do not guess at causes.
@@ -82,12 +83,14 @@ def layers(settings: Settings, rebuilder: Rebuilder) -> list[Layer]:
                 return False
             if past(1)(context, resources) and turns == 1:
                 return True
-            stop = recent(context, turns) or 0
-            old = sum(
-                resources.counter.message(entry.message) + 8
-                for entry in context.entries[task_end(context) : stop]
-            )
-            return old > (NOTE + GAIN) * room(context, resources)
+            stop, room_tokens = recent(context, turns) or 0, room(context, resources)
+            old = context.messages[task_end(context) : stop]
+            old_tokens = sum(resources.counter.message(message) + PER_MESSAGE for message in old)
+            # The next note will be as large as the last one, which the user's words may have stretched.
+            notes = (resources.counter.message(message) for message in old if message.origin == "note")
+            freed = old_tokens - max([NOTE * room_tokens, *notes])
+            undone_by_l3 = turns > 1 and resources.size(context.messages) - freed > settings.l3 * resources.budget
+            return freed > GAIN * room_tokens and not undone_by_l3
 
         return due
 

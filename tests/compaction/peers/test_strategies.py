@@ -55,7 +55,8 @@ def test_pi_never_compacts_a_small_window_until_it_is_scaled():
     history = [SYSTEM, TASK, *work(20)]
     assert run("pi", history) == (history, [])
     messages, asked = run("pi", history, scale="auto")
-    assert len(asked) == 1 and messages[2:] == history[-4:]
+    assert len(asked) == 1
+    assert messages[2:] == history[-4:]
     assert "Files only read:\nf0.py\nf1.py\nf10.py" in messages[1].content
 
 
@@ -64,14 +65,16 @@ def test_pi_at_the_end_of_a_run_waits_for_the_next_prompt():
     settings = {"scale": "auto", "pi_moment": "end-of-run"}
     assert run("pi", history, **settings)[0] == history
     messages, _ = run("pi", [*history, says("Done."), user("Now the docs.")], **settings)
-    assert TASK not in messages and messages[-1] == user("Now the docs.")
+    assert TASK not in messages
+    assert messages[-1] == user("Now the docs.")
 
 
 @pytest.mark.parametrize("strategy", ["pi", "opencode", "codex"])
 def test_a_failed_summary_changes_nothing(strategy):
     history = [TASK, *work(20, 300)]
     messages, asked = run(strategy, history, reply=None, usage=8000, scale="auto")
-    assert asked and messages == history
+    assert asked
+    assert messages == history
 
 
 def test_opencode_does_not_count_new_results_and_codex_does():
@@ -84,7 +87,9 @@ def test_opencode_does_not_count_new_results_and_codex_does():
 def test_opencode_keeps_a_tail_and_resumes():
     history = [TASK, *work(10)]
     messages, _ = run("opencode", history, usage=5000)
-    assert shared.is_summary(messages[1]) and messages[2:-1] == history[-6:] and messages[-1].synthetic
+    assert shared.is_summary(messages[1])
+    assert messages[2:-1] == history[-6:]
+    assert messages[-1].synthetic
 
 
 def test_prune_spares_a_single_prompt_and_the_last_two():
@@ -111,7 +116,9 @@ def test_codex_keeps_the_newest_user_messages_then_the_handoff_then_the_incoming
     messages, (prompt,) = run("codex", history, codex_keep=12, window=4000)
     texts = ["Be brief.", "xxxx…98 tokens truncated…xxxx", "y" * 40, shared.SUMMARY + "handoff", "new"]
     assert [message.content for message in messages] == texts
-    assert paired(prompt) and prompt[0] == SYSTEM and RequestCounter(Estimate()).count(prompt) <= 4000
+    assert paired(prompt)
+    assert prompt[0] == SYSTEM
+    assert RequestCounter(Estimate()).count(prompt) <= 4000
 
 
 def test_clear_options():
@@ -133,9 +140,8 @@ def test_fixed_amounts_above_the_window_are_reported_until_scaled(name):
     resources = Resources(2400, RequestCounter(Estimate()), Archive(write=False))
     assert "scale=auto" in make_policy(name).warnings(resources)[0]
     scaled = make_policy(name, {"scale": "auto"})
-    assert not scaled.warnings(resources) and all(
-        0 < line < 2400 for line in scaled.lines(resources).values()
-    )
+    assert not scaled.warnings(resources)
+    assert all(0 < line < 2400 for line in scaled.lines(resources).values())
 
 
 @pytest.mark.parametrize("name", ["corecoder", "pi", "opencode", "codex", "snip", "micro", "clear"])
@@ -152,7 +158,8 @@ def test_turn_by_turn_calls_stay_paired_and_recorded_settings_repeat_the_decisio
         assert compactions == compact(context, again, resources, force=force)
         for compaction in compactions:
             context.apply(compaction)
-        assert paired(context.messages) and context.messages[0] == SYSTEM
+        assert paired(context.messages)
+        assert context.messages[0] == SYSTEM
 
 
 @pytest.mark.parametrize("data", [b"Keep\nall.", b"\xef\xbb\xbfKeep\r\nall.\r\n\r\n"])
