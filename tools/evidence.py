@@ -45,8 +45,8 @@ def print_needed(rows):
             print(f"| `{name}` | {shares} |")
 
 
-def plot(reports):
-    right = int(max(row["prefill"] for rows in reports.values() for row in rows.values())) + 2
+def plot(rows):
+    right = int(max(row["prefill"] for row in rows.values())) + 2
 
     def x(prefill):
         return round(70 + 540 * prefill / right)
@@ -65,12 +65,10 @@ def plot(reports):
     parts.append(
         text(-165, 22, "evidence kept (mean of six columns)", 'text-anchor="middle" transform="rotate(-90)"')
     )
-    for (budget, rows), colour, top in zip(reports.items(), ("#1f62b0", "#b4530a"), (262, 282), strict=True):
-        parts.append(text(510, top, f"● budget {budget:,}", f'fill="{colour}"'))
-        for name, row in rows.items():
-            left, high = x(row["prefill"]), y(fmean(row[column] for column in EVIDENCE))
-            parts.append(f'<circle cx="{left}" cy="{high}" r="5" fill="{colour}"/>')
-            parts.append(text(left + 9, high + 4, name, f'fill="{colour}"'))
+    for name, row in rows.items():
+        left, high = x(row["prefill"]), y(fmean(row[column] for column in EVIDENCE))
+        parts.append(f'<circle cx="{left}" cy="{high}" r="5" fill="#1f62b0"/>')
+        parts.append(text(left + 9, high + 4, name, 'fill="#1f62b0"'))
     opening = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 360" '
     opening += 'font-family="sans-serif" font-size="12">'
     (ROOT / "docs/images/evidence.svg").write_text("\n".join([opening, *parts, "</svg>\n"]), "utf-8")
@@ -79,4 +77,4 @@ def plot(reports):
 if __name__ == "__main__":
     corpus = sys.argv[1] if sys.argv[1:] else SHARED / "corpus/sessions"
     found = {run: measure(corpus, *run) for run in RUNS}
-    plot({budget: rows for (budget, _, baselines), rows in found.items() if baselines})
+    plot(found[RUNS[0]])

@@ -31,7 +31,7 @@ def outcome_of(trace: str, events: Sequence[Event], *, continues: bool) -> Outco
     setup = next((event for event in events if isinstance(event, Setup)), Setup())
     given = takewhile(lambda event: not isinstance(event, Notice | Request), events)
     history = [event.message for event in given if isinstance(event, Added)] if continues else []
-    context, cache = Context(), Cache(FlatCounter(Estimate()))
+    context, cache = Context(), Cache(FlatCounter(Estimate()), trimmable=setup.profile.trimmable_cache)
     cache.send(history)  # a server that had run phase A would still hold it
     cache.read, retention, first = 0, None, None
     for event in events:

@@ -218,6 +218,53 @@ def test_what_is_not_a_files_text_is_not_shown_as_such(first):
     assert "--- cart.py" not in buried(first, turns=9)
 
 
+def test_overlapping_ranges_are_not_taken_for_one_stretch():
+    first = step("bash", "a = 1\nb = 2\nb = 2\nc = 3", command="sed -n 1,2p cart.py; sed -n 2,3p cart.py")
+    assert section(buried(first, turns=9), "File text").startswith("--- output of reading cart.py")
+
+
+def test_text_goes_when_a_later_result_shows_that_the_file_has_moved():
+    def listing(numbers, shift=0):
+        return "\n".join(f"{n + shift:6}→price_{n} = compute_the_price({n})" for n in numbers)
+
+    change = {
+        "file_path": "a.py",
+        "old_string": "= compute_the_price(30)",
+        "new_string": "= compute_the_price(30) ",
+    }
+    snippet = listing(range(26, 30), shift=2)
+    first = [
+        *step("Read", listing(range(1, 31)), file_path="a.py"),
+        *step("Edit", f"Updated:\n{snippet}", **change),
+    ]
+    source = section(buried(first), "File text")
+    assert "\n@@ 28\nprice_26 = " in source
+    assert "price_3 = " not in source
+
+
+def test_different_scripts_are_no_repeats():
+    scripts = (f"cat > a.py <<E\nprint({n})\nE\npython3 a.py > /dev/null" for n in range(2))
+    assert "times in all" not in buried([m for script in scripts for m in step("bash", "", command=script)])
+
+
+def test_a_file_that_was_moved_is_listed_as_gone():
+    changed = section(
+        buried([*fix_cart(), *step("bash", "", command="git mv cart.py basket.py")]), "Files that"
+    )
+    assert changed == "basket.py\nDeleted or moved: cart.py"
+
+
+def test_an_empty_suite_does_not_hide_the_tests_that_ran():
+    output = f"test result: ok. 2 passed\n{prose(15)}\ntest result: ok. 0 passed\n[exit code 0]"
+    first = [
+        *step("bash", "[package]", command="test -f a && cat a"),
+        *step("bash", output, command="cargo test"),
+    ]
+    results = section(buried(first), "Last results")
+    assert results.startswith("$ cargo test")
+    assert "2 passed" in results
+
+
 def test_an_edit_that_git_took_back_is_not_listed_as_standing():
     note = buried(read_cart() + fix_cart() + step("bash", "", command="git checkout -- cart.py"))
     assert section(note, "Files that calls have changed").startswith("Since put back")

@@ -22,7 +22,20 @@ RESULTS = "Last results"
 TO_DO = "The agent's to-do list"
 WISH = "The user asked this note to keep"
 CHECKPOINT = "Summary written by the model, which may be wrong"
-SHOWN_ORDER = (INSTRUCTIONS, SOURCE, DETAILS, LOG, NET_CHANGE, WRITTEN, RESULTS, TO_DO, WISH, CHECKPOINT)
+NEXT = "The next message"
+SHOWN_ORDER = (
+    INSTRUCTIONS,
+    SOURCE,
+    DETAILS,
+    LOG,
+    NET_CHANGE,
+    WRITTEN,
+    RESULTS,
+    TO_DO,
+    WISH,
+    CHECKPOINT,
+    NEXT,
+)
 
 HELD_FOR_SOURCE = 0.4  # of the log's room, at most, for file text that is in use
 
@@ -89,6 +102,7 @@ def _text(text: str, tokens: float) -> list[Row]:
 # In the order in which they are given room.
 SECTIONS = (
     Section(LOG, lambda draft, tokens: user_rows.remark_rows(draft.facts, tokens), 0.6, on_top=True),
+    Section(NEXT, lambda draft, tokens: _text(user_rows.not_new(draft.facts), tokens), 0, least_tokens=30),
     Section(WISH, lambda draft, tokens: _text(draft.facts.wish, tokens), 0.3, on_top=True),
     Section(RESULTS, _results, 0.15, least_tokens=200),
     Section(NET_CHANGE, lambda draft, tokens: status.net_change_rows(draft.facts, tokens), 0.1, 100),
@@ -130,5 +144,6 @@ def write_sections(facts: Facts, usual_tokens: float, most_tokens: float) -> str
 def _heading(title: str, facts: Facts) -> str:
     if title not in (INSTRUCTIONS, SOURCE):
         return f"## {title}"
-    when = "as on disk now" if facts.from_disk else "as last seen, at the steps given"
-    return f"## {title}, {when} (@@ N: from line N)"
+    if facts.from_disk:
+        return f"## {title}, as on disk now (@@ N: from line N)"
+    return f"## {title}, as last seen, at the steps given (@@ N: from about line N)"

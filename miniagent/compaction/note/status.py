@@ -107,6 +107,8 @@ def written_rows(facts: Facts, tokens: float) -> list[Row]:
     for path, written in islice(reversed(facts.record.tracker.written.items()), MOST_FILES):
         if written.put_back_by:
             label = f"Since put back, or perhaps so, by {shorten(written.put_back_by, 40)}: "
+        elif written.removed:
+            label = "Deleted or moved: "
         else:
             label = "" if written.certain else "Perhaps, by a script or formatter: "
         groups.setdefault(label, []).append(path)

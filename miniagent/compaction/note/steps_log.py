@@ -25,11 +25,11 @@ class StepsLog:
         self.words: dict[Step, str] = {}
         self.calls: dict[Deed, Step] = {}
         self.outputs: dict[Deed, str] = {}
-        self.repeats = Counter(_identity(deed) for step in self.steps for deed in step.deeds)
+        self.repeats = Counter(deed.identity for step in self.steps for deed in step.deeds)
         self.spent = float(PREFACE_TOKENS)
         self._steps_with_words = self._steps_with_calls = 0  # counted from the newest
         self._said: set[str] = set()
-        self._done: set[tuple[str, ...]] = set()
+        self._done: set[int] = set()
 
     def rows(self, tokens: float) -> list[Row]:
         self._take_words(tokens * WORDS)
@@ -64,7 +64,7 @@ class StepsLog:
 
     def _take_calls(self, limit: float) -> None:
         for step in self.steps[self._steps_with_calls :]:
-            deeds = {_identity(deed): deed for deed in step.deeds if _identity(deed) not in self._done}
+            deeds = {deed.identity: deed for deed in step.deeds if deed.identity not in self._done}
             if self._steps_with_calls >= LOOKS_STEPS:
                 deeds = {identity: deed for identity, deed in deeds.items() if not deed.only_looks}
             cost = sum(rough_tokens(deed.line) + NUMBER_TOKENS for deed in deeds.values())
@@ -93,7 +93,9 @@ class StepsLog:
             return ""
         lines = [f"> {line}" for line in deed.output]
         if deed.lines_in_all and lines:
-            lines.append(f"(part of the output at history line {self.facts.line_of[deed.at]})")
+            lines.append(
+                f"({len(lines)} of {deed.lines_in_all} lines; history line {self.facts.line_of[deed.at]})"
+            )
         return "\n".join(lines)
 
     def _was_put_back(self, path: str) -> bool:
@@ -109,7 +111,7 @@ class StepsLog:
         for deed in step.deeds:
             if deed not in self.calls:
                 continue
-            line, times = deed.line, self.repeats[_identity(deed)]
+            line, times = deed.line, self.repeats[deed.identity]
             if times > 1 and not deed.only_looks:
                 line += f" ({times} times in all)"
             if deed.result and _mended(deed):
@@ -131,10 +133,6 @@ class StepsLog:
         if any(deed not in self.outputs and self._output(deed) for deed in self.calls):
             parts.append("some outputs")
         return f"(Left out: {', '.join(parts)}.)" if parts else ""
-
-
-def _identity(deed: Deed) -> tuple[str, ...]:
-    return deed.line, *deed.output
 
 
 def _mended(deed: Deed) -> bool:

@@ -40,21 +40,31 @@ def _row(remark: Remark, text: str) -> Row:
     return Row((remark.at,), _LABELS[remark.kind] + text)
 
 
-def _repeated_request(facts: Facts) -> list[Row]:
-    """The current request follows the note. Its place in the log shows which steps were taken for it."""
+def _request_that_follows(facts: Facts) -> tuple[Remark, int] | None:
+    """The user's latest message and the first step after it, when the note stands for steps taken since."""
     record = facts.record
     spoken = (
         remark for remark in reversed(record.user.remarks.values()) if remark.kind in ("request", "steer")
     )
     current = next(spoken, None)
     if current is None or current.at not in facts.kept:
+        return None
+    since = [step for step in record.steps if step.at > current.at]
+    return (current, since[0].number) if since and since[0].at not in facts.kept else None
+
+
+def _repeated_request(facts: Facts) -> list[Row]:
+    found = _request_that_follows(facts)
+    if found is None:
         return []
-    if not any(step.at > current.at and step.at not in facts.kept for step in record.steps):
-        return []
-    start = shorten(" ".join(current.text[:200].split()), 60)
-    return [
-        Row((current.at,), f"User: {start} (It is repeated after this note. The steps below are for it.)")
-    ]
+    start = shorten(" ".join(found[0].text[:200].split()), 60)
+    return [Row((found[0].at,), f"User: {start} (repeated after this note)")]
+
+
+def not_new(facts: Facts) -> str:
+    """Or the model might take the repeated request for a new one, and start again."""
+    found = _request_that_follows(facts)
+    return f"It is not new. It is the user's latest, from before step {found[1]}." if found else ""
 
 
 def pinned_reply_rows(facts: Facts, tokens: float) -> list[Row]:

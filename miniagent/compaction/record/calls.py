@@ -48,6 +48,7 @@ class Touch:
     path: str
     how: str
     restores: bool = False  # it puts back an earlier state, as `git checkout` does
+    removes: bool = False
     certain: bool = True  # false: the file may well be as it was
 
 
@@ -122,7 +123,7 @@ def of_patch(patch: str) -> Iterator[Action]:
     _, *parts = re.split(r"^\*\*\* (Add|Update|Delete) File: (.+)$", patch, flags=re.MULTILINE)
     for verb, path, body in zip(parts[::3], map(str.strip, parts[1::3]), parts[2::3], strict=True):
         if verb == "Delete":
-            yield Touch(path, "deleted")
+            yield Touch(path, "deleted", removes=True)
             continue
         for hunk in re.split(r"^@@.*$", body.partition("\n*** End Patch")[0], flags=re.MULTILINE):
             lines = [line or " " for line in hunk.strip("\n").split("\n")]

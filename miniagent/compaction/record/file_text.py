@@ -48,15 +48,18 @@ class KnownFile:
             self.regions, self.outdated, self.whole = [Region(1, lines)], [], True
             return
         text = _joined(lines)
-        # Line numbers drift with changes that the history does not show, so the text itself goes first.
         for region in self.regions if len(text) > 40 else ():
             known_text = f"\n{_joined(region.lines)}\n"
-            if (found := known_text.find(f"\n{text}\n")) >= 0 and known_text.count(f"\n{text}\n") == 1:
-                first = known_text.count("\n", 0, found)
-                region.lines[first : first + len(lines)] = lines
-                if start is not None:
-                    region.start = max(1, start - first)
-                return
+            if known_text.count(f"\n{text}\n") != 1:
+                continue
+            first = known_text.count("\n", 0, known_text.find(f"\n{text}\n"))
+            if start and region.start and region.start + first != start:
+                self.forget()  # the text has moved, so the file was changed unseen
+                break
+            region.lines[first : first + len(lines)] = lines
+            if start is not None:
+                region.start = max(1, start - first)
+            return
         if start is not None and self._contradicts(start, lines):
             self.forget()
         self.regions = [r for r in self.regions if r.start is not None or _joined(r.lines) not in text]

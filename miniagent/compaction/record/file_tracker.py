@@ -35,6 +35,7 @@ class Written:
     last: int
     was_known: bool  # it had been read, or was changed in part, so it is no new file
     certain: bool = False  # false: only scripts and formatters, which may have left it alone
+    removed: bool = False
     put_back_by: str = ""  # what may have taken the changes back since
 
 
@@ -55,6 +56,7 @@ class FileTracker:
         for mixed in self.files.recent.values():
             if file.path in mixed.mixes and isinstance(action, Edit):
                 mixed.edit(action.old, action.new, stamp, everywhere=action.everywhere)
+                mixed.edits_at.add(now.at)
             elif file.path in mixed.mixes:
                 mixed.forget()
         if isinstance(action, Edit):
@@ -73,6 +75,7 @@ class FileTracker:
             was_known = file.opened or isinstance(action, Edit | Insert)
             written = earlier or Written(now.at, now.at, was_known)
             written.last = now.at
+            written.removed = isinstance(action, Touch) and action.removes
             written.certain = written.certain or not isinstance(action, Touch) or action.certain
             written.put_back_by = action.how if isinstance(action, Touch) and restores else ""
             self.written[file.path] = written
@@ -123,17 +126,23 @@ class FileTracker:
                 file = self._opened(read.path, now)
                 file.outdated = [*file.outdated[-MOST_REGIONS:], Region(None, now.lines(lines))]
             return
-        if len(paths) > 1 or (mixed and not listing):
+        # With no numbers, output that joins several stretches must not pass for one stretch of a file.
+        joined = mixed or len(looks) > 1 or reads[0].start is None or _CUT.search(text) is not None
+        if len(paths) > 1 or (joined and not listing):
             self._read_several(reads, [line for _, line in listing] or lines, now)
             return
         file = self._opened(paths[0], now)
-        cut = mixed or len(looks) > 1 or _CUT.search(text) is not None
-        if reads[0].whole and not (cut or paged) and (not listing or listing[0][0] == 1):
+        if reads[0].whole and not (joined or paged) and (not listing or listing[0][0] == 1):
             file.see(1, now.lines([line for _, line in listing] or lines), whole=True)
         elif listing:
             self._place([(file.path, number, line) for number, line in listing], now)
         else:
-            file.see(None if cut else reads[0].start, now.lines(lines))
+            file.see(reads[0].start, now.lines(lines))
+
+    def take_snippet(self, path: str, text: str, now: Moment) -> None:
+        """Some edit tools print numbered lines around the change, which may show that text has moved."""
+        listing = results.listing(text.split("\n"), [Read(path)])
+        self._place([(path, number, line) for number, line in listing], now)
 
     def _opened(self, path: str, now: Moment) -> KnownFile:
         file = self.files.get(path)

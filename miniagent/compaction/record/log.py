@@ -32,6 +32,7 @@ class Deed:
     """A call and its result."""
 
     at: int  # the result's index in the history
+    identity: int  # the same for a repeat of the same call with the same result
     line: str
     output: list[str] = field(default_factory=list)
     lines_in_all: int = 0  # of the result, when `output` is only part of it
@@ -127,6 +128,11 @@ def changed_lines(edits: Sequence[Edit]) -> list[str]:
     if len(changed) > len(shown):
         shown.append(f"({plural(len(changed) - len(shown), 'more changed line')})")
     return shown
+
+
+def first_lines(lines: Sequence[str]) -> list[str]:
+    """Of a long search or listing, where no line matters more than another."""
+    return [shorten(line.rstrip(), LINE_WIDTH) for line in lines[:20] if line.strip()][:2]
 
 
 def excerpt(lines: Sequence[str], failures: Iterable[int]) -> list[str]:

@@ -136,6 +136,8 @@ class Record:
                 self._cue(at, f"{action.old[:1000]}\n{action.new[:1000]}")
             elif isinstance(action, Search):
                 self._cue(at, action.pattern)
+        if changes and outcome.command is None and message.result is None:
+            self.tracker.take_snippet(changes[0].path, outcome.text, called)
         for run in outcome.runs:
             self.tracker.run_script(run.command, called)
         if not outcome.looks or looks_first or outcome.unknown:
@@ -163,7 +165,8 @@ class Record:
             line = log.tool_line(call, outcome.actions)
         else:
             line = f"$ {log.command_line(outcome.command)}"
-        deed = Deed(at, f"{line} [{outcome.status}]" if outcome.status else line)
+        identity = hash((call.name, outcome.command or call.arguments, outcome.status, outcome.text))
+        deed = Deed(at, identity, f"{line} [{outcome.status}]" if outcome.status else line)
         deed.only_looks = outcome.only_looks
         by_tool = not line.startswith("$") and any(isinstance(action, CHANGES) for action in outcome.actions)
         if by_tool and outcome.done:
@@ -181,7 +184,8 @@ class Record:
         if len(outcome.text) <= log.SHORT_RESULT:
             deed.output = [text.rstrip() for text in lines if text.strip()]
         else:
-            deed.output, deed.lines_in_all = log.excerpt(lines, failures), len(lines)
+            deed.output = log.first_lines(lines) if deed.only_looks else log.excerpt(lines, failures)
+            deed.lines_in_all = len(lines)
         return deed
 
     def _command_result(self, at: int, line: str, outcome: Outcome, lines: Sequence[str]) -> CommandResult:

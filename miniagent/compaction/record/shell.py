@@ -65,7 +65,7 @@ def changes_by_script(script: str, how: str) -> list[Touch]:
 def without_written_text(command: str) -> str:
     """A command less the here-documents that it writes to files, whose text a note shows apart."""
     script, bodies = _without_heredocs(command)
-    return script if bodies and re.search(r"\b(?:cat|tee)\b.*<<", script) else command
+    return script if bodies and re.search(r"\bcat\b.*(?:>.*<<|<<.*>)|\btee\b.*<<", script) else command
 
 
 def _without_heredocs(command: str) -> tuple[str, list[str]]:
@@ -124,8 +124,12 @@ def _of_pipeline(pipeline: list[list[str]], heredoc: str | None) -> Iterator[Act
         yield from (_substitution(path, words) or Touch(path, line) for path in files)
         if not files:
             yield Touch("", line)
-    elif program in ("rm", "mv", "cp"):
-        yield from (Touch(path, line) for path in (files[-1:] if program == "cp" else files))
+    elif program == "rm" or words[:2] == ["git", "rm"]:
+        yield from (Touch(path, line, removes="--cached" not in words) for path in files)
+    elif program == "mv" or words[:2] == ["git", "mv"]:
+        yield from (Touch(path, line, removes=path != words[-1]) for path in files)
+    elif program == "cp":
+        yield from (Touch(path, line) for path in files if path == words[-1])
     elif program in _SEARCHERS or words[:2] in (["git", "grep"], ["git", "diff"], ["git", "show"]):
         terms = " ".join(word for word in words[1:] if word[:1] != "-" and word not in files)
         yield Search(terms, files[-1] if len(files) == 1 and program != "git" else "")

@@ -89,7 +89,9 @@ def layers(settings: Settings, rebuilder: Rebuilder) -> list[Layer]:
             # The next note will be as large as the last one, which the user's words may have stretched.
             notes = (resources.counter.message(message) for message in old if message.origin == "note")
             freed = old_tokens - max([NOTE * room_tokens, *notes])
-            undone_by_l3 = turns > 1 and resources.size(context.messages) - freed > settings.l3 * resources.budget
+            undone_by_l3 = (
+                turns > 1 and resources.size(context.messages) - freed > settings.l3 * resources.budget
+            )
             return freed > GAIN * room_tokens and not undone_by_l3
 
         return due
