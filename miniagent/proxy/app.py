@@ -25,6 +25,7 @@ from miniagent.wire.protocol import BadRequest, WireFormat
 from miniagent.workspace.key_files import mask_salt
 
 MAX_BYTES = 32 * 2**20
+MAX_QUICK_BYTES = 2**19  # read in a few milliseconds, which is not worth the hand-over to a thread
 COUNT_ROUTE = f"{anthropic.ROUTE}/count_tokens"
 _ROUTES: dict[str, WireFormat] = {wire.ROUTE: wire for wire in FORMATS.values()} | {COUNT_ROUTE: anthropic}
 
@@ -76,7 +77,8 @@ class Proxy:
         target = Target(request.method, self._url(request.scope), relay.passed(request.headers.raw))
         if wire is None:
             return await forwarder.pass_through(target, data, send)
-        incoming = await forwarder.in_thread(partial(read_request, data, wire, key, self._secrets_for(key)))
+        read = partial(read_request, data, wire, key, self._secrets_for(key))
+        incoming = read() if len(data) <= MAX_QUICK_BYTES else await forwarder.in_thread(read)
         if _route(request.scope) == COUNT_ROUTE:
             return await forwarder.count_tokens(target, incoming, send)
         if incoming.parsed.stored_history:
