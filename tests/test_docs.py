@@ -61,7 +61,9 @@ def test_options_exist(page):
 
 
 @pytest.mark.parametrize(
-    "words", sorted({tuple(words) for page in PAGES for words in commands(page) if runs_here(words)}), ids=" ".join
+    "words",
+    sorted({tuple(words) for page in PAGES for words in commands(page) if runs_here(words)}),
+    ids=" ".join,
 )
 def test_an_example_that_needs_no_server_runs(project, smol, monkeypatch, words):
     monkeypatch.setattr("webbrowser.open", lambda url: True)

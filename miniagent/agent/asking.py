@@ -1,6 +1,7 @@
 """Getting one usable reply: compact, request, mend what comes, and ask again while that can help."""
 
 import threading
+from collections.abc import Callable
 
 from miniagent.agent.fault import Fault
 from miniagent.agent.reply_faults import reply_fault
@@ -11,7 +12,7 @@ from miniagent.history.events import End, Notice, Reply
 from miniagent.history.messages import Message, Origin
 from miniagent.model import Model
 from miniagent.model.repair import repair
-from miniagent.model.written_calls import calls_in_text
+from miniagent.model.written_calls import Trouble, calls_in_text
 from miniagent.session.session import Session
 from miniagent.text.words import plural
 from miniagent.tokens.budget import ANSWER_TOKENS, reply_room
@@ -35,7 +36,16 @@ def pause(seconds: float, cancel: threading.Event) -> None:
 
 
 class Asker:
-    def __init__(self, session: Session, model: Model, on_text: OnText, cancel: threading.Event) -> None:
+    def __init__(
+        self,
+        session: Session,
+        model: Model,
+        on_text: OnText,
+        cancel: threading.Event,
+        mask: Callable[[str], str] = str,
+    ) -> None:
+        """`mask` takes the secrets out of a server's error."""
+        self.mask = mask
         self.session, self.model, self.on_text, self.cancel = session, model, on_text, cancel
         self._answered = False
         self._cuts = CutWatch(session)
@@ -86,27 +96,28 @@ class Asker:
         body = session.request(request_options(session.setup, room, first=not self._answered))
         reply = self.model.complete(body, self.on_text, self.cancel)
         if reply.failure:
+            reply = reply.model_copy(update={"error": self.mask(reply.error)})
             session.record(reply.model_copy(update={"kept": False}))
             return reply, server_fault(reply, session, tokens, tries)
         self._answered = True
-        reply, broken = self._repaired(reply)
+        reply, trouble = self._repaired(reply)
         reading = self._cuts.read(reply.usage, tokens)
-        fault = reading.fault or reply_fault(reply, broken, session, tokens, tries)
+        fault = reading.fault or reply_fault(reply, trouble, session, tokens, tries)
         kept = fault is None or fault.keep
         session.record(reply.model_copy(update={"kept": kept, "partial_usage": reading.partial}))
         if reply.usage and not (reading.fault or reading.partial):
             session.check_count(tokens, reply.usage)
         return reply, fault
 
-    def _repaired(self, reply: Reply) -> tuple[Reply, bool]:
+    def _repaired(self, reply: Reply) -> tuple[Reply, Trouble | None]:
         assert reply.message
-        fences_quote = self.session.setup.profile.calls != "plain"
-        message, broken = repair(self._refiled(reply), SCHEMAS, self.session.turn, fences_quote=fences_quote)
+        plain = self.session.setup.profile.calls == "plain"
+        message, trouble = repair(self._refiled(reply, plain), SCHEMAS, self.session.turn, plain=plain)
         message = message.model_copy(update={"calls": tuple(map(normalise, message.calls))})
         received = reply.received or (reply.message if message != reply.message else None)
-        return reply.model_copy(update={"message": message, "received": received}), broken
+        return reply.model_copy(update={"message": message, "received": received}), trouble
 
-    def _refiled(self, reply: Reply) -> Message:
+    def _refiled(self, reply: Reply, plain: bool) -> Message:
         """A reply that is all reasoning may be an answer or a call that was filed in the wrong place."""
         message = reply.message
         assert message
@@ -118,8 +129,8 @@ class Asker:
         if text.rfind("<think>") > text.rfind("</think>"):
             return message.model_copy(update={"content": message.reasoning, "reasoning": ""})
         # Some models end on a call without closing their thinking.
-        written = calls_in_text(message.reasoning.strip(), SCHEMAS)
-        if written.calls and message.reasoning.rstrip().endswith(">"):
+        written = calls_in_text(message.reasoning.strip(), SCHEMAS, plain=plain)
+        if written.calls and not written.rest.replace("</think>", "").strip():
             return message.model_copy(update={"reasoning": written.prose, "calls": tuple(written.calls)})
         return message
 
@@ -141,6 +152,10 @@ class Asker:
         if fault.keep:  # or a resumed run would take half an answer for the end
             self.session.tell(f"[miniagent] {fault.nudge}", origin="nudge")
         reason = fault.cause if fault.final else f"{fault.cause} ({plural(tries, 'attempt')})"
+        if fault.retry_after:
+            reason += (
+                f". The server asks for a wait of {fault.retry_after:.0f} s, and `miniagent resume` goes on"
+            )
         raise GaveUp(
             End(status="error" if fault.server else "unfinished", reason=reason, outgrown=fault.outgrown)
         )

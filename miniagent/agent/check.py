@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from miniagent.agent.repetition import without_noise
 from miniagent.errors import MiniagentError
 from miniagent.task.check import accept
 from miniagent.task.spec import Task
@@ -72,7 +73,7 @@ class Checker:
 
     def _how_it_fails(self, output: str) -> str:
         """A small model does not notice by itself that an edit helped, or took back one that had."""
-        now = {line.strip() for line in output.split("\n") if is_failure(line)}
+        now = {without_noise(line).strip() for line in output.split("\n") if is_failure(line)}
         earlier, self._failures = self._failures, [*self._failures, now]
         if not earlier or not now:
             return "fails"

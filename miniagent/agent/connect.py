@@ -22,6 +22,7 @@ from miniagent.tokens.load import load_ruler
 from miniagent.toolbox.schema import TOOLS
 
 SCRIPTED = "scripted"
+REMOTE_MLX_WINDOW = 16384  # another machine's memory is not known
 UNBOUNDED_CACHE = (
     "mlx_lm.server keeps up to ten copies of the context, so this machine's memory allows a window of {:,}. "
     "Start it with `--prompt-cache-bytes 1`, and give --window, for more"
@@ -94,7 +95,7 @@ def _served(
                 generation=info.generation or tokenizer_files.read_json(folder / "generation_config.json")
             )
         if folder and info.kind == "mlx" and not settings.window:
-            window = _mlx_window(folder, settings, bounded=own is not None or not is_loopback(server.url))
+            window = _mlx_window(folder, settings, bounded=own is not None, here=is_loopback(server.url))
             info = info._replace(window=window)
             if not own and not settings.budget and window == memory.SMALLEST_WINDOW:
                 notices.append(UNBOUNDED_CACHE.format(window))
@@ -104,13 +105,15 @@ def _served(
         yield backend
 
 
-def _mlx_window(folder: Path, settings: Settings, *, bounded: bool) -> int | None:
+def _mlx_window(folder: Path, settings: Settings, *, bounded: bool, here: bool) -> int | None:
     """mlx_lm.server has no window: it takes any prompt until the memory ends."""
     config: Json = tokenizer_files.read_json(folder / "config.json")
     if not config:
         return None
     copies = memory.COPIES_BOUNDED if bounded else memory.COPIES_UNBOUNDED
     window = memory.window_for(config, memory.weights_bytes(folder), memory.machine_bytes(), copies)
+    if not here:
+        window = min(REMOTE_MLX_WINDOW, memory.trained_window(config) or REMOTE_MLX_WINDOW)
     if settings.budget:  # the user's word that the memory holds it
         wanted = settings.budget + (settings.max_reply or MAX_REPLY)
         window = max(window, min(wanted, memory.trained_window(config) or wanted))

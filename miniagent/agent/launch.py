@@ -177,7 +177,7 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
             parts.secrets.mask(background_news.end_of(job)), "background"
         )
         session.observer = WorkspaceObserver(access, changes, session, events)
-        asker = Asker(session, backend.model, parts.frontend.text, parts.cancel)
+        asker = Asker(session, backend.model, parts.frontend.text, parts.cancel, parts.secrets.mask)
         agent = Agent(session, asker, Toolbox(access), changes)
         agent.inbox = parts.inbox
         try:

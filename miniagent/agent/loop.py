@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from miniagent.agent.asking import Asker, GaveUp
 from miniagent.agent.briefing import show_named_files
 from miniagent.agent.check import Check, Checker
-from miniagent.agent.claims import CHALLENGE, claims_changes
+from miniagent.agent.claims import CHALLENGE, EDITS_FAILED, claim_in
 from miniagent.agent.inbox import Inbox
 from miniagent.agent.repetition import STOP_AT, WARN_AT, WARNING, Repetition, not_run, repeats_in
 from miniagent.agent.tally import Tally
@@ -20,6 +20,7 @@ from miniagent.toolbox.toolbox import Toolbox
 from miniagent.workspace.undo import Changes
 
 MAX_TURNS = 100
+FALSE_CLAIM = "The model claims changes, and has made none"
 REVISION = 2
 """Of the prompt and the loop. Raise it when a model would work differently, so no study mixes the two."""
 
@@ -141,23 +142,29 @@ class Agent:
             return End(status="unfinished", reason=f"A step was refused: {NO_TERMINAL}")
         if self.job.checker:
             return self._judge_by_check(self.job.checker, answer)
-        if self._tally.changed or not claims_changes(answer.content):
-            return End(status="done")
-        if not self.job.challenged:
-            self.job.challenged = True
-            self.asker.nudge("The model claims changes, and has made none", CHALLENGE)
+        if self._challenged(answer):
             return None
-        if self._tally.could_be_true:
-            return End(status="done")
-        return End(status="unfinished", reason="The model claims changes, and has made none")
+        if claim_in(answer.content) == "own" and not self._tally.ever_changed:
+            return End(status="unfinished", reason=FALSE_CLAIM)
+        return End(status="done")
+
+    def _challenged(self, answer: Message) -> bool:
+        """Once in a job, tell the model that its answer does not square with what it did."""
+        if self._tally.changed or self.job.challenged:
+            return False
+        if claim_in(answer.content):
+            self.asker.nudge(FALSE_CLAIM, CHALLENGE)
+        elif self._tally.edit_refused:
+            self.asker.nudge("The model has stopped, though none of its edits was made", EDITS_FAILED)
+        else:
+            return False
+        self.job.challenged = True
+        return True
 
     def _judge_by_check(self, checker: Checker, answer: Message) -> End | None:
         checked = checker.run(len(self.session.context.history))
-        invented = not self._tally.changed and claims_changes(answer.content)
         may_retry = checker.retries_left > 0 and self.session.turn < self.job.last_turn
-        if checked.passed and invented and may_retry and not self.job.challenged:
-            self.job.challenged = True
-            self.asker.nudge("The model claims changes, and has made none", CHALLENGE)
+        if checked.passed and may_retry and self._challenged(answer):
             return None
         if checked.passed or not may_retry:
             return End(

@@ -5,6 +5,7 @@ import re
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
 from miniagent.history.events import Reply, Setup
 from miniagent.history.messages import Json, Message, Usage
+from miniagent.model.written_calls import Trouble
 from miniagent.session.session import Session
 from miniagent.tokens.budget import budget_for
 from miniagent.tokens.estimate import pieces
@@ -17,10 +18,15 @@ WRAP_UP = "There is no room to think longer. Act on what you have: make a tool c
 _PARROTED = re.compile(r"\[(?:Note by )?miniagent\b|<tool_response>|<result>|[(\[]no reply[)\]]")
 
 
-def reply_fault(reply: Reply, broken: bool, session: Session, tokens: int, tries: int) -> Fault | None:
-    """`broken`: the text tries to make a call that cannot be read. `tokens` is the request's size."""
+def reply_fault(
+    reply: Reply, trouble: Trouble | None, session: Session, tokens: int, tries: int
+) -> Fault | None:
+    """`tokens` is the request's size, and `tries` how many faults came just before."""
     message, setup = reply.message, session.setup
     assert message
+    broken = trouble == "broken"
+    if reply.finish in ("content_filter", "abort", "error"):
+        return Fault(f"The server stopped the reply ({reply.finish})", server=True, wait=True)
     if reply.usage and not message.calls and _ignores_tools(session, reply.usage):
         cause = "The model's template leaves tools out, so they go in the prompt"
         return Fault(cause, settings=with_profile(setup, calls="json"))
@@ -41,8 +47,12 @@ def reply_fault(reply: Reply, broken: bool, session: Session, tokens: int, tries
     if _PARROTED.match(message.content):
         nudge = "That was no answer. Make a tool call, or say in your own words what you changed."
         return Fault("The model imitated a tool's result or one of miniagent's notes", nudge)
-    if reply.finish in ("content_filter", "abort", "error"):
-        return Fault(f"The server stopped the reply ({reply.finish})", server=True, wait=True)
+    if trouble == "doubtful" and not tries:
+        nudge = (
+            "Your reply shows a tool call, and it did not run. If it should, make it as a real call. "
+            "If not, give your answer again."
+        )
+        return Fault("The model may have meant a call that it only showed", nudge, keep=True)
     return None
 
 

@@ -39,6 +39,13 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
     assert failure
     status = failure.status or 0
     cause = f"The request to {setup.base_url} failed: {error}"
+    # These two come first, since their words may be anything: one echoes the model's own code.
+    if _BAD_CALL.search(error):
+        return Fault(f"The server could not read the model's call ({error})", broken_call_nudge(setup))
+    if status in (429, 503) or failure.retry_after is not None:
+        long_wait = failure.retry_after is not None or "loading" in error.lower()
+        patience = LOADING_SECONDS if long_wait else BUSY_SECONDS
+        return Fault(cause, server=True, wait=True, retry_after=failure.retry_after, patience=patience)
     if correction := _profile_correction(error, setup):
         return correction
     if status == 413 or is_overflow(error):
@@ -47,12 +54,6 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
     if failure.kind == "empty" and tries and tokens > 2 * SMALLEST_WINDOW:  # LM Studio's overflow
         cause = "The server answered with nothing again, as some do when the window is full"
         return shrink(cause, session, tokens, None)
-    if _BAD_CALL.search(error):
-        return Fault(f"The server could not read the model's call ({error})", broken_call_nudge(setup))
-    if status in (429, 503) or failure.retry_after is not None:
-        long_wait = failure.retry_after is not None or "loading" in error.lower()
-        patience = LOADING_SECONDS if long_wait else BUSY_SECONDS
-        return Fault(cause, server=True, wait=True, retry_after=failure.retry_after, patience=patience)
     if status == 401:
         cause += ". Set MINIAGENT_API_KEY"
     # mlx_lm.server hangs up on a call without arguments, and would do so again for the same request.

@@ -25,6 +25,7 @@ class Parsed(NamedTuple):
 class Syntax(NamedTuple):
     opening: str  # a pattern
     parse: Callable[[str], Parsed]  # takes the text from the opening on
+    is_plain: bool = False
 
 
 def _call(name: str, arguments: Any) -> Call:
@@ -83,7 +84,11 @@ def _pairs(text: str, opening: str, middle: str, closing: str) -> Json | None:
 
 def _without_framing(value: str) -> str:
     """Less the line breaks that only set a value off from its tags."""
-    return re.sub(r"\A[ \t]*\n|\n[ \t]*\Z", "", value)
+    first, found, rest = value.partition("\n")
+    if found and not first.strip():
+        value = rest
+    rest, found, last = value.rpartition("\n")
+    return rest if found and not last.strip() else value
 
 
 def _mistral(text: str) -> Parsed:
@@ -124,31 +129,40 @@ def _plain(text: str) -> Parsed:
         return Parsed([])
     name = tag[1]
     arguments = {key: value for key, _, value in re.findall(r"""(\w+)=(["'])(.*?)\2""", tag[2])}
+    after_tag = text[tag.end() :]
     if tag[2].endswith("/"):
-        return Parsed([_call(name, arguments)], text[tag.end() :])
-    body, closed, rest = text[tag.end() :].partition(f"</{name}>")
+        return Parsed([_call(name, arguments)], after_tag)
+    body, closed, rest = after_tag.partition(f"</{name}>")
     if name in BODY_ARGUMENT:
-        if body.strip():
-            arguments[BODY_ARGUMENT[name]] = body.strip()
+        key = BODY_ARGUMENT[name]
+        if value := body.strip().removeprefix(f"<{key}>").removesuffix(f"</{key}>").strip():
+            arguments[key] = value
         return Parsed([_call(name, arguments)] if closed else [], rest)
-    calls, end = [], 0
-    for change in _CHANGE.finditer(body):
-        old, new = _without_framing(change[1] or ""), _without_framing(change[2])
-        if not old.strip():
-            old, new = "", new.removesuffix("\n") + "\n"
-        calls.append(_call("edit_file", arguments | {"old_string": old, "new_string": new}))
-        end = change.end()
-        if not closed:  # the edit is whole without its last tag, and what follows is something else
-            return Parsed(calls, body[end:])
-    # A pair that is left over was not read, and running the others alone would drop it in silence.
-    return Parsed([] if re.search("<old|<new", body[end:]) else calls, rest)
+    if next_call := re.search(r"</new>\s[^<]*(?=<(?:bash|read_file|edit_file)[\s>])", body):
+        body, rest = body[: next_call.end()], after_tag[next_call.end() :]  # its last tag was left out
+    changes = _changes(body)
+    calls = [_call("edit_file", arguments | {"old_string": old, "new_string": new}) for old, new in changes]
+    return Parsed(calls, rest)
 
 
-_CHANGE = re.compile(
-    r"\s*(?:<old(?:_string)?>(.*?)</old(?:_string)?>\s*|<old\s*/>\s*|\A\s*)"
-    r"<new(?:_string)?>(.*?)</new(?:_string)?>(?=\s*(?:<old|\Z|\n))",
-    re.DOTALL,
-)
+def _changes(body: str) -> list[tuple[str, str]]:
+    """Each old and new text. None at all if one cannot be read, or it would be dropped in silence."""
+    body = body.strip().replace("<old/>", "<old></old>", 1)
+    if body.startswith("<new>"):
+        body = f"<old></old>{body}"
+    first, *pieces = body.split("<old>")
+    if first:
+        return []
+    changes = []
+    for piece in pieces:
+        old, _, rest = piece.partition("</old>")
+        new, closed, _ = rest.lstrip().rpartition("</new>")
+        if not closed or not new.startswith("<new>"):
+            return []
+        old, new = _without_framing(old), _without_framing(new.removeprefix("<new>"))
+        changes.append((old, new) if old.strip() else ("", new.removesuffix("\n") + "\n"))
+    return changes
+
 
 SYNTAXES = (
     Syntax(r"<tool_call>", _tool_call),
@@ -156,6 +170,7 @@ SYNTAXES = (
     Syntax(r"\[TOOL_CALLS\]", _mistral),
     Syntax(r"(?:<\|start\|>assistant)?(?:<\|channel\|>\w+ to=| ?to=[\w.-]+\s*<\|channel\|>)", _harmony),
     Syntax(r"<\|tool_call>", _gemma),
-    Syntax(r"<(?:bash|read_file|edit_file)(?=[\s>])", _plain),
-    Syntax(r"<\w+ (?=path=[^<>]{1,300}>\s*<(?:old|new)>)", _plain),  # an edit under a name of the model's own
+    Syntax(r"<(?:bash|read_file|edit_file)(?=[\s>])", _plain, is_plain=True),
+    # An edit under a name of the model's own.
+    Syntax(r"<\w+ (?=path=[^<>]{1,300}>\s*<(?:old|new)>)", _plain, is_plain=True),
 )

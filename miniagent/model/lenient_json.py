@@ -2,12 +2,15 @@
 
 import ast
 import json
+import re
 import warnings
 from typing import Any
 
 from miniagent.history.messages import clean
 
 MAX_NESTING = 32
+# Python would read `\b` and `\1` as control characters, where a model that forgot to escape means a pattern.
+_ODD_ESCAPE = re.compile(r"""\\[^nrtu'"]""")
 
 
 def loads_leniently(text: str) -> Any:
@@ -16,6 +19,8 @@ def loads_leniently(text: str) -> Any:
         try:
             value = json.loads(text, strict=False)
         except ValueError:
+            if _ODD_ESCAPE.search(text.replace("\\\\", "")):
+                return None
             with warnings.catch_warnings(action="ignore"):
                 value = ast.literal_eval(text.strip())
         if not _shallow(value, MAX_NESTING):

@@ -3,10 +3,14 @@
 import re
 
 _OVERFLOW = re.compile(
-    r"context[ _](?:length|size|window)|n_ctx|too many tokens|prompt is too long|max_model_len", re.I
+    r"(?:context|model)[ _](?:length|size|window)|n_ctx|too many tokens|prompt is too long|max_model_len",
+    re.I,
 )
 _WINDOW = re.compile(
-    r"(?:n_ctx|context (?:length|size|window)|max_model_len)(?: is| of| only|[\s:=('\"])*(\d[\d,]{2,})", re.I
+    r"(?:n_ctx|(?:context|model) (?:length|size|window)|max_model_len)"
+    r"(?: is| of| only|[\s:=('\"])*(\d[\d,]{2,})"
+    r"|(\d[\d,]{2,}) maximum\b",
+    re.I,
 )
 
 
@@ -16,4 +20,4 @@ def is_overflow(error: str) -> bool:
 
 def named_window(error: str) -> int | None:
     named = _WINDOW.search(error)
-    return int(named[1].replace(",", "")) if named else None
+    return int((named[1] or named[2]).replace(",", "")) if named else None

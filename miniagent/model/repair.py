@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from miniagent.history.messages import Call, Message
 from miniagent.model.lenient_json import loads_leniently
-from miniagent.model.written_calls import MAX_CALLS, calls_in_text
+from miniagent.model.written_calls import MAX_CALLS, Trouble, calls_in_text
 
 # Each way of marking thinking: how it opens, and how it closes.
 _THINKING = (
@@ -16,6 +16,7 @@ _THINKING = (
     ("<|channel>thought", "<channel|>"),
     ("<|channel|>analysis<|message|>", "<|end|>"),
 )
+_CALL_TAG = "(?:tool_call|edit_file|bash)"
 _HARMONY_FRAME = re.compile(
     r"(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary|analysis)<\|message\|>|<\|(?:end|return)\|>"
 )
@@ -23,27 +24,27 @@ _HARMONY_FRAME = re.compile(
 
 class Repaired(NamedTuple):
     message: Message
-    broken: bool  # the text tries to make a call that cannot be read
+    trouble: Trouble | None  # with a call in the text
 
 
-def repair(message: Message, tools: Collection[str], turn: int, *, fences_quote: bool = True) -> Repaired:
+def repair(message: Message, tools: Collection[str], turn: int, *, plain: bool = False) -> Repaired:
     """A message that is safe to send back: every call has a name, its own id and a JSON object."""
     reasoning, content = _split_thinking(message.content)
-    content = _HARMONY_FRAME.sub("\n", content).strip()
-    calls, broken = list(message.calls), False
+    calls, trouble = list(message.calls), None
     if calls:
         content = content.partition("<tool_response>")[0]
     else:
-        content, calls, broken = calls_in_text(content, tools, fences_quote=fences_quote)
-    if broken:  # a template may refuse its own control tokens in a message
-        content = re.sub(r"<\|(\w+)\|>", r"<\1>", content)
+        content, calls, trouble, _ = calls_in_text(content.strip(), tools, plain=plain)
+    if "<|channel|>" in message.content:
+        # gpt-oss's template refuses its own control tokens in a message.
+        content = re.sub(r"<\|(\w+)\|>", r"<\1>", _HARMONY_FRAME.sub("\n", content))
     mended: list[Call] = []
     for number, call in enumerate(calls[:MAX_CALLS], 1):
         needs_id = not call.id or any(call.id == earlier.id for earlier in mended)
         call_id = f"call_{turn}_{number}" if needs_id else call.id
         mended.append(Call(id=call_id, name=_name(call.name), arguments=_arguments(call.arguments)))
     update = {"content": content.strip(), "reasoning": message.reasoning or reasoning, "calls": tuple(mended)}
-    return Repaired(message.model_copy(update=update), broken)
+    return Repaired(message.model_copy(update=update), trouble)
 
 
 def _split_thinking(text: str) -> tuple[str, str]:
@@ -53,7 +54,10 @@ def _split_thinking(text: str) -> tuple[str, str]:
             return thought.strip(), answer
     # Some templates open the block themselves, so the reply has only its end.
     thought, closed, answer = text.partition("</think>")
-    if closed and "<think>" not in thought and (thought.endswith("\n") or not thought):
+    inside_a_call = len(re.findall(f"<{_CALL_TAG}[ >]", thought)) > len(
+        re.findall(f"</{_CALL_TAG}>", thought)
+    )
+    if closed and not inside_a_call and "<think>" not in thought and (thought.endswith("\n") or not thought):
         return thought.strip(), answer
     return "", text
 

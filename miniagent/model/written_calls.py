@@ -2,76 +2,104 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from itertools import islice
+from typing import Literal, NamedTuple
 
 from miniagent.history.messages import Call
-from miniagent.model.call_syntaxes import SYNTAXES, Parsed, calls_from_json
+from miniagent.model.call_syntaxes import SYNTAXES, Parsed, Syntax, calls_from_json
 from miniagent.model.lenient_json import loads_leniently
 
 MAX_CALLS = 32
 MAX_OPENINGS = 200  # that are looked at in one reply
 
+Trouble = Literal["broken", "doubtful"]
+"""`broken`: a call was attempted, and cannot be read. `doubtful`: it may be meant, or only be shown."""
+
 _OPENING = re.compile("|".join(f"({syntax.opening})" for syntax in SYNTAXES))
 _INVENTED_RESULT = re.compile(r"<tool_response>|<\|start\|>functions|\[TOOL_RESULTS\]")
-# Only words that introduce an example: "I would like to look" introduces a call.
+_FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})", re.MULTILINE)
+# The last words before a call. The first kind plainly introduces an example, and the second leaves it open.
 _EXAMPLE = re.compile(
-    r"(?:\b(?:for example|an example|e\.g\.|for instance|looks? like(?: this)?|would (?:be|write)|such as"
-    r"|(?:format|syntax) is)|例如)\W{0,3}$|\bexample\b[^.\n]{0,40}:$",
-    re.IGNORECASE,
+    r"(?:\bfor example|\ban example|\be\.g\.|\bfor instance|\blooks? like this|\bsuch as|例如)[:：,，]?$",
+    re.I,
+)
+_DISCLAIMER = re.compile(
+    r"\b(?:(?:did|will|do|would|must) ?n[o']t (?:run|execute|use)"
+    r"|(?:shall|should|may) I|you (?:can|could|may|should)"
+    r"|I could|would be|says this|(?:format|syntax) is|looks like)\b[^.\n]*(?<![.!])$",
+    re.I,
 )
 _CALL_LIKE = re.compile(
-    r"""^[ \t]*(?:
-        <[|｜]?(?:[\w:]{0,20}:)?(?:tool|function|invoke)[\w▁ -]{0,20}(?:calls?|use|code|name=|begin)
-      | <(?:invoke|function|tool)\ name= | <\|python_tag\|> | \[(?:TOOL|FUNCTION)_\w+\] | <(?:old|new)>
+    r"""
+      <[|｜](?:tool|python_tag)
+    | ^[ \t]*(?:
+        <(?:[\w:]{0,20}:)?(?:tool|function|invoke)[\w -]{0,20}(?:calls?|use|code|name=)
+      | <(?:\w{0,12}_(?:file|command)|shell|terminal|old|new)\b[^<>]{0,300}>
+      | \[(?:TOOL|FUNCTION)_\w+\] | ```tool_(?:code|call) | Action:\ *\w+\s+Action\ Input:
       | [<\[][|｜\w:=" -]{1,40}[>\]]\s*\{\s*"(?:name|command|tool|function)"
-      | \[?\{\s*"(?:name|tool|function)"\s*:\s*"(?:bash|read_file|edit_file)"
-      | \[?(?:bash|read_file|edit_file)\s*(?:\(\s*(?:\w+\s*=|["'{])|\{\s*")
+      | \[?\{\s*"(?:name|tool|function)"\s*:\s*"[\w.-]+"\s*,\s*"(?:arguments|parameters|input|command|path)"
+      | \{\s*"command"\s*: | \[?(?:bash|read_file|edit_file)\s*(?:\(\s*(?:\w+\s*=|["'{])|\{\s*")
     )""",
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
 
 
-class Written(NamedTuple):
+class WrittenCalls(NamedTuple):
     prose: str  # what comes before the first call
     calls: list[Call]
-    broken: bool = False  # a call was attempted, and cannot be run
+    trouble: Trouble | None = None
+    rest: str = ""  # what comes after the last
 
 
-def calls_in_text(text: str, tools: Collection[str], *, fences_quote: bool = True) -> Written:
-    """`fences_quote` is false for a model that was told to write its calls, since it often fences them."""
+def calls_in_text(text: str, tools: Collection[str], *, plain: bool = False) -> WrittenCalls:
+    """`plain`: the model was told to write its calls as miniagent's tags, and often fences them."""
     # A reply that is nothing but a call is one, in whatever fence or tag the model put it.
     wrapped = re.fullmatch(r"(?:```\w*\n|<\w+>)(.*)(?:\n```|</\w+>)", text, re.DOTALL)
     bare = wrapped[1].strip() if wrapped else text
     calls = calls_from_json(loads_leniently(bare)) if bare.startswith(("{", "[")) else []
     if calls and all(call.name in tools for call in calls):
-        return Written("", calls)
-    for _, opening in zip(range(MAX_OPENINGS), _OPENING.finditer(text), strict=False):
-        if not _is_quoted(text[: opening.start()], fences_quote):
-            return _from_opening(text, opening)
-    unknown = _CALL_LIKE.search(text)
-    return Written(text, [], broken=bool(unknown and not _is_quoted(text[: unknown.start()], fences_quote)))
+        return WrittenCalls("", calls)
+    for opening in islice(_OPENING.finditer(text), MAX_OPENINGS):
+        if not _is_quoted(text[: opening.start()]):
+            return _from_opening(text, opening, plain)
+    for unknown in islice(_CALL_LIKE.finditer(text), MAX_OPENINGS):
+        before = text[: unknown.start()]
+        if not _is_quoted(before):
+            return WrittenCalls(text, [], "doubtful" if _is_fenced(before) else "broken")
+    return WrittenCalls(text, [])
 
 
-def _from_opening(text: str, opening: re.Match[str]) -> Written:
+def _from_opening(text: str, opening: re.Match[str], plain: bool) -> WrittenCalls:
     prose = text[: opening.start()]
     mid_line = bool(prose.rpartition("\n")[2].strip())
     calls, rest = _parse(opening)
+    goes_on = bool(rest.strip(" \t\n`~"))
+    set_off = not plain and (_is_fenced(prose) or prose.endswith(("\n    ", "\n\t")))
+    if set_off and (goes_on or not calls):  # an illustration in the middle of an answer
+        return WrittenCalls(text, [])
     if not calls:
-        attempted = text[opening.end() :].lstrip().startswith(("{", "[", "<"))
-        return Written(text, [], broken=attempted or not mid_line)
+        attempted = re.match(r"\s*[{\[<]|\w+\(", text[opening.end() :])
+        return WrittenCalls(text, [], "broken" if attempted or not mid_line else None)
     if mid_line and re.match(r" ?[\w,.]", rest):  # the sentence goes on, so it explains the call
-        return Written(text, [])
+        return WrittenCalls(text, [])
+    untaught = _syntax(opening).is_plain and not plain
+    if set_off or untaught or _DISCLAIMER.search(_last_words(prose)):
+        return WrittenCalls(text, [], "doubtful")
     while len(calls) < MAX_CALLS and (following := _next_call(rest, calls[-1])):
         more, rest = _parse(following)
         if not more:
-            return Written(text, [], broken=True)
+            return WrittenCalls(text, [], "broken")
         calls += more
-    return Written(re.sub(r"```\w*\s*\Z", "", prose), calls)
+    return WrittenCalls(re.sub(r"```\w*\s*\Z", "", prose), calls, None, rest)
+
+
+def _syntax(opening: re.Match[str]) -> Syntax:
+    assert opening.lastindex
+    return SYNTAXES[opening.lastindex - 1]
 
 
 def _parse(opening: re.Match[str]) -> Parsed:
-    assert opening.lastindex
-    return SYNTAXES[opening.lastindex - 1].parse(opening.string[opening.start() :])
+    return _syntax(opening).parse(opening.string[opening.start() :])
 
 
 def _next_call(rest: str, last: Call) -> re.Match[str] | None:
@@ -83,20 +111,31 @@ def _next_call(rest: str, last: Call) -> re.Match[str] | None:
     if _INVENTED_RESULT.search(between):
         return None
     has_words = bool(re.sub(r"```\w*|<\|\w+\|>", "", between).strip())
-    if has_words and (last.name != "edit_file" or _is_quoted(between, fences_quote=False)):
+    only_shown = _is_quoted(between) or _DISCLAIMER.search(_last_words(between))
+    if has_words and (last.name != "edit_file" or only_shown):
         return None
     return opening
 
 
-def _is_quoted(before: str, fences_quote: bool) -> bool:
-    """Whether a call that follows this text is being shown and not made."""
+def _is_quoted(before: str) -> bool:
+    """Whether a call that follows this text is plainly being shown and not made."""
     line = before.rpartition("\n")[2]
-    if line.count("`") % 2 or line.startswith(">") or line.endswith(("'", '"')):
+    if line.count("`") % 2 or line.count('"') % 2 or line.startswith(">") or line.endswith("'"):
         return True
     if before.rfind("<tool_call>") > before.rfind("</tool_call>"):  # inside one that was quoted
         return True
-    fenced = len(re.findall(r"^ {0,3}(?:```|~~~)", before, re.MULTILINE)) % 2 == 1
-    if fences_quote and (fenced or line.startswith("    ")):
-        return True
-    introduction = re.sub(r"```\w*\s*\Z", "", before[-200:]).rstrip()
-    return bool(_EXAMPLE.search(introduction))
+    return bool(_EXAMPLE.search(_last_words(before)))
+
+
+def _is_fenced(before: str) -> bool:
+    opened = ""
+    for fence in _FENCE.findall(before):
+        if not opened:
+            opened = fence
+        elif fence.startswith(opened):
+            opened = ""
+    return bool(opened)
+
+
+def _last_words(before: str) -> str:
+    return re.sub(r"`{3,}\w*\s*\Z", "", before[-200:]).rstrip()

@@ -13,19 +13,30 @@ from miniagent.toolbox.tool import ToolError
 
 MAX_PARSED_CHARACTERS = 2**20
 LINES_AROUND = 2
+MANY_LINES = 6  # an edit that loses as many is held to the looser test
 
-_COMMENT = re.compile(r"\s*(?:#+|//+|/\*+|\{/\*|<!--|--|;+|%+|\"\"\"|\(|\[|(?=\.\.\.|…))\s*(.*)")
-_ELISION = re.compile(
-    r"""
-      \b(?:rest|remainder|remaining|other|existing|previous|original|everything\ else|all\ else)\b.{0,60}
-        \b(?:unchanged|the\ same|as\ before|as\ is|omitted|here|untouched|as\ above|not\ shown|remains?)\b
-    | ^\W*(?:the\ )?(?:rest|remainder)\ of\ (?:the\ |your\ )?(?:code|file|function|class|method|module|impl)
-    | (?:\.\.\.|…).{0,40}\b(?:existing|rest|remaining|other|unchanged|previous|same|more)\b
-    | \b(?:existing|remaining|other|unchanged|previous|rest)\b.{0,40}(?:\.\.\.|…)
-    | ^\W*(?:unchanged|same\ as\ before|no\ changes?(?:\ \w+)?)\W*$ | \b(?:omitted|truncated)\ for\ brevity
-    | ^\W*keep\ (?:the\ )?(?:rest|existing|other) | ^(?:\.\.\.|…)\W*$ | 其[余他].{0,10}(?:不变|省略)
-    """,
-    re.VERBOSE | re.IGNORECASE,
+# A comment, on a line of its own or after code, or a line that is only a remark in brackets or after dots.
+_COMMENT = re.compile(
+    r"(?:^|\s)(?:#+|//+|\{?/\*+|<!--|--\s|;;)(.*)|^((?:\.\.\.|…)(?:\s.*)?|[(\[][a-z. ]+[)\]])$"
+)
+_PLAINLY_ELIDES = re.compile(
+    r"(?:\.\.\.|…).{0,40}\b(?:existing|rest|remaining|other|unchanged|previous|same)\b"
+    r"|\b(?:existing|remaining|other|unchanged|previous|rest)\b.{0,40}(?:\.\.\.|…)"
+    r"|\b(?:rest|remainder)\b.{0,40}\b(?:unchanged|the same|as before|omitted)\b|for brevity",
+    re.IGNORECASE,
+)
+_MAY_ELIDE = re.compile(
+    r"\b(?:rest|remainder|remaining|subsequent|existing|unchanged|untouched|unmodified|identical|same|omitted"
+    r"|snip|etc|so on|as before|as is|as above|not (?:modified|changed|shown)|no changes?|everything else"
+    r"|other \w+s)\b|\.\.\.|…|不变|省略",
+    re.IGNORECASE,
+)
+# Python 3.12 and later, which an older parser takes for errors.
+_NEWER_PYTHON = re.compile(
+    r"""^\s*(?:type \w+.*=|(?:async )?def \w+\[|class \w+\[|except \w+,)|\b(?:f|t|rf|fr)["']"""
+)
+_JSON_WITH_COMMENTS = re.compile(
+    r"[tj]sconfig.*|devcontainer\.json|.*\.vscode/.*|\.eslintrc\.json|deno\.json"
 )
 
 
@@ -40,9 +51,11 @@ def refuse_elision(old: str, new: str) -> None:
     lost = old_lines - new_lines
     if len(lost) < 2 or len(new_lines) >= len(old_lines):
         return
-    for line in new_lines - old_lines:
-        comment = _COMMENT.match(line[:300])
-        if comment and _ELISION.search(comment[1]):
+    large = len(lost) >= MANY_LINES and len(new_lines) <= len(old_lines) / 2
+    elides = _MAY_ELIDE if large else _PLAINLY_ELIDES
+    for line in sorted(new_lines - old_lines):
+        comment = _COMMENT.search(line[:300])
+        if comment and elides.search(comment[0]):
             raise ToolError(
                 f"the new text has `{line[:80]}` in place of code, so {len(lost)} lines would be lost. "
                 "Nothing changed. Quote only the lines that change, and write their replacement in full"
@@ -72,16 +85,27 @@ def refuse_broken_syntax(path: str, before: str, after: str) -> None:
 def syntax_fault(path: str, text: str) -> SyntaxFault | None:
     """For the kinds of file that Python itself can parse."""
     parse = _PARSERS.get(PurePath(path).suffix.lower())
+    if _JSON_WITH_COMMENTS.fullmatch(path) or _JSON_WITH_COMMENTS.fullmatch(PurePath(path).name):
+        return None
     if parse is None or len(text) > MAX_PARSED_CHARACTERS:
         return None
     try:
         with warnings.catch_warnings(action="ignore"):
             parse(text.removeprefix("\ufeff"))
     except (SyntaxError, json.JSONDecodeError) as error:
+        if isinstance(error, SyntaxError) and _may_be_newer_python(error):
+            return None
         return SyntaxFault(f"line {error.lineno}: {error.msg}", error.lineno or 0)
     except (ValueError, RecursionError, MemoryError) as error:
         return SyntaxFault(str(error))
     return None
+
+
+def _may_be_newer_python(error: SyntaxError) -> bool:
+    lasting_fault = (
+        isinstance(error, IndentationError) or "never closed" in error.msg or "unterminated" in error.msg
+    )
+    return not lasting_fault and bool(_NEWER_PYTHON.search(error.text or ""))
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {

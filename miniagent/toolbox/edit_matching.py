@@ -11,7 +11,7 @@ def edited(text: str, old: str, new: str) -> tuple[str, int]:
     if old == new:
         raise ToolError("old_string and new_string are the same, so nothing would change")
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-    exact = re.compile(re.escape(old).replace(re.escape("\n"), r"(?:\r\n|(?<!\r)\n)"))
+    exact = _pattern_of(old)
     if match := exact.search(text):
         line = text.count("\n", 0, match.start()) + 1
         if other := exact.search(text, match.start() + 1):
@@ -28,6 +28,16 @@ def edited(text: str, old: str, new: str) -> tuple[str, int]:
     ending = text.find("\n", start) if "\n" in text[start:] else text.rfind("\n")
     newline = "\r\n" if ending > 0 and text[ending - 1] == "\r" else "\n"
     return text[:start] + _merged(text[start:stop], new, newline) + text[stop:], line
+
+
+def _pattern_of(old: str) -> re.Pattern[str]:
+    """It matches either line ending. `x = 1` is not found in `max_x = 10`, though part of one word may be."""
+    pattern = re.escape(old).replace(re.escape("\n"), r"(?:\r\n|(?<!\r)\n)")
+    if len(old.split()) > 1:
+        start = r"\b" if re.match(r"\w", old[0], re.ASCII) else ""
+        end = r"\b" if re.match(r"\w", old[-1], re.ASCII) else ""
+        pattern = f"{start}{pattern}{end}"
+    return re.compile(pattern, re.ASCII)
 
 
 def _ambiguous(lines: list[int]) -> ToolError:

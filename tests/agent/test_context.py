@@ -166,4 +166,4 @@ def test_project_rules_that_eat_the_budget_are_warned_of(project):
     with FakeServer([DONE]) as server:
         run = job(server, "--budget", 4000)
     assert re.search(r"agents.md takes [\d,]+ tokens", run.shown)
-    assert server.requests[0]["messages"][0]["content"].endswith(f"AGENTS.md:\n{prose(80)}")
+    assert server.requests[0]["messages"][0]["content"].endswith(f"agents.md:\n{prose(80)}")

@@ -97,8 +97,9 @@ def test_thinking_alone_is_nudged_and_then_fails():
     assert server.requests[1]["max_tokens"] == 1000 and "Let me think." in text_of(server.requests[1])
 
 
-def test_a_call_cut_off_by_the_limit_is_not_run(project):
-    with FakeServer([Turn(bash("touch made"), finish="length"), DONE]) as server:
+@pytest.mark.parametrize("finish", ["length", "abort"])
+def test_a_call_that_was_cut_off_is_not_run(project, finish):
+    with FakeServer([Turn(bash("touch made"), finish=finish), DONE]) as server:
         assert job(server).code == 0
     assert not (project / "made").exists()
 

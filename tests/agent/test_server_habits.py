@@ -222,3 +222,25 @@ def test_a_refusal_that_names_the_known_window_keeps_it(reads):
 def test_a_setting_of_another_strategy_is_said_to_change_nothing():
     with FakeServer([DONE]) as server:
         assert "ledger has no setting l1" in job(server, "--set", "l1=0.3").shown
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Turn(status=429, body="Too many tokens, please wait"),
+        Turn(status=500, body={"error": "Failed to parse tool call arguments; last read: 'n_ctx = 2048'"}),
+        Turn(
+            status=500, body={"error": "Failed to parse tool call arguments: unexpected end: temperature = 3"}
+        ),
+    ],
+)
+def test_words_in_another_kind_of_error_change_no_setting(refusal):
+    with FakeServer([refusal, DONE]) as server:
+        run = job(server, "--model", "Qwen3-8B", "--window", 32768)
+    assert (run.code, len(run.of(Setup))) == (0, 1)
+
+
+def test_a_secret_that_an_error_echoes_stays_out_of_the_trace(monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", secret := "zq81-Lk29xw-Pp04mm")
+    with FakeServer([Turn(status=500, body={"error": f"bad {secret}"}), DONE]) as server:
+        assert secret not in job(server).path.read_text()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from miniagent.agent.claims import claims_changes
+from miniagent.agent.claims import claim_in
 from miniagent.agent.listing import describe_folder
 from miniagent.history.messages import Message
 from miniagent.tokens.estimate import cautious
@@ -111,18 +111,23 @@ def test_a_claim_of_changes_with_none_made_is_challenged_and_never_a_success(cal
 @pytest.mark.parametrize(
     ("answer", "claims"),
     [
-        ("The bug has been fixed.", True),
-        ("Changes made:\n- the sign", True),
-        ("- **Updated** calc.py", True),
-        ("我已修复了这个错误。", True),
-        ("add() subtracts. It should be changed to add.", False),
-        ("Added in version 2, the flag turns it off.", False),
-        ("I changed nothing, since the code is right.", False),
-        ("The flag is called --fixed.", False),
+        ("The bug has been fixed.", "implied"),
+        ("Changes made:\n- the sign", "own"),
+        ("- **Updated** calc.py", "implied"),
+        ("我已修复了这个错误。", "own"),
+        ("I've made the necessary changes.", "own"),
+        ("I fixed a.py. No changes were needed in b.py.", "own"),
+        ("The bug is fixed.", "implied"),
+        ("Removed items are kept in a trash list.", None),
+        ("It raises when the key has been removed.", None),
+        ("add() subtracts. It should be changed to add.", None),
+        ("Added in version 2, the flag turns it off.", None),
+        ("I changed nothing, since the code is right.", None),
+        ("The flag is called --fixed.", None),
     ],
 )
 def test_what_counts_as_a_claim(answer, claims):
-    assert claims_changes(answer) == claims
+    assert claim_in(answer) == claims
 
 
 def test_one_command_four_times_in_a_reply_runs_once(project):
@@ -183,3 +188,28 @@ def test_a_call_at_the_end_of_the_thinking_runs_when_nothing_else_came(project):
     with FakeServer([Message(role="assistant", reasoning=thought), DONE]) as server:
         job(server)
     assert (project / "made").exists()
+
+
+def test_a_call_that_the_thinking_rejects_does_not_run(calc):
+    thought = '<tool_call>{"name": "bash", "arguments": {"command": "rm calc.py"}}</tool_call>\nNo: use <b>'
+    with FakeServer([Message(role="assistant", reasoning=thought), DONE]) as server:
+        job(server)
+    assert calc.exists()
+
+
+def test_a_command_that_changes_nothing_does_not_make_a_claim_true(calc):
+    with FakeServer([bash("ls"), INVENTED, INVENTED]) as server:
+        assert job(server).code == 1
+
+
+def test_an_answer_after_nothing_but_refused_edits_is_challenged(calc):
+    with FakeServer([edit("calc.py", "a * b", "a + b"), DONE, FIX, DONE]) as server:
+        assert job(server).code == 0
+    assert "a + b" in calc.read_text()
+
+
+def test_one_append_in_reply_after_reply_is_a_loop_but_changing_figures_are_none(project):
+    with FakeServer([bash("echo y >> log") for _ in range(10)]) as server:
+        assert "loop" in job(server).json["reason"]
+    with FakeServer([*(bash("echo y >> log; echo loss 0.$(wc -l < log)") for _ in range(7)), DONE]) as server:
+        assert job(server).code == 0

@@ -30,6 +30,8 @@ def profile(name, server="mlx", template="", generation=None, **settings):
         ("mlx-community/Qwen3.8-27B-4bit", "qwen3.8"),
         ("Qwen4-14B", "qwen3.8"),
         ("Qwen-7B-Chat", ""),
+        ("DeepSeek-R1-Distill-Qwen-32B", ""),
+        ("Qwen3-Next-80B-A3B-Instruct", "qwen3-next"),
         ("gpt-oss:20b", "gpt-oss"),
         ("gemma-4-31B-it-MLX-4bit", "gemma4"),
         ("gemma-3-12b-it", "gemma"),

@@ -18,9 +18,9 @@ EDIT = '<edit_file path="a.py">\n<old>\n    x = 1\n</old>\n<new>\n    x = "2"\n<
 EDITED = [("edit_file", {"path": "a.py", "old_string": "    x = 1", "new_string": '    x = "2"'})]
 
 
-def read(text, **options):
-    message, broken = repair(says(text), SCHEMAS, 1, **options)
-    return message, [(made.name, json.loads(made.arguments)) for made in message.calls], broken
+def read(text, plain=True):
+    message, trouble = repair(says(text), SCHEMAS, 1, plain=plain)
+    return message, [(made.name, json.loads(made.arguments)) for made in message.calls], trouble
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,10 @@ def read(text, **options):
         '<function=bash>{"command": "ls"}</function>',
         "I will look.\n<bash>\nls\n</bash>",
         '<bash command="ls"/>',
+        "<bash><command>ls</command></bash>",
+        f"Let me see what the output looks like.\n<tool_call>{JSON}</tool_call>",
+        "I will run the example:\n<bash>ls</bash>",
+        f'I will search for "foo"<tool_call>{JSON}</tool_call>',
     ],
 )
 def test_each_known_syntax_runs(text):
@@ -48,7 +52,7 @@ def test_each_known_syntax_runs(text):
 def test_harmonys_final_channel_is_an_answer():
     text = "<|channel|>analysis<|message|>Easy.<|end|><|start|>assistant<|channel|>final<|message|>Four."
     message, calls, broken = read(text)
-    assert (message.reasoning, message.content, calls, broken) == ("Easy.", "Four.", [], False)
+    assert (message.reasoning, message.content, calls, broken) == ("Easy.", "Four.", [], None)
 
 
 @pytest.mark.parametrize(
@@ -62,13 +66,21 @@ def test_harmonys_final_channel_is_an_answer():
         f"I will list them.\n{JSON}",
         '[TOOL_CALLS]bash[ARGS]{"command": "l',
         "<bash>rm -r build/old",
+        '<write_file path="b.py">\nx = 1\n</write_file>',
+        "<shell>ls</shell>",
+        '{"name": "list_dir", "arguments": {"path": "."}}',
+        '```tool_code\nprint(bash(command="ls"))\n```',
+        "Action: bash\nAction Input: ls",
+        "Looking.<|tool_calls_section_begin|>",
+        'Let me look.<tool_call>bash(command="ls")</tool_call>',
+        r"""<tool_call>{"name": "bash", "arguments": {"command": "grep '\bx\d\1'"}}</tool_call>""",
         '<edit_file path="a.py">\n<old>\nx\n</old>\n<new>\ny',
         '<edit_file path="a.py">\n<old>x</old>\n<new>y</new>\n<old>z</old>\n</edit_file>',
     ],
 )
 def test_what_looks_like_a_call_is_never_an_answer(text):
     _, calls, broken = read(text)
-    assert (calls, broken) == ([], True)
+    assert (calls, broken) == ([], "broken")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +93,7 @@ def test_what_looks_like_a_call_is_never_an_answer(text):
 )
 def test_a_mention_is_an_answer(text):
     message, calls, broken = read(text)
-    assert (message.content, calls, broken) == (text, [], False)
+    assert (message.content, calls, broken) == (text, [], None)
 
 
 @pytest.mark.parametrize(
@@ -102,13 +114,53 @@ def test_calls_after_an_edit_run_since_they_need_no_result():
 
 def test_a_fence_quotes_only_for_a_model_with_native_calls():
     text = f"Here is the fix:\n```xml\n{EDIT}\n```"
-    assert read(text)[1] == []
-    message, calls, _ = read(text, fences_quote=False)
+    assert read(text, plain=False)[1] == []
+    message, calls, _ = read(text)
     assert (message.content, calls) == ("Here is the fix:", EDITED)
 
 
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("The README says this, which I did not run:\n\n<bash>rm a.py</bash>\n\nIt looks unsafe.", True),
+        ("Shall I run this?\n<bash>rm a.py</bash>\nPlease confirm.", True),
+        ("To clean up, you can run <bash>rm a.py</bash>", True),
+        ("Cleaning up.\n<bash>rm a.py</bash>", False),
+        (f"Let me run it.\n```\n<tool_call>{JSON}</tool_call>\n```", False),
+        (f"````\n```\n<tool_call>{JSON}</tool_call>\n```\n````", False),
+    ],
+)
+def test_a_call_that_may_only_be_shown_is_asked_about(text, plain):
+    assert read(text, plain)[1:] == ([], "doubtful")
+
+
+def test_each_pair_of_an_edit_keeps_its_own_text_and_file():
+    pairs = '<edit_file path="a">\n<old>1</old>\n<new>2</new> # fixed\n<old>3</old>\n<new>4</new>\n'
+    calls = read(f'{pairs}<edit_file path="b"><old>5</old><new>6</new></edit_file>')[1]
+    assert ["".join(arguments.values()) for _, arguments in calls] == ["a12", "a34", "b56"]
+
+
 code = st.lists(
-    st.sampled_from(["x", " ", "    ", "\n", '"', "\\n", "<", ">", "&", "é", "<div>", "{}"]), min_size=1
+    st.sampled_from(
+        [
+            "x",
+            " ",
+            "    ",
+            "\n",
+            '"',
+            "\\n",
+            "<",
+            ">",
+            "&",
+            "é",
+            "<div>",
+            "{}",
+            "<|end|>",
+            "</think>",
+            "<new>1</new>",
+        ]
+    ),
+    min_size=1,
 ).map("".join)
 
 
@@ -117,4 +169,4 @@ def test_a_plain_edit_reads_back_as_it_was_written(old, new):
     assume(old.strip())
     made = call("edit_file", path="my file.py", old_string=old, new_string=new)
     (written,) = chat.prompt([says("", made)], TOOLS, Profile(calls="plain"))["messages"]
-    assert read(written["content"], fences_quote=False)[1] == [("edit_file", json.loads(made.arguments))]
+    assert read(written["content"])[1] == [("edit_file", json.loads(made.arguments))]

@@ -17,6 +17,11 @@ FIRST = "def f0():\n    return 100\n"
         "<!-- unchanged -->",
         "# (remaining functions omitted for brevity)",
         "...",
+        "# f1 to f24 unchanged",
+        "# Other functions are not modified",
+        "# etc.",
+        "[snip]",
+        "pass  # rest unchanged",
         "# 其余函数保持不变",
     ],
 )
@@ -68,3 +73,30 @@ def test_an_edit_that_changes_nothing_is_refused(old, new):
 def test_a_miss_shows_the_real_lines():
     with pytest.raises(ToolError, match="total = price \\* count"):
         plan_edit("a.py", "x = 1\ntotal = price * count\n", "total = cost * count", "total = 0")
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        "  ...rest,",
+        '"""Return a copy; the original is unchanged."""',
+        "# Other errors are handled here",
+        "...",
+    ],
+)
+def test_a_small_edit_may_use_those_words(new):
+    assert plan_edit("a.txt", "a\nb\nc\n", "a\nb\nc", new).text == f"{new}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "new"),
+    [("a.py", "x = 1\n", "type X = int\nx = 1"), ("web/tsconfig.json", "{}\n", "// strict\n{}")],
+)
+def test_what_only_our_parser_cannot_read_is_let_through(path, text, new):
+    assert plan_edit(path, text, text.strip(), new).text == f"{new}\n"
+
+
+def test_a_line_is_not_found_inside_longer_names():
+    with pytest.raises(ToolError, match="not in the file"):
+        plan_edit("a.py", "max_x = 10\n", "x = 1", "x = 2")
+    assert plan_edit("a.py", "max_x = 1\nx = 1\n", "x = 1", "x = 2").text == "max_x = 1\nx = 2\n"

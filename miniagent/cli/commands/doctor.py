@@ -92,7 +92,8 @@ def _of_server(backend: Backend) -> Iterator[Finding]:
 
 
 def _of_calls(setup: Setup, reply: Reply) -> Finding:
-    called = bool(reply.message and repair(reply.message, SCHEMAS, 1).message.calls)
+    plain = setup.profile.calls == "plain"
+    called = bool(reply.message and repair(reply.message, SCHEMAS, 1, plain=plain).message.calls)
     is_native = not setup.profile.text_calls and bool(reply.message and reply.message.calls)
     how = "native" if is_native else "written in the text"
     fix = "use a model trained for tools, such as Qwen3"
