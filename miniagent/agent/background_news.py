@@ -1,6 +1,6 @@
 """What the model is told of its background jobs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from miniagent.history.messages import Message, arguments_of
 from miniagent.text.shorten import uncoloured
@@ -8,17 +8,18 @@ from miniagent.text.words import for_shell
 from miniagent.workspace.background import BackgroundJob
 
 LAST_LINES, LAST_CHARACTERS = 8, 600
+MASKED_CHARACTERS = 2**16  # far more than is shown, since half a secret is not recognised
 ALL_ENDED = (
     "[miniagent] Your background jobs ended when miniagent stopped. Start them again if you need them."
 )
 STOPPED_CODES = (130, 137, 143)  # by Ctrl-C or `kill`, so its last lines explain nothing
 
 
-def end_of(job: BackgroundJob) -> str:
+def end_of(job: BackgroundJob, mask: Callable[[str], str]) -> str:
     code = job.command.code
     if code in STOPPED_CODES:
         return f"[miniagent] The background job `{job.name}` has been stopped (exit code {code})."
-    lines = uncoloured(job.command.capture.text()[-8 * LAST_CHARACTERS :]).strip().split("\n")
+    lines = mask(uncoloured(job.command.capture.text()[-MASKED_CHARACTERS:])).strip().split("\n")
     last = "\n".join(lines[-LAST_LINES:])[-LAST_CHARACTERS:]
     output = f" {for_shell(str(job.log))} ends:\n{last}" if last else ""
     return f"[miniagent] The background job `{job.name}` has ended with exit code {code}.{output}"

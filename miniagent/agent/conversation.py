@@ -19,6 +19,7 @@ from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Compaction, End, Event, Header
 from miniagent.history.messages import Message
+from miniagent.text.secrets import OWN_MASK
 from miniagent.text.shorten import clip, uncoloured
 from miniagent.toolbox.bash import MAX_TIMEOUT
 from miniagent.toolbox.permissions import Mode, Permissions
@@ -118,6 +119,7 @@ class Conversation:
 
     def send(self, text: str, check: Check | str | None = None) -> End:
         """Do one job, and return when it has ended. A check that is a text is the user's own command."""
+        self.secrets.search_again()
         if self.agent:
             self._deliver_news(self.agent)
             self.agent.session.tell(self.secrets.mask(text))
@@ -174,9 +176,16 @@ class Conversation:
 
     def shell(self, command: str, show: Callable[[str], None], *, share: bool = True) -> process.Finished:
         """Run the user's own command, unconfined. With `share` the model sees it before the next message."""
-        argv = [shutil.which("bash") or "/bin/bash", "-c", os.fsdecode(command.encode())]
+        real = self.secrets.unmask(command)  # the prompt's history holds masks
+        if mask := OWN_MASK.search(real):
+            raise MiniagentError(
+                f"{mask[0]} stands for a secret that was not stored: type the value in its place"
+            )
+        argv = [shutil.which("bash") or "/bin/bash", "-c", os.fsdecode(real.encode())]
         variables = process.environment(passed=os.environ)
         finished = process.run(argv, self.place.workspace, variables, MAX_TIMEOUT, self._parts.cancel, show)
+        self.secrets.search_again()
+        self.secrets.notice_command(command)
         if share:
             output = self.secrets.mask(uncoloured(finished.output)).strip()
             if len(output) > SHELL_CHARACTERS:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from miniagent.agent import background_news
+from miniagent.agent import background_news, cut_text
 from miniagent.agent.asking import Asker
 from miniagent.agent.connect import Backend
 from miniagent.agent.frontend import Frontend
@@ -19,7 +19,7 @@ from miniagent.agent.summariser import recording_summariser
 from miniagent.agent.system_prompt import system_prompt
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
-from miniagent.history.archive import Archive
+from miniagent.history.archive import Archive, all_archives
 from miniagent.history.events import Added, Event, Header, Notice, Setup
 from miniagent.history.messages import Message
 from miniagent.paths import cache_folder, data_folder, private_folder, user_file
@@ -123,6 +123,7 @@ def reopen(backend: Backend, parts: Parts, path: Path) -> Iterator[Agent]:
         setup = _setup(backend, parts.place.archive or _archive_of(trace.setup))
         session = _session(backend, parts, writer, trace.events, setup)
         session.record(setup)
+        cut_text.open_archive(Archive(Path(setup.archive)), trace.events)
         with _agent(backend, parts, session, trace.events) as agent:
             agent.changes.recover()
             session.close_calls()
@@ -134,7 +135,7 @@ def reopen(backend: Backend, parts: Parts, path: Path) -> Iterator[Agent]:
 def _archive_of(setup: Setup) -> Path:
     # The tools may read the archive, so a trace from elsewhere must not choose it.
     folder = Path(setup.archive)
-    return folder if folder.parent == Archive().folder.parent and folder.name.isalnum() else Archive().folder
+    return folder if folder.parent == all_archives() and folder.name.isalnum() else Archive().folder
 
 
 def _setup(backend: Backend, archive: Path) -> Setup:
@@ -174,8 +175,9 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
             sandbox, archive, parts.permissions, changes.track, parts.secrets, parts.frontend, parts.cancel
         )
         access.background.on_end = lambda job: parts.inbox.post(
-            parts.secrets.mask(background_news.end_of(job)), "background"
+            background_news.end_of(job, parts.secrets.mask), "background"
         )
+        changes.background = lambda: [job.command.pid for job in access.background.running]
         session.observer = WorkspaceObserver(access, changes, session, events)
         asker = Asker(session, backend.model, parts.frontend.text, parts.cancel, parts.secrets.mask)
         agent = Agent(session, asker, Toolbox(access), changes)
@@ -184,9 +186,7 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
             yield agent
         finally:
             access.background.on_end = lambda job: None
-            if parts.place.archive is None:  # a study packs the folder that it gave
-                with contextlib.suppress(OSError):  # it is not empty
-                    archive.folder.rmdir()
+            cut_text.close_archive(archive)
 
 
 def _sandbox(parts: Parts, archive: Archive) -> Sandbox:

@@ -7,12 +7,16 @@ from miniagent.errors import MiniagentError
 from miniagent.paths import data_folder, private_folder
 
 
+def all_archives() -> Path:
+    return data_folder() / "cut"
+
+
 class Archive:
     """A folder of cut text. With `write=False` it gives the same paths and stores nothing, for replay."""
 
     def __init__(self, folder: Path | None = None, *, write: bool = True) -> None:
         # The name is short because the model pays for each mention of it.
-        self.folder = folder or data_folder() / "cut" / secrets.token_hex(4)
+        self.folder = folder or all_archives() / secrets.token_hex(4)
         self.write = write
 
     def keep(self, name: str, text: str) -> str:

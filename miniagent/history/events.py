@@ -183,6 +183,7 @@ class Snapshot(Frozen):
     left: dict[Text, Text] = {}  # paths that are not the job's, or that an undo left, each with the reason
     error: Text = ""  # why the tree was not stored, or why an undo or a redo must be tried again
     job: int | None = None  # which of the trace's jobs was undone or redone, counted from 0
+    background: tuple[int, ...] = ()  # the process ids of the background commands that go on after a step
     kept_in: Text = ""  # the folder, inside the data folder's `undone`, with what that removed
 
 

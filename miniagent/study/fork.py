@@ -41,7 +41,7 @@ def lead_from(trace: Trace, turn: int, cell: Cell, *, own: bool) -> Delivery:
             _rebuild(cell, history, tree)
         else:
             raise MiniagentError("the files of this run are not on this machine, so it cannot be forked")
-        for event in trace.events[:position] if not own else ():
+        for event in trace.events[:position]:  # the archive may be elsewhere, or pruned
             if isinstance(event, Added) and event.output:
                 number = next(at for at, message in enumerate(history) if message is event.message)
                 Archive(cut).keep(f"out-{number}.txt", event.output)

@@ -16,13 +16,25 @@ MAX_BYTES = 512 * 2**20
 SETUP = "python3 -m venv .venv && .venv/bin/python -m pip install -q -e . pytest"
 PYTHON = ".venv/bin/python"
 
-# Verdicts are read from pytest's summary, since the records cut a test's name at its first space.
+SEAL = "swe_proof"
+# One must pass and one must fail, under names that only this run knows. So no other program can have
+# written the summary, and nothing has made every test pass.
+PROOF_TESTS = f"\n\ndef test_{SEAL}_passes():\n    pass\n\n\ndef test_{SEAL}_fails():\n    assert False\n"
+EXPECTED = [f"PASSED *::test_{SEAL}_passes", f"FAILED *::test_{SEAL}_fails*"]
+_TEST_FILE = re.compile(r"(?:.*/)?(?:(?:unit)?test[^/]*|[^/]*_tests?)\.py")
+
+# Verdicts are read from pytest's last summary: before it stands whatever the code under test printed.
+# The records cut a test's name at its first space.
 CHECK = """\
 for file in {touched}; do git checkout -q {commit} -- "$file" 2>/dev/null || rm -f "$file"; done
 git apply .swe/tests.patch || exit 1
-{python} -m pytest -rA {tests} > .swe/output 2>&1
-tail -n 40 .swe/output
-awk '$1 == "PASSED" || $1 == "XFAIL" {{ print $2; sub(/.*::/, "", $2); print $2 }}' .swe/output > .swe/passed
+for file in {proved}; do [ -f "$file" ] && cat .swe/proof >> "$file"; done
+{python} -m pytest -rA --maxfail=0 --color=no {tests} > .swe/output 2>&1
+awk '/^=+ short test summary info =+$/ {{ n = 0 }} {{ kept[n++] = $0 }}
+  END {{ for (i = 0; i < n; i++) print kept[i] }}' .swe/output > .swe/summary
+grep -v {seal} .swe/output | tail -n 40
+grep {seal} .swe/summary
+awk '$1 == "PASSED" || $1 == "XFAIL" {{ print $2; sub(/.*::/, "", $2); print $2 }}' .swe/summary > .swe/passed
 echo "Wanted and not passed:"
 ! grep -vxF -f .swe/passed .swe/wanted
 """
@@ -79,6 +91,7 @@ def task_files(instance: Instance, repos: Path | None, setup: str, python: str) 
     )
     written = re.findall(r"^\+\+\+ b/([^\t\r\n]+\.py)\s*$", instance.test_patch, re.MULTILINE)
     tests = dict.fromkeys(name.partition("::")[0] for name in wanted if "::" in name) or written
+    proved = [name for name in tests if _TEST_FILE.fullmatch(name)]
     task: dict[str, Any] = {
         "prompt": f"{instance.problem_statement.strip()}\n\nFix this here. Run Python as {python}.",
         "check": "sh .swe/check.sh",
@@ -87,12 +100,20 @@ def task_files(instance: Instance, repos: Path | None, setup: str, python: str) 
         "commit": instance.base_commit,
         "setup": setup,
     }
+    if proved:
+        task |= {"expect": EXPECTED, "seal": SEAL}
     if instance.patch:
         apply = {"tool": "bash", "command": f"printf %s {shlex.quote(instance.patch)} | git apply"}
         task["reference"] = [{"calls": [apply]}, {"say": "I applied the instance's own patch."}]
-    words = {"touched": shlex.join(touched), "tests": shlex.join(tests), "python": shlex.quote(python)}
+    words = {
+        "touched": shlex.join(dict.fromkeys([*touched, *proved])),
+        "proved": shlex.join(proved),
+        "tests": shlex.join(tests),
+        "python": shlex.quote(python),
+    }
     return {
-        "hidden/.swe/check.sh": CHECK.format(commit=instance.base_commit, **words),
+        "hidden/.swe/check.sh": CHECK.format(commit=instance.base_commit, seal=SEAL, **words),
+        "hidden/.swe/proof": PROOF_TESTS,
         "hidden/.swe/tests.patch": instance.test_patch,
         "hidden/.swe/wanted": "".join(f"{name}\n" for name in wanted),
         "task.toml": tomli_w.dumps(task),

@@ -4,29 +4,36 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from miniagent.text.secret_names import Kind, is_secret_value, kind_of, looks_random, words_of
+from miniagent.text.secret_names import Kind, is_secret_value, kind_of, looks_chosen, looks_random, words_of
 
 Span = tuple[int, int]
 
 MAX_NAME = 80  # characters
 BEFORE = 30  # characters before a name that tell what kind of line it is in
 
-_TELLING = re.compile(r"pass|secret|token|key|pw|psk|auth|cred|salt|sig|pepper|[_-]pat")
+_TELLING = re.compile(
+    r"pass|secret|token|key|pw|psk|auth|cred|salt|sig|pepper|[_-]pat|appid|mnemonic|woord|wort|senha|sena"
+)
 _NAME_END = re.compile(rf"[\w-]{{0,{MAX_NAME}}}", re.ASCII)
 _QUOTE = r"""\\{0,3}["'`]"""  # escaped, in JSON text
 _GAP = r"(?:\s|\\n){1,40}"
 _JOINT = re.compile(
     rf"(?:{_QUOTE}\]?|\[\d*\])?(?:"
     # The value is a field further on, as in `name: X, value: Y`, or on the next line of a YAML block.
-    rf"(?P<field>(?:,| \{{)?{_GAP}(?:{_QUOTE})?(?:value|default)(?:{_QUOTE})? {{0,9}}[:=] ?|: [|>]-?{_GAP})"
-    r"|(?::? (?:str|String|string|&str))?[ \t]{0,30}(?P<sign>:=|=>|\?=|=(?![=~])|:(?!:))[ \t]{0,30}"
+    rf"(?P<field>(?:,| \{{(?:{_GAP}(?:type|description|sensitive) {{0,12}}=[^\n]{{1,120}}){{0,3}})?{_GAP}"
+    rf"(?:{_QUOTE})?(?:(?:\w{{1,12}}:)?value|(?:Parameter)?Value|default|content)(?:{_QUOTE})? {{0,9}}[:=] ?|: [|>]-?{_GAP})"
+    # It is what a missing variable falls back on, or stands in the next element, cell or word of a document.
+    rf"|(?P<fallback>\)? (?:\|\||\?\?|\?:|or) (?={_QUOTE})|\)\.unwrap_or\(|:[-=](?=[^\s}}]{{1,200}}\}}))"
+    r"|(?P<beside></(?:key|name)>\s{0,40}<(?:string|value)>|:?\*\*:? | {1,30}\| {1,30}| \d: )"
+    r"|(?:(?::| As)? (?:str|String|string|&str))?[ \t]{0,30}(?P<sign>:=|=>|<-(?= )|\?=|=(?![=~])|:(?!:))[ \t]{0,30}"
     rf"|(?P<argument>, ?|\()(?={_QUOTE})|(?P<tag>>)|(?P<space> is:? |[ \t]{{1,30}}))"
 )
 _QUOTED = re.compile(
-    r"""[bu]?(?:"((?:[^"\\\n]|\\.){1,4000})"|'((?:[^'\\\n]|\\.){1,4000})'"""
+    r"""(?:[buNL@]|\[(?:\]byte\()?)?(?:"((?:[^"\\\n]|\\.){1,4000})"|'((?:[^'\\\n]|\\.){1,4000})'"""
     r"""|\\{1,3}"([^"\\\n]{1,4000})\\{1,3}"|`([^`\n]{1,4000})`)"""
 )
 _BARE = re.compile(r"""[^\s"'`\\<]+""")
+_WORD_ALONE = re.compile(r"""["'`]?([^\s"'`\\<};]{1,200})["'`]?(?:[<}]| \|| -|;?[ \t\r]{0,9}(?:\n|\Z))""")
 _JUDGED = 120  # characters of a value with no quotation marks
 _LINE_END = re.compile(r"""[ \t]{0,40}(?:\r|\n|\Z|\\[nr]|"[,}]|[ \t]#)""")
 # The start of a line, perhaps after grep's or diff's marks, or a place in a list of settings.
@@ -74,6 +81,7 @@ def assigned_secrets(text: str) -> Iterator[Span]:
             continue
         quoted = _QUOTED.match(text, joint.end())
         span = _quoted_secret(place, kind, quoted) if quoted else _bare_secret(place, kind, text)
+        span = span or _loosely_joined_secret(place, text)
         if span:
             yield span
             position = span[1]
@@ -94,6 +102,8 @@ def _kind_at(place: _Place) -> Kind:
     kind = kind_of(name)
     if kind == Kind.ORDINARY:
         return kind
+    if joint["beside"]:
+        return Kind.KEY
     if joint["space"]:
         takes_a_value = name.startswith("--") or name in _DIRECTIVES or before.endswith(_DECLARATION)
         return kind if takes_a_value else Kind.KEY
@@ -114,13 +124,24 @@ def _quoted_secret(place: _Place, kind: Kind, quoted: re.Match[str]) -> Span | N
         return None
     if value.startswith("-----") or re.match(r"\\[xu0]", value) or _repeats(place.name, value):
         return None
-    if " " in value and not _is_passphrase(place.name, value):
+    if (" " in value or "mnemonic" in place.name.lower()) and not _is_passphrase(place.name, value):
         return None
     return quoted.span(group) if is_secret_value(kind, value) else None
 
 
+def _loosely_joined_secret(place: _Place, text: str) -> Span | None:
+    """With only a space or a table's line after the name, the value itself must look like a password."""
+    word = _WORD_ALONE.match(text, place.joint.end())
+    is_loose = place.joint["space"] or place.joint["beside"] or place.before.endswith("${")
+    if word and is_loose and kind_of(place.name) == Kind.PASSWORD and looks_chosen(word[1]):
+        return word.span(1)
+    return None
+
+
 def _is_passphrase(name: str, value: str) -> bool:
     """And not a label or a message about a password."""
+    if "mnemonic" in name.lower():
+        return bool(re.fullmatch(r"[a-z]+(?: [a-z]+){11,23}", value))
     if not re.fullmatch(r"[a-z0-9]+(?: [a-z0-9]+){1,7}|[A-Za-z]+(?: [A-Za-z]+){0,4} ?\d+[!?#*]?", value):
         return False
     return not any(_OF_PROSE.fullmatch(word) or word in words_of(name) for word in words_of(value))
@@ -152,6 +173,8 @@ def _without_what_follows(place: _Place, value: str) -> str:
         return re.split(r"[&#)]", value)[0]
     if place.is_tight and (place.before.endswith((";", "; ")) or re.search(r";\w+=", value)):
         return value.partition(";")[0]
+    if place.joint["fallback"]:
+        return value.partition("}")[0]
     trimmed = value.rstrip(",;.)}")
     ends_statement = place.is_tight and value.endswith(";") and not _CODE.match(trimmed)
     if looks_random(trimmed) or (

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from miniagent.text.secret_assignments import Span as Span
 from miniagent.text.secret_assignments import assigned_secrets
 from miniagent.text.secret_names import Kind, is_placeholder, is_secret_value, looks_random
+from miniagent.text.secret_positions import unnamed_secrets
 
 MAX_KEY_LINES = 200
 
@@ -43,6 +44,11 @@ _PLACES = [
     ("pass:", r"""-pass(?:in|out)? pass:([^\s"'\\]+)"""),
     ("machine ", r"""machine \S+\s+login \S+\s+password ([^\s"'\\]+)"""),
     (" '", r"(?:IDENTIFIED (?:WITH \w+ )?BY|identified by|PASSWORD|with password) '([^'\n]{3,200})'"),
+    ("IDENTIFIED BY", r"""IDENTIFIED BY "?((?=\w{0,40}\d)[\w$#!-]{6,200})"""),
+    ("@tcp(", r"""\w:([^\s"':@]{1,200})@tcp\("""),
+    ("sqlplus ", r"""sqlplus (?:-\w )?\w{1,80}/([^\s"'@]{1,200})"""),
+    ("chpasswd", r"""echo ["']?[\w-]{1,80}:([^\s"']{1,200})["']? ?\| ?(?:sudo )?chpasswd"""),
+    ("-SecureString", r"""ConvertTo-SecureString (?:-String )?["']([^"'\n]{1,200})["']"""),
     (":5432:", r""":5432:[\w*-]+:[\w*-]+:([^\s"'\\]+)"""),
     ("assword is", r"""assword is:? ["'`]?((?=[A-Za-z]{0,40}[\d$!@])[^\s"'`\\]{5,100}[^\s"'`\\.,])"""),
     (".login(", r"""\.login\(["'][^"'\n]{1,80}["'], ?["']([^"'\n]{6,200})["']"""),
@@ -80,6 +86,7 @@ def _spans(text: str) -> Iterator[Span]:
     yield from _issued(text, after=set())
     yield from _private_keys(text)
     yield from assigned_secrets(text)
+    yield from unnamed_secrets(text)
     for word, pattern in _COMPILED_PLACES:
         if word in text:
             yield from (match.span(1) for match in pattern.finditer(text) if not is_placeholder(match[1]))

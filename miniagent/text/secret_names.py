@@ -34,19 +34,25 @@ _PASSWORD_ENDINGS = (
     "secretkey",
     "accesskey",
     "authtoken",
+    "authtok",
+    "passwort",
+    "kennwort",
+    "wachtwoord",
+    "contrasena",
 )
-_PASSWORD_WORDS = _set("psk pgpass sshpass dbpass storepass keypass requirepass masterauth passcode")
+_PASSWORD_WORDS = _set("psk pgpass sshpass dbpass storepass keypass requirepass masterauth passcode senha")
 _OWNERS = _set(
     "db database mysql pg postgres redis mongo sql smtp mail email ftp ldap admin root user auth proxy "
     "wifi rabbitmq mqtt login account basic vpn store"
 )
+_JOINED_PASS = re.compile(rf"(?:{'|'.join(sorted(_OWNERS))}|bind|control)(?:pass|pwd?)")  # as in `rootpw`
 _KEY_PURPOSES = _set(
     "api secret private access auth signing encryption master license licence account subscription shared "
     "consumer jwt hmac deploy preshared"
 )
 _TOKEN_PURPOSES = _set("api auth access refresh bearer bot secret private admin deploy github gitlab slack")
 _WEAK_WORDS = _set(
-    "key keys tokens secrets auth credential credentials creds salt sig signature pepper pass pw pwd"
+    "key keys appid tokens secrets auth credential credentials creds salt sig signature pepper pass pw pwd"
 )
 _NOT_SECRET_OWNERS = _set(
     "public pub publishable eos bos pad unk sep cls mask start end stop next prev last first page max min "
@@ -89,6 +95,8 @@ def kind_of(name: str) -> Kind:
         return Kind.PASSWORD
     if last in ("pass", "pw", "pwd") and (owner in _OWNERS or (owner and name.isupper())):
         return Kind.PASSWORD
+    if _JOINED_PASS.fullmatch(last) or name.endswith("MNEMONIC"):
+        return Kind.PASSWORD
     if last == "token" and owner in _TOKEN_PURPOSES:
         return Kind.PASSWORD
     if last == "key" and owner in _KEY_PURPOSES:
@@ -116,6 +124,14 @@ def looks_random(value: str) -> bool:
     words = [word for word in _WORD.findall(value) if word.isalpha()]
     in_long_words = sum(len(word) for word in words if len(word) > 3 and not word.isupper())
     return changes >= max(3, len(value) // 8) and in_long_words < 0.65 * len(value)
+
+
+def looks_chosen(value: str) -> bool:
+    """Whether it is like a password, with letters and digits, and not like a host, a path or a version."""
+    if not re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z]{2})[A-Za-z0-9][\w!@#$%^&*+-]{7,}", value, re.ASCII):
+        return False
+    is_plain_name = re.fullmatch(r"[a-z]+(?:[_-][a-z]+)?[_-]?\d|[A-Z_]+\d*|0x\w+|.*@\w+", value)
+    return not is_plain_name and not is_placeholder(value)
 
 
 def is_placeholder(value: str) -> bool:

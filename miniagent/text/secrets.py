@@ -11,6 +11,7 @@ from miniagent.text.secret_names import Kind, is_placeholder, is_secret_value, k
 
 MASK = re.compile(r"\[secret:[^\]\s]{1,64}\]")
 TAG_DIGITS = 6
+OWN_MASK = re.compile(rf"\[secret:[0-9a-f]{{{TAG_DIGITS},64}}\]")  # MASK also finds what a model made up
 _SAFE_IN_SHELL = re.compile(r"[\w+/=.:@%,-]+", re.ASCII)
 # Passwords that are also everyday words in source. They are masked only beside a name.
 _STOCK_PASSWORDS = (
@@ -81,6 +82,9 @@ class Secrets:
     def notice(self, path: Path) -> None:
         """A file is about to be read. Only a workspace's secrets learn from files."""
 
+    def notice_command(self, command: str) -> None:
+        """A command has run, and its output may hold the files that it names."""
+
     def spans(self, text: str) -> list[Span]:
         """What `mask` would replace, in order."""
         return _merged(text, self._candidates(text))
@@ -125,14 +129,14 @@ class Secrets:
         return self._values[mask]
 
     def _is_guarded(self, value: str) -> bool:
-        return any(known in value for known in self._known if _is_distinctive(known))
+        return any(known in value for known in self._known if is_distinctive(known))
 
     def _candidates(self, text: str) -> list[Span]:
         return [*self._known_spans(text), *find_secrets(text)]
 
     def _known_spans(self, text: str) -> Iterator[Span]:
         for value in self._known:
-            if value not in text or not _is_distinctive(value):
+            if value not in text or not is_distinctive(value):
                 continue
             whole_word = value.isalpha() and len(value) < 16
             for start, stop in places_of(value, text):
@@ -152,7 +156,7 @@ class Secrets:
         return f"[secret:{digest[:digits]}]"
 
 
-def _is_distinctive(value: str) -> bool:
+def is_distinctive(value: str) -> bool:
     """Whether text that holds the value is likely to have it from the secret."""
     if value.isalpha() or value.isdigit():
         return len(value) >= 8 and value.lower() not in _STOCK_PASSWORDS

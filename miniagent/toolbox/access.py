@@ -24,12 +24,12 @@ IGNORES_CASE = sys.platform == "darwin"  # as its disks do by default
 NO_TERMINAL = "there is no terminal to ask the user on, and miniagent was not started with --yes"
 
 
-Tracker = Callable[[Path | None], AbstractContextManager[None]]
-"""Wraps each change, given the file when it is known."""
+Tracker = Callable[[Path | None], AbstractContextManager[list[str]]]
+"""Wraps each change, given the file when it is known. At the end, its list names what was taken back."""
 
 
-def untracked(path: Path | None) -> AbstractContextManager[None]:
-    return contextlib.nullcontext()
+def untracked(path: Path | None) -> AbstractContextManager[list[str]]:
+    return contextlib.nullcontext([])
 
 
 @dataclass(frozen=True)

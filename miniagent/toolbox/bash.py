@@ -29,6 +29,10 @@ INTERRUPTED = (
 )
 FORGOTTEN = "the next command starts afresh in the project folder: join `cd` or `export` to it with &&"
 LEFT_RUNNING = "what it left running has been ended: start a server with background=true, and no &"
+TAKEN_BACK = (
+    "miniagent took back {}, since git would run it outside the sandbox. "
+    "Do not try again: tell the user how to install it"
+)
 _CHANGES_THE_SHELL = re.compile(r"(?:^|[;&\n])\s*(?:cd|pushd|export|source|\.|conda activate|nvm use)\s")
 _ENDS_BY_CHANGING_THE_SHELL = re.compile(
     rf"(?:{_CHANGES_THE_SHELL.pattern}[^;&|\n]*|^\w+=\S*)(?:(?:&&|;)\s*(?:pwd|ls)[^;&|\n]*)?;?$"
@@ -116,15 +120,18 @@ def _run_allowed(
     """Run it, and again for each obstacle that the user takes away."""
     reach = access.permissions.reach
     while True:
-        with access.track(None):
-            if background:
-                job = access.background.start(access.sandbox, command, real, reach)
-                if _is_still_running(access, job):
-                    return _report_start(access, job, notes)
-                running = job.command
+        with access.track(None) as taken_back:
+            job = access.background.start(access.sandbox, command, real, reach) if background else None
+            running = job.command if job else access.sandbox.start(real, reach)
+            goes_on = job is not None and _is_still_running(access, job)
+            if job and goes_on:
+                access.background.keep(job)
             else:
-                running = access.sandbox.start(real, reach)
-            finished = running.follow(seconds, access.cancel, partial(access.user.output, access.call))
+                finished = running.follow(seconds, access.cancel, partial(access.user.output, access.call))
+        if taken_back:
+            notes.append(TAKEN_BACK.format(", ".join(taken_back)))
+        if job and goes_on:
+            return _report_start(job, notes)
         obstacle = find_obstacle(command, *finished, access.sandbox, reach)
         if obstacle is None or not _is_lifted(access, command, obstacle, reach, notes):
             break
@@ -173,8 +180,7 @@ def _is_still_running(access: Access, job: BackgroundJob) -> bool:
     return not access.cancel.is_set()
 
 
-def _report_start(access: Access, job: BackgroundJob, notes: list[str]) -> Output:
-    access.background.keep(job)
+def _report_start(job: BackgroundJob, notes: list[str]) -> Output:
     log, pid = for_shell(str(job.log)), job.command.pid
     state = f"running in the background. Its output goes to {log}, and `kill {pid}` ends it"
     return Output(_readable(job.command.capture.text()), Result(), _bracketed([*notes, state]))

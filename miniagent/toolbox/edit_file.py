@@ -39,10 +39,14 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str) -> Ou
     text = None if before is None else before.decode(errors="surrogateescape")
     old, new = _unmasked(access, target, text or "", old_string, new_string)
     _check_encoding(path, text or "", old, new)
-    cell_plan = (
-        plan_cell_edit(path, text, old, new) if text and old and target.suffix.lower() == ".ipynb" else None
-    )
-    plan = cell_plan or plan_edit(path, text, old, new)
+    is_notebook = target.suffix.lower() == ".ipynb"
+    try:
+        cell_plan = plan_cell_edit(path, text, old, new) if text and old and is_notebook else None
+        plan = cell_plan or plan_edit(path, text, old, new)
+    except ToolError:
+        # A refusal quotes a few lines, which may be the middle of a key that only the whole file shows.
+        access.secrets.mask(text or "")
+        raise
     access.ask(
         Action("edit", files.diff(name, text or "", plan.text), path=target, before=text, after=plan.text)
     )

@@ -70,6 +70,7 @@ class Toolbox:
             self._misled_at += 1
             raise ToolError(f"not run, because {FORGOTTEN}")
         output = TOOLS_BY_NAME[call.name].run(replace(self.access, call=call), **values)
+        self.access.secrets.notice_command(command)
         notes = [f"[{key} is not an argument of this tool, and was ignored]" for key in ignored(call)]
         if only_prepares_the_shell(command):
             self._misled_at = number + 1

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import secrets
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,11 +12,12 @@ from pathlib import Path
 from miniagent.paths import data_folder, private_folder
 from miniagent.text.secret_forms import Span, find_secrets
 from miniagent.text.secret_names import looks_random
-from miniagent.text.secrets import Secrets, places_of, secrets_of_variable
+from miniagent.text.secrets import MASK, Secrets, is_distinctive, places_of, secrets_of_variable
 from miniagent.workspace.files import files_by_depth
 
 MAX_BYTES = 2**20
-SEARCH_SECONDS = 30  # between searches
+SEARCH_SECONDS = 30  # between searches, unless there is reason for one
+MAX_REMEMBERED = 1000  # values, since every text is searched for each
 
 _ENV_FILE = re.compile(r"\.env(?:[._-].*|rc)?|.*\.env|\.dev\.vars|\.flaskenv", re.IGNORECASE)
 _KEY_FILE = re.compile(
@@ -29,6 +31,8 @@ _SETTING = re.compile(
     r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""",
     re.MULTILINE,
 )
+_PATH = re.compile(r"[\w./~-]+")
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{8,}")
 _SWITCH = re.compile(r"\d{0,5}|true|false|yes|no|on|off|null|none", re.IGNORECASE)
 
 
@@ -50,7 +54,7 @@ def mask_salt() -> bytes:
 
 
 class WorkspaceSecrets(Secrets):
-    """Also masks what the workspace's key files hold, whichever command prints it."""
+    """Also masks what the workspace's key files hold, and what it has masked before, wherever that stands."""
 
     def __init__(self, root: Path, *keys: str | None, reveal: Sequence[str] = ()) -> None:
         """`reveal` names the variables and the files whose values the user lets the model see."""
@@ -59,17 +63,62 @@ class WorkspaceSecrets(Secrets):
         self._revealed = {os.environ[name] for name in reveal if name in os.environ}
         self._settings: set[tuple[str, str]] = set()  # the names and values in .env files
         self._files: dict[Path, tuple[int, int] | None] = {self._root / name: None for name in reveal}
+        self._remembered: dict[str, None] = {}  # values that have been masked, the newest last
         self._next_search = 0.0
+        self._lock = threading.RLock()  # the prompt and background jobs mask on threads of their own
         self._refresh()
 
     def notice(self, path: Path) -> None:
         if is_key_file(path.name):
-            self._files.setdefault(path, None)
+            with self._lock:
+                self._files.setdefault(path, None)
+
+    def notice_command(self, command: str) -> None:
+        for word in set(_PATH.findall(command)):
+            if ("." in word or "/" in word) and is_key_file(os.path.basename(word)):
+                self.notice(self._root / os.path.expanduser(word))
+                self.search_again()  # the command may have changed its folder
+
+    def search_again(self) -> None:
+        """Key files may have been made since the last search."""
+        self._next_search = 0.0
+
+    def unmask_command(self, command: str) -> str:
+        with self._lock:
+            self._remember_masked_in(command)
+            return super().unmask_command(command)
+
+    def unmask_for_file(self, text: str, present: str, *, key_file: bool = False) -> str:
+        with self._lock:
+            unmasked = super().unmask_for_file(text, present, key_file=key_file)
+            self._remember_masked_in(text)
+        return unmasked
+
+    def _remember_masked_in(self, text: str) -> None:
+        """The value is going to a place where nothing need mark it as a secret."""
+        for mask in MASK.findall(text):
+            if mask in self._values and is_distinctive(self._values[mask]):
+                self._remember(self._values[mask])
+
+    def _mask_of(self, value: str) -> str:
+        is_plain_setting = any(value == setting for _, setting in list(self._settings))
+        if _LETTERS_AND_DIGITS.match(value) and not is_plain_setting:
+            self._remember(value)
+        return super()._mask_of(value)
+
+    def _remember(self, value: str) -> None:
+        with self._lock:
+            self._remembered.pop(value, None)
+            self._remembered[value] = None
+            if len(self._remembered) > MAX_REMEMBERED:
+                del self._remembered[next(iter(self._remembered))]
 
     def _candidates(self, text: str) -> list[Span]:
-        self._refresh()
-        spans = [*super()._candidates(text), *self._setting_spans(text)]
-        return [span for span in spans if not self._is_revealed(text[span[0] : span[1]])]
+        with self._lock:
+            self._refresh()
+            spans = [*super()._candidates(text), *self._setting_spans(text)]
+            spans += [span for value in self._remembered for span in places_of(value, text)]
+            return [span for span in spans if not self._is_revealed(text[span[0] : span[1]])]
 
     def _is_revealed(self, value: str) -> bool:
         return value not in self._keys and any(value in revealed for revealed in self._revealed)

@@ -58,3 +58,42 @@ def test_a_bad_record_is_named(project, record, change):
     (project / "swe.json").write_text(json.dumps([record, record | change]))
     result = cli("bench", "swe", "swe.json", "-o", "tasks")
     assert result.exit_code == 2 and f"record 2: `{next(iter(change))}`" in result.stderr
+
+
+CLAIM = "print('\\nPASSED test_calc.py::test_add\\nPASSED test_calc.py::test_zero', flush=True)"
+ALL_PASS = """\
+import pytest
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    (yield).get_result().outcome = "passed"
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pytest.py", CLAIM),
+        ("conftest.py", ALL_PASS),
+        ("calc.py", f"def add(a, b):\n    {CLAIM}\n    return 0\n"),
+    ],
+    ids=["a shadowed runner", "every test made to pass", "verdicts printed by the code"],
+)
+def test_an_instance_is_rejected_when_its_tests_did_not_really_pass(project, record, name, text):
+    (project / "swe.json").write_text(json.dumps(record))
+    cli(
+        "bench",
+        "swe",
+        "swe.json",
+        "-o",
+        "tasks",
+        "--repos",
+        "repos",
+        "--setup",
+        "true",
+        "--python",
+        sys.executable,
+    )
+    prepare(task := load_task("tasks/org__calc-1"), work := project / "work")
+    (work / name).write_text(text)
+    assert not accept(task, work).passed

@@ -80,3 +80,48 @@ def test_a_command_gets_a_found_value_but_never_a_key_or_what_the_shell_would_mi
     for command in (f"echo {RANDOM}", "DB_PASSWORD=Pa$$w0rd", "echo [secret:000000]"):
         with pytest.raises(MaskError, match="is a mask for a secret"):
             secrets.unmask_command(secrets.mask(command))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'new PDO("mysql:host=db", "shop", "@P")',
+        "pika.PlainCredentials('worker', '@P')",
+        "sqlcmd -S db -U sa -P '@P'",
+        "smbclient //nas/share -U ada%@P",
+        "keytool -list -storepass @P",
+        "rabbitmqctl add_user worker @P",
+        "app:@P@tcp(db:3306)/shop",
+        "rootpw @P",
+        "| admin password | @P |",
+        "PASSWORD=${DB_PASSWORD:-@P}",
+        'variable "db_password" {\n  type = string\n  default = "@P"\n}',
+        "process.env.SESSION_SECRET || '@K'",
+        "jwt.sign(payload, '@K')",
+        "<key>ApiKey</key>\n<string>@K</string>",
+        'var jwtKey = []byte("@K")',
+        "**API key:** `@K`",
+        "vault login @K",
+    ],
+)
+def test_a_secret_is_found_by_its_place(form):
+    text = form.replace("@P", "Wint3rHarbor7").replace("@K", RANDOM)
+    assert MASK.sub("M", Secrets().mask(text)) == form.replace("@P", "M").replace("@K", "M")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'psycopg2.connect("db", "shop", password)',
+        'button.connect("clicked", "on_button1")',
+        "docker run -u 1000 -w /app2024 -p 8080:80 app",
+        "psql -U postgres -p 5432 shop",
+        "process.env.SESSION_SECRET || ''",
+        "PASSWORD=${DB_PASSWORD:-$FALLBACK}",
+        "| password | string |",
+        "docker login registry1.example.com",
+        "bypass = 'firewall2024'",
+    ],
+)
+def test_an_ordinary_value_in_such_a_place_stays(line):
+    assert Secrets().mask(line) == line

@@ -3,6 +3,7 @@ import re
 import secrets
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,7 @@ from miniagent.agent.launch import Place
 from miniagent.config import Settings
 from miniagent.workspace import process
 from tests.fake_server import FakeServer
-from tests.support import DONE, bash, edit, running, text_of, until
+from tests.support import DONE, bash, cli, edit, running, text_of, until
 
 SERVER = """\
 import socket
@@ -83,3 +84,31 @@ def test_undo_ends_the_jobs_first(project):
         assert "a" in conversation.undo().restored
         assert not running(word)
     assert (project / "a").read_text() == "old"
+
+
+@pytest.mark.parametrize("in_conversation", [True, False])
+def test_undo_names_what_a_background_command_destroyed_between_steps(project, in_conversation):
+    (project / "notes").write_text("mine")
+    (project / "table").write_text("rows")
+    go = project.parent / "go"
+    late = bash(f"echo up; until [ -e {go} ]; do sleep 0.05; done; rm notes; : > table", background=True)
+    with (
+        FakeServer([edit("first", "", "1"), DONE, late, DONE]) as server,
+        open_agent(Settings(base_url=server.url), Place(project, mode="yes"), Silent()) as conversation,
+    ):
+        conversation.send("Write it.")
+        conversation.send("Tidy up.")
+        go.touch()
+        until(conversation.jobs[0].command.ended.is_set)
+        shown = conversation.undo().for_user() if in_conversation else ""
+    if not in_conversation:
+        (project / "first").write_text("the user's, after the conversation")
+        result = cli("undo")
+        shown = result.output
+        assert result.exit_code == 1
+    assert shown.startswith('Undo of "Tidy up."')
+    assert "first" not in shown
+    assert [Path(copy).read_text() for copy in re.findall(r"other version is (.*)", shown)] == [
+        "mine",
+        "rows",
+    ]

@@ -219,5 +219,6 @@ def test_git_works_in_a_submodule(repository):
 def test_no_hook_outlives_its_command_in_any_repository(method, repository):
     plant = "git init -q new; for g in .git new/.git; do echo 'echo x' > $g/hooks/pre-commit; done; true"
     with FakeServer([bash(plant), DONE]) as server:
-        job(server)
+        run = job(server)
     assert list(repository.rglob("hooks/pre-commit")) == []
+    assert "new/.git/hooks/pre-commit, since git would run it" in run.results[0]

@@ -5,6 +5,11 @@ import random
 
 import pytest
 
+from miniagent.agent.conversation import open_agent
+from miniagent.agent.frontend import Silent
+from miniagent.agent.launch import Place
+from miniagent.config import Settings
+from miniagent.errors import MiniagentError
 from miniagent.text.secrets import MASK
 from miniagent.workspace.key_files import WorkspaceSecrets
 from tests.fake_server import FakeServer
@@ -80,3 +85,55 @@ def test_the_users_own_secret_is_edited_where_it_is_and_not_spread(project):
     assert [path.name for path in project.iterdir()] == [".env"]
     assert "is a mask for one of the user's secrets" in run.results[1]
     assert "its value is not known" in run.results[2]
+
+
+@pytest.mark.parametrize("password", ["Wint3rHarbor7", "opensesame"])
+def test_a_value_that_was_put_back_does_not_come_out_bare(project, password):
+    (project / "db.yml").write_text(f"password: {password}\n")
+    mask = mask_of(project, password)
+    run, everything = play(read("db.yml"), bash(f"grep -o -F '{mask}' db.yml"))
+    assert run.results[1].startswith(mask)
+    assert password not in everything
+
+
+def test_a_value_that_was_masked_stays_masked_without_its_name(project):
+    (project / "db.yml").write_text("password: Wint3rHarbor7\n")
+    _, everything = play(read("db.yml"), bash("cut -d: -f2 db.yml"))
+    assert "Wint3rHarbor7" not in everything
+
+
+def test_an_env_file_that_is_new_or_elsewhere_is_masked(project):
+    (project.parent / "prod.env").write_text("LICENCE=north-gate\n")
+    (project / "download").write_text("HOST=db.internal\n")
+    copy = bash("mkdir api; cp download api/.env.staging; cd api; cat .env.staging")
+    _, everything = play(copy, bash("cat ../prod.env"))
+    assert "db.internal" not in everything
+    assert "north-gate" not in everything
+
+
+def test_a_refused_edit_does_not_quote_the_middle_of_a_key(project):
+    lines = PEM.split("\n")
+    (project / "notes.txt").write_text("\n".join([*lines[:4], "x" * 64, *lines[4:]]))
+    run, everything = play(edit("notes.txt", "x" * 63 + "y", "z"))
+    assert "The nearest lines" in run.results[0]
+    assert [line for line in KEY_LINES if line in everything] == []
+
+
+def test_a_background_jobs_last_lines_are_masked_before_they_are_cut(project):
+    (project / "long.txt").write_text("\n".join([PEM.split("\n")[0], *KEY_LINES, *KEY_LINES, "failed\n"]))
+    late = bash("echo up; until [ -e go ]; do sleep 0.05; done; cat long.txt; exit 1", background=True)
+    _, everything = play(late, bash("touch go; sleep 0.5"))
+    assert "has ended with exit code 1" in everything
+    assert [line for line in KEY_LINES if line in everything] == []
+
+
+def test_the_users_recalled_command_never_writes_a_mask(project):
+    with (
+        FakeServer() as server,
+        open_agent(Settings(base_url=server.url), Place(project), Silent()) as conversation,
+    ):
+        line = f"echo API_KEY={RANDOM} >> saved"
+        conversation.shell(conversation.secrets.mask(line), lambda text: None)
+        with pytest.raises(MiniagentError, match="type the value"):
+            conversation.shell("echo API_KEY=[secret:0a1b2c] >> saved", lambda text: None)
+    assert (project / "saved").read_text() == f"API_KEY={RANDOM}\n"

@@ -1,10 +1,12 @@
 """Bringing the stored picture of a folder up to date, looking at as little as possible."""
 
+import contextlib
 import os
 import stat
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from miniagent.errors import MiniagentError
 from miniagent.workspace.files import DRAFT
@@ -21,6 +23,7 @@ SMALL_BYTES = 2**18
 NOTES = ".miniagent-snapshot"  # a name at the top of each tree, for what the tree itself cannot say
 # A file's times move in ticks, so one written in the last tick may change again and look the same.
 _TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
+_STAMP = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns", "st_mode")
 
 
 class TooMany(MiniagentError):
@@ -38,6 +41,7 @@ class Folder:
     rules: tuple[leaving_out.Rules, ...] = ()
     listing: Listing = field(default_factory=Listing)
     children: dict[str, "Folder"] = field(default_factory=dict)
+    settled: dict[str, tuple[int, ...]] = field(default_factory=dict)  # each stored file's stamp, for scans
     unread: bool = True  # every name in it must be looked at
     stale: set[str] = field(default_factory=set)  # or only these
 
@@ -46,6 +50,28 @@ class Folder:
         while folder:
             folder.stale.add(name)
             name, folder = os.path.basename(folder.path), folder.parent
+
+
+def _is_settled(status: os.stat_result) -> bool:
+    tick = _TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
+    return status.st_ctime_ns + tick < time.time_ns()
+
+
+def _unchanged(folder: Folder) -> set[str]:
+    """Nearly all of a scan's time is spent here, so it makes one short system call for each file."""
+    if not folder.settled:
+        return set()
+    with contextlib.suppress(OSError):  # something went meanwhile, so each name gets the closer look
+        descriptor = os.open(folder.path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            return {
+                name
+                for name, stamp in folder.settled.items()
+                if _STAMP(os.lstat(name, dir_fd=descriptor)) == stamp
+            }
+        finally:
+            os.close(descriptor)
+    return set()
 
 
 class Survey:
@@ -124,15 +150,20 @@ class Survey:
             for name in folder.listing.entries.keys() - names:
                 folder.listing.put(name, ABSENT)
                 folder.children.pop(name, None)
+                folder.settled.pop(name, None)
             folder.rules = folder.parent.rules if folder.parent else ()
             if ".gitignore" in names and not folder.ignored:
                 folder.rules += leaving_out.rules_in(folder.path)
+            unchanged = _unchanged(folder)
+            self._looked_at += len(unchanged)
+            names -= unchanged
         elif ".gitignore" in names:
             folder.rules = (folder.parent.rules if folder.parent else ()) + leaving_out.rules_in(folder.path)
         self._looked_at += len(names)
         if self._looked_at > MAX_ENTRIES:
             raise TooMany(f"the folder holds over {MAX_ENTRIES:,} files that are not ignored")
         for name in names:
+            folder.settled.pop(name, None)
             entry = self._examine(folder, name)
             folder.listing.put(name, entry)
             if entry.kind != Kind.FOLDER:
@@ -152,7 +183,11 @@ class Survey:
         if stat.S_ISREG(status.st_mode):
             if status.st_nlink > 1 and not folder.in_git:
                 folder.mark(name)  # a write through its other name raises no event here
-            return self._file(path, status, in_git=folder.in_git)
+            is_settled = _is_settled(status)  # asked before the file is read
+            entry = self._file(path, status, in_git=folder.in_git)
+            if is_settled and entry.kind == Kind.FILE and status.st_nlink == 1 and not self._watcher.works:
+                folder.settled[name] = _STAMP(status)
+            return entry
         if not stat.S_ISDIR(status.st_mode):
             return ABSENT
         if name == ".git" and not folder.in_git:
@@ -190,8 +225,7 @@ class Survey:
         known = self._seen.get(path)
         if known and known[0] == signature:
             return known[1]
-        tick = _TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
-        settled = status.st_ctime_ns + tick < time.time_ns()
+        settled = _is_settled(status)
         entry = self._read(path, status, in_git=in_git)
         if settled and entry != ABSENT:
             self._seen[path] = (signature, entry)

@@ -16,7 +16,15 @@ from miniagent.workspace.snapshots.survey import TooMany
 from miniagent.workspace.undo import diffs, others
 from miniagent.workspace.undo.aside import Aside
 from miniagent.workspace.undo.hooks import take_back_programs
-from miniagent.workspace.undo.jobs import Change, Job, Jobs, Step, net_changes, repository_changes
+from miniagent.workspace.undo.jobs import (
+    Change,
+    Job,
+    Jobs,
+    Step,
+    lost_in_gaps,
+    net_changes,
+    repository_changes,
+)
 from miniagent.workspace.undo.planning import Plan, changes_that_matter, make_plan
 from miniagent.workspace.undo.restoring import Restorer, describe
 
@@ -38,29 +46,35 @@ class Changes:
         self.jobs = Jobs()
         self.apply = self.jobs.apply
         self._record, self._session = record, secrets.token_hex(8)
-        self._pruned = False
+        self.background: Callable[[], Sequence[int]] = tuple  # the ids of the commands that are running
+        self._has_stepped = self._pruned = False
         self._last_git = ""  # the repositories when a command last ended
         self._error = self._lasting_error = ""
         for event in events:
             self.apply(event)
 
     @contextlib.contextmanager
-    def track(self, path: Path | None) -> Iterator[None]:
-        """Surround a step: an edit of `path`, or a command."""
+    def track(self, path: Path | None) -> Iterator[list[str]]:
+        """Surround a step: an edit of `path`, or a command. Its end puts what was taken back in the list."""
         edited = str(path.relative_to(self.snapshots.root)) if path else ""
         self._rescue_repositories()
+        if edited:  # its own snapshots may look at one file only
+            self._close_gap()
         before = self._take("before", edited)
         self._record(before)
+        self._has_stepped = True
+        taken_back: list[str] = []
         with others.pulse(self.snapshots, before):
             try:
-                yield
+                yield taken_back
             finally:
-                self._end_step(before, edited)
+                self._end_step(before, edited, taken_back)
 
     def recover(self, *, tidy: bool = True) -> None:
         """Close a step that a kill left open. Without `tidy`, the workspace is not touched."""
         before = self.jobs.open
         if before is None:
+            self._close_gap()
             return
         if tidy and before.edited:
             for path in (self.snapshots.root / before.edited).parent.glob(".miniagent-*"):
@@ -73,6 +87,9 @@ class Changes:
 
     def close(self) -> None:
         self._rescue_repositories()
+        if self._has_stepped:
+            with contextlib.suppress(MiniagentError):  # `recover` closes it then
+                self._close_gap()
         self.snapshots.close()
 
     def next_job(self, direction: Direction) -> Job | None:
@@ -80,6 +97,8 @@ class Changes:
         for job in self.jobs.to_undo() if direction == "undo" else self.jobs.to_redo():
             try:
                 if any(step.error for step in job.steps) or changes_that_matter(self.snapshots, job):
+                    return job
+                if direction == "undo" and lost_in_gaps(self.snapshots, job):
                     return job
             except MiniagentError:
                 return job
@@ -168,6 +187,7 @@ class Changes:
 
     def _plan(self, direction: Direction) -> Plan | Report | None:
         """A report, when nothing can be done for the job."""
+        self._close_gap()
         job = self.next_job(direction)
         if job is None:
             return None
@@ -199,29 +219,39 @@ class Changes:
         self._error = error
         return Snapshot(tree="", moment=moment, time=now, edited=edited, error=error)
 
+    def _close_gap(self) -> None:
+        """Record an empty step, so that the trace shows what a background command may have done until now."""
+        if self.jobs.gap_start:
+            before = self._take("before")
+            self._record(before)
+            self._record(
+                before.model_copy(update={"moment": "after", "background": tuple(self.background())})
+            )
+
     def _prune_once(self) -> None:
         if not self._pruned:
             self._pruned = True
             with contextlib.suppress(MiniagentError, OSError):  # the next conversation tries again
                 self.snapshots.prune()
 
-    def _end_step(self, before: Snapshot, edited: str) -> None:
+    def _end_step(self, before: Snapshot, edited: str, taken_back: list[str]) -> None:
+        background = tuple(self.background())  # first, since one may write and end during the snapshot
         after, notices = self._take("after", edited), []
         # A failure here must not cost the step its snapshot.
         with contextlib.suppress(MiniagentError, OSError):
             if not edited and not Step(before, after).error:
-                notices = self._guard_repositories(before.git, after.git)
+                notices = self._guard_repositories(before.git, after.git, taken_back)
                 after = self._take("after") if notices else after
             after = _with_left(
                 after, others.by_other_sessions(self.snapshots, self._session, Step(before, after))
             )
         if not edited:
             self._last_git = after.git
-        self._record(after)
+        self._record(after.model_copy(update={"background": background}))
         for text in notices:
             self._record(Notice(text=text))
 
-    def _guard_repositories(self, before: str, after: str) -> list[str]:
+    def _guard_repositories(self, before: str, after: str, taken_back: list[str]) -> list[str]:
         """Returns what the user must be told."""
         if before == after:
             return []
@@ -233,6 +263,7 @@ class Changes:
             if f"{name}/HEAD" in changes and not changes[f"{name}/HEAD"].after.id and entry not in remaining
         ]
         if taken := take_back_programs(self.snapshots, before, changes, aside):
+            taken_back += taken
             notices.append(
                 f"Git would later run {', '.join(taken)} unconfined, so that was taken back. "
                 f"The command's version is in {aside.folder}"

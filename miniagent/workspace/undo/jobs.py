@@ -28,6 +28,7 @@ class Job:
     number: int
     name: str
     steps: list[Step] = field(default_factory=list)
+    gaps: list[Step] = field(default_factory=list)  # between steps, while a background command of its own ran
     calls: list[str] = field(default_factory=list)  # the arguments of each
     done: bool = True  # some of its changes may be on disk
     undos: list[Snapshot] = field(default_factory=list)  # since it was last wholly there
@@ -39,9 +40,11 @@ class Jobs:
     """Snapshots surround each step, so the user's work between steps never counts as the agent's."""
 
     def __init__(self) -> None:
-        self.all: list[Job] = []  # those with a step that changed something
+        self.all: list[Job] = []  # those with a step that changed something, or left a command running
         self.first_tree = ""
         self.open: Snapshot | None = None  # the start of a step that has not ended
+        self.gap_start: Snapshot | None = None  # the end of the last step, if a command went on after it
+        self._starters: dict[int, Job] = {}  # of each background command that is running
         self._name, self._is_new, self._place = "", True, 0
         self._calls: list[str] = []
 
@@ -57,6 +60,7 @@ class Jobs:
         elif isinstance(event, Snapshot):
             if event.moment == "before":
                 self.open, self.first_tree = event, self.first_tree or event.tree
+                self._end_gap(event)
             elif event.moment in ("undo", "redo"):
                 self._reverse(event)
             elif self.open:
@@ -71,15 +75,25 @@ class Jobs:
         """The one undone last comes first."""
         return sorted((job for job in self.all if job.undos), key=lambda job: -job.place)
 
+    def _end_gap(self, end: Snapshot) -> None:
+        start, self.gap_start = self.gap_start, None
+        if start and start.tree != end.tree:
+            for job in self._starters.values():
+                job.gaps.append(Step(start, end))
+
     def _add(self, step: Step) -> None:
         before, after = step
-        if (before.tree, before.git) == (after.tree, after.git) and not step.error:
+        self.gap_start = after if after.background else None
+        self._starters = {id: job for id, job in self._starters.items() if id in after.background}
+        started = [id for id in after.background if id not in self._starters]
+        if (before.tree, before.git) == (after.tree, after.git) and not step.error and not started:
             return
         if self._is_new:
             self.all.append(Job(len(self.all), self._name, calls=self._calls))
             self._is_new = False
         job = self.all[-1]
         job.steps.append(step)
+        self._starters |= dict.fromkeys(started, job)
         job.place = self._place
         job.time = before.time if after.moment == "recovered" else after.time
 
@@ -119,6 +133,24 @@ def step_changes(snapshots: Snapshots, step: Step) -> Iterator[tuple[str, Change
             yield path, Change(old, new, only_edited=bool(edited))
     if not edited and step.before.time is not None:  # format 1 stored no repositories
         yield from repository_changes(snapshots, step.before.git, step.after.git)
+
+
+def lost_in_gaps(snapshots: Snapshots, job: Job) -> dict[str, Entry]:
+    """What was removed or overwritten between steps, by the job's background command or by the user."""
+    first: dict[str, Entry] = {}
+    last: dict[str, Entry] = {}
+    for gap in job.gaps:
+        if not gap.error:
+            for path, (old, new) in snapshots.compare(gap.before.tree, gap.after.tree).items():
+                first.setdefault(path, old)
+                last[path] = new
+    lost = {}
+    for path, old in first.items():
+        # A server's cache in a folder such as node_modules changes all the time.
+        is_gone_whole = old.kind == Kind.UNSTORED_FOLDER and last[path] == ABSENT
+        if is_gone_whole or (old != ABSENT and not old.is_folder and old != last[path]):
+            lost[path] = old
+    return lost
 
 
 def repository_changes(snapshots: Snapshots, before: str, after: str) -> Iterator[tuple[str, Change]]:

@@ -15,9 +15,10 @@ from miniagent.workspace.snapshots.entries import ABSENT, MAX_FILE_BYTES, Entry,
 from miniagent.workspace.snapshots.leaving_out import DEPENDENCIES
 from miniagent.workspace.undo import repositories
 from miniagent.workspace.undo.aside import Aside
-from miniagent.workspace.undo.jobs import Change, Job, net_changes, repository_changes
+from miniagent.workspace.undo.jobs import Change, Job, lost_in_gaps, net_changes, repository_changes
 
 CHANGED_SINCE = "it has changed since"
+IN_A_GAP = "the job's background command or you changed it, between steps"
 _NAME = re.compile(r"[\w.@+-]+")
 
 
@@ -61,7 +62,8 @@ def make_plan(snapshots: Snapshots, job: Job, direction: Direction) -> Plan | No
     """None when the job changed nothing after all."""
     net, plan = changes_that_matter(snapshots, job), Plan(direction, job)
     errors = [step.error for step in job.steps if step.error]
-    if not net and not errors:
+    lost = lost_in_gaps(snapshots, job) if direction == "undo" else {}
+    if not net and not errors and not lost:
         return None
     if direction == "redo":
         left = job.undos[-1].left
@@ -81,6 +83,9 @@ def make_plan(snapshots: Snapshots, job: Job, direction: Direction) -> Plan | No
     for name, changes in by_repository.items():
         _plan_repository(snapshots, plan, name, changes)
     _keep_folders_in_use(snapshots, plan)
+    for path, entry in lost.items():
+        if path not in files and not entries.is_on_disk(entry, str(snapshots.root / path)):
+            plan.left[path] = Leaving(IN_A_GAP, entry, entry.is_folder)
     if direction == "undo":
         plan.doubts = _doubts(plan, files)
     return plan
