@@ -45,6 +45,13 @@ def test_the_reply_being_answered_stays(strategy):
     assert OPTIONS in note_in(request)
 
 
+def test_a_note_does_not_call_words_left_out_that_it_shows():
+    talk = [m for n in range(60) for m in step("bash", "ok", prose(12, n), command=f"./try {n}")]
+    assert "(Left out: words up to step" in note_in(request_for([user("Tidy up."), *talk]))
+    note = note_in(request_for([user("Tidy up."), says(OPTIONS), user("2 and 3"), *talk]))
+    assert "(Left out: other words up to step" in note
+
+
 @both
 def test_an_approved_plan_outlives_later_requests(strategy):
     talk = [m for n in range(20) for m in (says(prose(14, n)), user(f"And what of case {n}?"))]

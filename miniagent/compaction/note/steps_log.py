@@ -7,6 +7,7 @@ from miniagent.compaction.note.facts import Facts
 from miniagent.compaction.note.rows import Row, rough_tokens
 from miniagent.compaction.note.working_set import same_file
 from miniagent.compaction.record.log import Deed, Step
+from miniagent.text.words import plural
 
 # How much of the log's room may be spent once each kind has had its first go. What is left goes round again.
 WORDS, CALLS = 0.6, 0.8
@@ -111,9 +112,9 @@ class StepsLog:
         for deed in step.deeds:
             if deed not in self.calls:
                 continue
-            line, times = deed.line, self.repeats[deed.identity]
-            if times > 1 and not deed.only_looks:
-                line += f" ({times} times in all)"
+            line, earlier = deed.line, self.repeats[deed.identity] - 1
+            if earlier and not deed.only_looks:
+                line += f" (and {plural(earlier, 'time')} before, with the same result)"
             if deed.result and _mended(deed):
                 line += f" ({deed.result.rerun()})"
             lines.append(line)
@@ -123,9 +124,11 @@ class StepsLog:
 
     def _left_out(self) -> str:
         parts = []
-        for what, count in (("words", self._steps_with_words), ("calls", self._steps_with_calls)):
-            if count < len(self.steps):
-                parts.append(f"{what} up to step {self.steps[count].number}")
+        if older := self.steps[self._steps_with_words :]:
+            some_shown = any(step in self.words or step.at in self.words_shown for step in older)
+            parts.append(f"{'other words' if some_shown else 'words'} up to step {older[0].number}")
+        if older := self.steps[self._steps_with_calls :]:
+            parts.append(f"calls up to step {older[0].number}")
         if any(
             deed not in self.calls for step in self.steps[: self._steps_with_calls] for deed in step.deeds
         ):
