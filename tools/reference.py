@@ -47,7 +47,8 @@ def strategies_table():
 
 
 def help_sections(command, name, parent=None):
-    context = click.Context(command, parent, name, terminal_width=WIDTH, max_content_width=WIDTH)
+    widths = {"terminal_width": WIDTH, "max_content_width": WIDTH}
+    context = click.Context(command, parent, name, **widths, **command.context_settings)
     yield f"### {context.command_path}\n\n```text\n{command.get_help(context)}\n```"
     if isinstance(command, click.Group):
         for inner in command.list_commands(context):

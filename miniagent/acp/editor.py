@@ -1,7 +1,6 @@
 """The frontend that an editor is: the trace's events, and the agent's questions, in the protocol's terms."""
 
 import threading
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from pathlib import Path
@@ -21,7 +20,6 @@ from miniagent.history.messages import Call, Message, clean
 from miniagent.text.shorten import uncoloured
 from miniagent.toolbox.permissions import Action, Answer
 
-OUTPUT_SECONDS = 0.3  # between two updates of a running command's output
 OUTPUT_KEPT, OUTPUT_SHOWN = 20_000, 4000  # characters. More is kept, so that a key is masked before it is cut
 ROUTINE_LAYERS = ("arrival", "tidy", "reasoning")  # they act too often for the user to hear of them
 
@@ -37,7 +35,7 @@ class Editor:
         self._setup = Setup()
         self._reply = self._new_reply()
         self._calls: dict[str | None, ShownCall] = {}  # those without a result, by the model's id
-        self._output, self._output_shown_at = "", 0.0
+        self._output = ""
         self._replaying = False
 
     def replay(self, events: Iterable[Event]) -> None:
@@ -103,6 +101,7 @@ class Editor:
         self._update(tool_call_id=shown.id, content=shown.change)
 
     def approve(self, call: Call, action: Action) -> Answer:
+        self._output = ""  # of a trial run, which could only read
         shown = self._announce(call)
         answer = self._ask(shown.question(action, self.mask), action.always)
         if answer.allows:
@@ -125,8 +124,7 @@ class Editor:
     def output(self, call: Call, piece: str) -> None:
         self._output = (self._output + piece)[-OUTPUT_KEPT:]
         lines = self._output.rpartition("\n")[0]  # half a line may hold half a key, which no mask knows
-        if lines and call.id in self._calls and time.monotonic() - self._output_shown_at >= OUTPUT_SECONDS:
-            self._output_shown_at = time.monotonic()
+        if lines and call.id in self._calls:
             text = clean(self.mask(uncoloured(lines)))[-OUTPUT_SHOWN:]
             self._update(tool_call_id=self._calls[call.id].id, content=[text_content(fenced(text))])
 

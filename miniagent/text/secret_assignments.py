@@ -21,11 +21,13 @@ _JOINT = re.compile(
     rf"(?:{_QUOTE}\]?|\[\d*\])?(?:"
     # The value is a field further on, as in `name: X, value: Y`, or on the next line of a YAML block.
     rf"(?P<field>(?:,| \{{(?:{_GAP}(?:type|description|sensitive) {{0,12}}=[^\n]{{1,120}}){{0,3}})?{_GAP}"
-    rf"(?:{_QUOTE})?(?:(?:\w{{1,12}}:)?value|(?:Parameter)?Value|default|content)(?:{_QUOTE})? {{0,9}}[:=] ?|: [|>]-?{_GAP})"
+    rf"(?:{_QUOTE})?(?:(?:\w{{1,12}}:)?value|(?:Parameter)?Value|default|content)"
+    rf"(?:{_QUOTE})? {{0,9}}[:=] ?|: [|>]-?{_GAP})"
     # It is what a missing variable falls back on, or stands in the next element, cell or word of a document.
     rf"|(?P<fallback>\)? (?:\|\||\?\?|\?:|or) (?={_QUOTE})|\)\.unwrap_or\(|:[-=](?=[^\s}}]{{1,200}}\}}))"
     r"|(?P<beside></(?:key|name)>\s{0,40}<(?:string|value)>|:?\*\*:? | {1,30}\| {1,30}| \d: )"
-    r"|(?:(?::| As)? (?:str|String|string|&str))?[ \t]{0,30}(?P<sign>:=|=>|<-(?= )|\?=|=(?![=~])|:(?!:))[ \t]{0,30}"
+    r"|(?:(?::| As)? (?:str|String|string|&str))?"
+    r"[ \t]{0,30}(?P<sign>:=|=>|<-(?= )|\?=|=(?![=~])|:(?!:))[ \t]{0,30}"
     rf"|(?P<argument>, ?|\()(?={_QUOTE})|(?P<tag>>)|(?P<space> is:? |[ \t]{{1,30}}))"
 )
 _QUOTED = re.compile(

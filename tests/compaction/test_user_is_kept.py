@@ -46,7 +46,7 @@ def test_the_reply_being_answered_stays(strategy):
 
 
 def test_a_note_does_not_call_words_left_out_that_it_shows():
-    talk = [m for n in range(60) for m in step("bash", "ok", prose(12, n), command=f"./try {n}")]
+    talk = [m for n in range(150) for m in step("bash", "ok", f"Now for try {n}.", command=f"./try {n}")]
     assert "(Left out: words up to step" in note_in(request_for([user("Tidy up."), *talk]))
     note = note_in(request_for([user("Tidy up."), says(OPTIONS), user("2 and 3"), *talk]))
     assert "(Left out: other words up to step" in note

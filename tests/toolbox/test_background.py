@@ -55,6 +55,7 @@ def test_a_job_that_fails_at_once_is_an_ordinary_failure(use):
 
 def test_a_log_stays_bounded(toolbox, use, monkeypatch):
     monkeypatch.setattr(process, "MAX_LOG_BYTES", 100_000)
+    monkeypatch.setattr(process, "KEPT_BYTES", 12_500)
     use("bash", command="seq 100000; sleep 60", background=True)
     job = toolbox.access.background.jobs[0]
     until(lambda: job.log.read_text().endswith("100000\n"), 5)
