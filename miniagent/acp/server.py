@@ -47,7 +47,7 @@ def _explained(code: int) -> Iterator[None]:
         raise acp.RequestError(code, clean(str(error))) from None
 
 
-class Server:
+class EditorServer:
     def __init__(self, flags: Mapping[str, Any], mode: Mode) -> None:
         self._flags, self._mode = flags, mode
         self._abilities: schema.ClientCapabilities | None = None
@@ -217,7 +217,7 @@ def _title(path: Path) -> str | None:
 
 async def serve(flags: Mapping[str, Any], mode: Mode) -> int:
     """Until the editor closes the connection or sends a signal. Returns the exit code."""
-    server, signals = Server(flags, mode), []
+    server, signals = EditorServer(flags, mode), []
     serving = asyncio.create_task(acp.run_agent(cast(acp.Agent, server)))
 
     def stop(number: int) -> None:

@@ -19,8 +19,8 @@ from miniagent.history.messages import Json
 from miniagent.report import study as pages
 from miniagent.study import pool
 from miniagent.study.arms import Arm
-from miniagent.study.folder import Folder, identities, open_folder, revisions_of
-from miniagent.study.outcome import Outcome
+from miniagent.study.folder import StudyFolder, identities, open_folder, revisions_of
+from miniagent.study.outcome import RunOutcome
 from miniagent.study.paired import Paired
 from miniagent.study.whole_tasks import Whole
 from miniagent.task.spec import Task
@@ -118,7 +118,7 @@ def served(endpoints: Sequence[Settings], *, yes: bool, remote: bool = False) ->
 
 def folder_for(
     out: Path | None, serving: pool.Serving, chosen: Sequence[Task], arms: Sequence[Arm], method: Json
-) -> contextlib.AbstractContextManager[Folder]:
+) -> contextlib.AbstractContextManager[StudyFolder]:
     fixed = method | {"the model": serving.model}
     fixed |= {f"--{name.replace('_', '-')}": serving.settings[name] for name in SAME}
     name = f"{method['the kind of study']}-{digest([fixed, identities(chosen, ())])[:8]}"
@@ -145,7 +145,7 @@ def carry_out(study: Paired | Whole, serving: pool.Serving, jobs: int | None, sc
     return report | {"folder": str(folder.path), "html": str(pages.write_page(report, folder.path))}
 
 
-def said(outcome: Outcome) -> str:
+def said(outcome: RunOutcome) -> str:
     if outcome.error:
         return f"error: {outcome.error}"
     word = {True: "pass", False: "fail", None: "no check"}[outcome.passed]

@@ -12,7 +12,7 @@ from miniagent.compaction.registry import make_policy
 from miniagent.history.messages import Json, Message
 from miniagent.history.rules import paired
 from miniagent.lab import needed, recurring
-from miniagent.lab.judge.labels import Boundary, boundary_of
+from miniagent.lab.judge.labels import LabelledRequest, boundary_of
 from miniagent.lab.judge.needs import Needs
 from miniagent.lab.simulate import ARCHIVE, Cache, Fed, FlatCounter, feed
 
@@ -33,7 +33,7 @@ class Score:
     wanted: dict[str, int] = field(default_factory=dict)
     events: Tally[str] = field(default_factory=Tally)
     misses: list[Json] = field(default_factory=list)
-    verdicts: list[needed.Verdict] = field(default_factory=list)  # on the labelled facts
+    verdicts: list[needed.FactVerdict] = field(default_factory=list)  # on the labelled facts
 
     def add(self, measure: str, kept: float, wanted: int = 1) -> None:
         self.kept[measure] = self.kept.get(measure, 0) + kept
@@ -136,7 +136,7 @@ class Retention:
         return at_boundary
 
     def _score_labels(
-        self, score: Score, facts: Needs, fed: Fed, labelled: Boundary, policy: Policy, last_cut: int
+        self, score: Score, facts: Needs, fed: Fed, labelled: LabelledRequest, policy: Policy, last_cut: int
     ) -> None:
         """`last_cut` is the turn of the strategy's latest compaction."""
         score.verdicts = needed.judge(fed, labelled, "chance", self.budget)

@@ -17,14 +17,14 @@ EXAMPLES = {
 }
 
 
-class Parsed(NamedTuple):
+class ParsedCalls(NamedTuple):
     calls: list[Call]  # none, when what is there cannot be read
     rest: str = ""  # the text after them
 
 
 class Syntax(NamedTuple):
     opening: str  # a pattern
-    parse: Callable[[str], Parsed]  # takes the text from the opening on
+    parse: Callable[[str], ParsedCalls]  # takes the text from the opening on
     is_plain: bool = False
 
 
@@ -45,31 +45,31 @@ def calls_from_json(value: Any) -> list[Call]:
     return calls
 
 
-def _tool_call(text: str) -> Parsed:
+def _tool_call(text: str) -> ParsedCalls:
     """`<tool_call>` around JSON (Qwen3), function tags (Qwen3.5) or keys and values (GLM)."""
     inside = text.removeprefix("<tool_call>").lstrip()
     value, rest = split_leading_json(inside)
     if isinstance(value, dict | list) and re.match(r"\s*(?:</tool_call>|$)", rest):
-        return Parsed(calls_from_json(value), rest.partition("</tool_call>")[2])
+        return ParsedCalls(calls_from_json(value), rest.partition("</tool_call>")[2])
     block, _, rest = inside.partition("</tool_call>")
     if block.startswith("<function="):
-        return Parsed(_function_tags(block).calls, rest)
+        return ParsedCalls(_function_tags(block).calls, rest)
     if name := re.match(r"([\w.-]+)\s*(?=<arg_key>)", block):
         arguments = _pairs(block, "<arg_key>", r"</arg_key>\s*<arg_value>", "</arg_value>")
-        return Parsed([] if arguments is None else [_call(name[1], arguments)], rest)
-    return Parsed(calls_from_json(loads_leniently(block.strip())), rest)
+        return ParsedCalls([] if arguments is None else [_call(name[1], arguments)], rest)
+    return ParsedCalls(calls_from_json(loads_leniently(block.strip())), rest)
 
 
-def _function_tags(text: str) -> Parsed:
+def _function_tags(text: str) -> ParsedCalls:
     block, _, rest = text.partition("</function>")
     name = re.match(r"<function=([\w.-]+)>", block)
     arguments = _pairs(block, "<parameter=", ">", "</parameter>")
     if not name or arguments is None:
-        return Parsed([])
+        return ParsedCalls([])
     if not arguments:  # Llama puts JSON between the tags
-        return Parsed([_call(name[1], loads_leniently(block[name.end() :]))], rest)
+        return ParsedCalls([_call(name[1], loads_leniently(block[name.end() :]))], rest)
     arguments = {key: _without_framing(value) for key, value in arguments.items()}
-    return Parsed([_call(name[1], arguments)], rest.removeprefix("\n</tool_call>"))
+    return ParsedCalls([_call(name[1], arguments)], rest.removeprefix("\n</tool_call>"))
 
 
 def _pairs(text: str, opening: str, middle: str, closing: str) -> Json | None:
@@ -91,58 +91,58 @@ def _without_framing(value: str) -> str:
     return rest if found and not last.strip() else value
 
 
-def _mistral(text: str) -> Parsed:
+def _mistral(text: str) -> ParsedCalls:
     """`[TOOL_CALLS]` and a JSON list, or a name, `[ARGS]` and a JSON object."""
     text = text.removeprefix("[TOOL_CALLS]")
     name = re.match(r"\s*([\w.-]+)\s*(?:\[CALL_ID\]\w+)?(?:\[ARGS\])?", text)
     value, rest = split_leading_json(text[name.end() :] if name else text)
     if name:
-        return Parsed([_call(name[1], value)] if isinstance(value, dict) else [], rest)
-    return Parsed(calls_from_json(value), rest)
+        return ParsedCalls([_call(name[1], value)] if isinstance(value, dict) else [], rest)
+    return ParsedCalls(calls_from_json(value), rest)
 
 
-def _harmony(text: str) -> Parsed:
+def _harmony(text: str) -> ParsedCalls:
     """gpt-oss names the recipient in a header, before or after the channel."""
     header, _, body = text.partition("<|message|>")
     name = re.search(r"to=(?:functions\.)?([\w.-]+)", header)
     value, rest = split_leading_json(body)
-    return Parsed([_call(name[1], value)] if name and isinstance(value, dict) else [], rest)
+    return ParsedCalls([_call(name[1], value)] if name and isinstance(value, dict) else [], rest)
 
 
-def _gemma(text: str) -> Parsed:
+def _gemma(text: str) -> ParsedCalls:
     """`call:NAME{key:value}`, with a token of its own around each string."""
     block, _, rest = text.partition("<tool_call|>")
     found = re.fullmatch(r"<\|tool_call>\s*call:([\w.-]+)(\{.*\})\s*", block, re.DOTALL)
     if not found:
-        return Parsed([])
+        return ParsedCalls([])
     pieces = found[2].split('<|"|>')
     pieces[0::2] = [re.sub(r"(\w+)\s*:", r'"\1":', piece) for piece in pieces[0::2]]
     pieces[1::2] = [json.dumps(piece) for piece in pieces[1::2]]
     value = loads_leniently("".join(pieces))
-    return Parsed([_call(found[1], value)] if isinstance(value, dict) else [], rest)
+    return ParsedCalls([_call(found[1], value)] if isinstance(value, dict) else [], rest)
 
 
-def _plain(text: str) -> Parsed:
+def _plain(text: str) -> ParsedCalls:
     """miniagent's own form, in which code needs no escapes."""
     tag = re.match(r"<(\w+)([^<>]*)>", text)
     if not tag:
-        return Parsed([])
+        return ParsedCalls([])
     name = tag[1]
     arguments = {key: value for key, _, value in re.findall(r"""(\w+)=(["'])(.*?)\2""", tag[2])}
     after_tag = text[tag.end() :]
     if tag[2].endswith("/"):
-        return Parsed([_call(name, arguments)], after_tag)
+        return ParsedCalls([_call(name, arguments)], after_tag)
     body, closed, rest = after_tag.partition(f"</{name}>")
     if name in BODY_ARGUMENT:
         key = BODY_ARGUMENT[name]
         if value := body.strip().removeprefix(f"<{key}>").removesuffix(f"</{key}>").strip():
             arguments[key] = value
-        return Parsed([_call(name, arguments)] if closed else [], rest)
+        return ParsedCalls([_call(name, arguments)] if closed else [], rest)
     if next_call := re.search(r"</new>\s[^<]*(?=<(?:bash|read_file|edit_file)[\s>])", body):
         body, rest = body[: next_call.end()], after_tag[next_call.end() :]  # its last tag was left out
     changes = _changes(body)
     calls = [_call("edit_file", arguments | {"old_string": old, "new_string": new}) for old, new in changes]
-    return Parsed(calls, rest)
+    return ParsedCalls(calls, rest)
 
 
 def _changes(body: str) -> list[tuple[str, str]]:

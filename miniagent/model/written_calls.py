@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from miniagent.history.messages import Call
-from miniagent.model.call_syntaxes import SYNTAXES, Parsed, Syntax, calls_from_json
+from miniagent.model.call_syntaxes import SYNTAXES, ParsedCalls, Syntax, calls_from_json
 from miniagent.model.lenient_json import loads_leniently
 
 MAX_CALLS = 32
@@ -98,7 +98,7 @@ def _syntax(opening: re.Match[str]) -> Syntax:
     return SYNTAXES[opening.lastindex - 1]
 
 
-def _parse(opening: re.Match[str]) -> Parsed:
+def _parse(opening: re.Match[str]) -> ParsedCalls:
     return _syntax(opening).parse(opening.string[opening.start() :])
 
 

@@ -26,7 +26,7 @@ MAX_READ = 2  # closed traces that are read to see whether one request continues
 
 
 @dataclass
-class Conversation:
+class ClientConversation:
     session: Session
     writer: Writer
     archive: str
@@ -51,11 +51,11 @@ class Conversations:
 
     def __init__(self, rulers: Callable[[Setup], Ruler]) -> None:
         self.rulers = rulers
-        self._idle: OrderedDict[str, Conversation] = OrderedDict()
+        self._idle: OrderedDict[str, ClientConversation] = OrderedDict()
         self._lock = threading.Lock()
         self._index = Index()
 
-    def take(self, keys: Keys, history: list[Message]) -> tuple[Conversation, Continuation]:
+    def take(self, keys: Keys, history: list[Message]) -> tuple[ClientConversation, Continuation]:
         """The conversation that the history continues, or a new one, and what it lacks."""
         if match := self._match(keys, history):
             known = match.known
@@ -79,31 +79,31 @@ class Conversations:
             return session, match.rest
         return session, Continuation(history)
 
-    def begin(self, events: Sequence[Event] = (), **notes: Any) -> Conversation:
+    def begin(self, events: Sequence[Event] = (), **notes: Any) -> ClientConversation:
         path = own_traces() / trace_name("proxy", 4)
         writer = Writer.create(path, [new_header("proxy", notes=notes), *events])
         session = Session(writer, self.rulers)
         session.load(events)
         # A branch has an archive of its own, or both would write the same names.
-        return Conversation(session, writer, str(Archive().folder))
+        return ClientConversation(session, writer, str(Archive().folder))
 
-    def remember(self, conversation: Conversation, keys: Keys) -> None:
+    def remember(self, conversation: ClientConversation, keys: Keys) -> None:
         self._index.remember(keys, conversation.end)
 
-    def give_back(self, conversation: Conversation) -> None:
+    def give_back(self, conversation: ClientConversation) -> None:
         with self._lock:
             self._idle[conversation.writer.path.name] = conversation
             while len(self._idle) > MAX_OPEN or self._idle_bytes() > MAX_OPEN_BYTES:
                 _, oldest = self._idle.popitem(last=False)
                 oldest.writer.close()
 
-    def drop(self, conversation: Conversation) -> None:
+    def drop(self, conversation: ClientConversation) -> None:
         if conversation.session.turn:
             conversation.writer.close()
         else:  # its only request was refused
             self.discard(conversation)
 
-    def discard(self, conversation: Conversation) -> None:
+    def discard(self, conversation: ClientConversation) -> None:
         conversation.writer.close()
         conversation.writer.path.unlink(missing_ok=True)
         self._index.forget(conversation.writer.path.name)
@@ -150,7 +150,7 @@ class Conversations:
                 matches.append(Match(known, rest))
         return min(matches, key=lambda match: match.rest.distance, default=None)
 
-    def _open_at(self, known: Known) -> Conversation | None:
+    def _open_at(self, known: Known) -> ClientConversation | None:
         """The idle conversation whose last request this was."""
         with self._lock:
             conversation = self._idle.get(known.trace)
@@ -161,14 +161,14 @@ class Conversations:
             if trace in self._idle and not (own_traces() / trace).exists():
                 self._idle.pop(trace).writer.close()
 
-    def _reopen(self, known: Known) -> Conversation | None:
+    def _reopen(self, known: Known) -> ClientConversation | None:
         try:
             writer, trace = Writer.reopen(own_traces() / known.trace)
         except MiniagentError:  # held by another request, or gone
             return None
         session = Session(writer, self.rulers)
         session.load(trace.events)
-        return Conversation(session, writer, trace.setup.archive, trace.size)
+        return ClientConversation(session, writer, trace.setup.archive, trace.size)
 
 
 def _events_until(known: Known) -> list[Event]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Reply
 from miniagent.history.messages import Json, Message
-from miniagent.proxy.conversations import Conversation, Conversations
+from miniagent.proxy.conversations import ClientConversation, Conversations
 from miniagent.proxy.incoming import Incoming, map_strings
 from miniagent.proxy.upstream import Upstream
 from miniagent.wire import formats
@@ -38,7 +38,7 @@ class Exchange:
     """Call `finish` or `withdraw`, whatever comes of sending `body`."""
 
     def __init__(
-        self, shared: Shared, incoming: Incoming, conversation: Conversation, outgoing: Outgoing
+        self, shared: Shared, incoming: Incoming, conversation: ClientConversation, outgoing: Outgoing
     ) -> None:
         session = conversation.session
         self.incoming, self.setup, self.count_text = incoming, session.setup, session.counter.text
@@ -48,7 +48,7 @@ class Exchange:
         self.error = ""  # what is wrong with a reply whose status was good
         self._shared, self._report, self._began_trace = shared, outgoing.report, outgoing.began_trace
         self._label = f"{conversation.writer.path.stem} turn {session.turn}"
-        self._conversation: Conversation | None = conversation
+        self._conversation: ClientConversation | None = conversation
         self._read = formats.FORMATS[self.setup.wire].reply_reader()
 
     def announce(self) -> None:

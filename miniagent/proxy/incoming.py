@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from miniagent.history.messages import MAX_NESTING, Json, clean
 from miniagent.text.secrets import Secrets
-from miniagent.wire.protocol import BadRequest, Parsed, WireFormat
+from miniagent.wire.protocol import BadRequest, ParsedRequest, WireFormat
 
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 # The lists in which a client names MCP servers, and the fields with which it logs in to one.
@@ -19,7 +19,7 @@ _LOGINS = ("authorization", "authorization_token", "headers")
 @dataclass
 class Incoming:
     wire: WireFormat
-    parsed: Parsed
+    parsed: ParsedRequest
     size: int  # in bytes
     key: str
     secrets: Secrets

@@ -6,11 +6,11 @@ from miniagent.history.archive import Archive
 from miniagent.history.events import Added, RulerSpec, Setup
 from miniagent.history.messages import Json, Message
 from miniagent.proxy.budget import Sizes, sizes_for, with_reply_limit
-from miniagent.proxy.conversations import Conversation
+from miniagent.proxy.conversations import ClientConversation
 from miniagent.proxy.exchange import Exchange, Outgoing, Shared
 from miniagent.proxy.incoming import Incoming
 from miniagent.proxy.recognise import Continuation, keys_of
-from miniagent.proxy.upstream import Plan
+from miniagent.proxy.upstream import UpstreamPlan
 from miniagent.session.session import Session
 from miniagent.tokens.load import rebuild_ruler
 from miniagent.wire import chat_format, formats
@@ -38,7 +38,9 @@ def open_exchange(shared: Shared, incoming: Incoming, *, translate: bool = False
         raise
 
 
-def _next_request(conversation: Conversation, plan: Plan, incoming: Incoming, rest: Continuation) -> Outgoing:
+def _next_request(
+    conversation: ClientConversation, plan: UpstreamPlan, incoming: Incoming, rest: Continuation
+) -> Outgoing:
     session = conversation.session
     began_trace = not session.turn
     setup = _setup(session, plan, conversation.archive)
@@ -78,7 +80,7 @@ def rehearse(shared: Shared, incoming: Incoming) -> tuple[int, Json | None]:
     return session.counter.count(messages), body
 
 
-def _setup(session: Session, plan: Plan, archive: str) -> Setup:
+def _setup(session: Session, plan: UpstreamPlan, archive: str) -> Setup:
     return plan.setup.model_copy(
         update={"archive": archive, "ruler": _ruler(plan.setup, session.setup.ruler)}
     )

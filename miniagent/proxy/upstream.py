@@ -41,7 +41,7 @@ class Unreachable(MiniagentError):
     """The server could not be asked for its window."""
 
 
-class Plan(NamedTuple):
+class UpstreamPlan(NamedTuple):
     setup: Setup  # its budget is the one that the user asked for, if any
     options: Json
 
@@ -83,7 +83,7 @@ class Upstream:
         earlier = session.setup
         return bool(earlier.translated_from and session.served_tokens) and earlier.base_url == self.url
 
-    def plan(self, incoming: Incoming, *, translate: bool) -> Plan:
+    def plan(self, incoming: Incoming, *, translate: bool) -> UpstreamPlan:
         base, parsed = self._base, incoming.parsed
         model = self._model or incoming.model
         served = _Served(ServerInfo("", model), base.ruler)
@@ -106,9 +106,9 @@ class Upstream:
         profile = NO_PROFILE if incoming.wire is chat_format else _WITH_REASONING
         native = {"wire": incoming.wire.NAME, "native_tools": tuple(parsed.native_tools), "profile": profile}
         options = parsed.options | {"model": self._model} if self._model else parsed.options
-        return Plan(setup.model_copy(update=native), options)
+        return UpstreamPlan(setup.model_copy(update=native), options)
 
-    def _translated(self, incoming: Incoming, setup: Setup, served: _Served) -> Plan:
+    def _translated(self, incoming: Incoming, setup: Setup, served: _Served) -> UpstreamPlan:
         with reading("the request's options"):
             options = TRANSLATIONS[incoming.wire.NAME].chat_options(incoming.parsed.options)
         if not setup.tools:
@@ -132,7 +132,7 @@ class Upstream:
             "profile": profile,
             "text_only": setup.model in self.text_only,
         }
-        return Plan(setup.model_copy(update=translated), profile.sampling | options)
+        return UpstreamPlan(setup.model_copy(update=translated), profile.sampling | options)
 
     def _window(self, info: ServerInfo) -> int | None:
         base = self._base

@@ -22,7 +22,7 @@ Finding = Literal["match", "mismatch", "unverifiable"]
 
 
 @dataclass
-class Checked:
+class CheckedTurn:
     turn: int
     request: Finding = "unverifiable"
     decisions: Finding = "unverifiable"
@@ -95,7 +95,7 @@ def read_pass(events: Sequence[Event], start: int) -> Pass:
     return found
 
 
-def replay(trace: Trace, tokenizer: str | None = None) -> list[Checked]:
+def replay(trace: Trace, tokenizer: str | None = None) -> list[CheckedTurn]:
     """One row for each turn. `tokenizer` says where the recorded one is now, and allows its download."""
     return _Replay(trace, tokenizer).run()
 
@@ -105,10 +105,10 @@ class _Replay:
         self.trace, self.tokenizer = trace, tokenizer
         self.session = Session(None, self._ruler)
         self.no_ruler = self.no_policy = ""  # why counts or decisions cannot be repeated here
-        self.rows: list[Checked] = []
-        self.next = Checked(1)
+        self.rows: list[CheckedTurn] = []
+        self.next = CheckedTurn(1)
 
-    def run(self) -> list[Checked]:
+    def run(self) -> list[CheckedTurn]:
         events, altered, passed = self.trace.events, set(self.trace.altered), 0
         for position, event in enumerate(events):
             if position >= passed and isinstance(event, Summary | Observed | Compaction | Measured | Request):
@@ -204,7 +204,7 @@ class _Replay:
     def _request(self, request: Request) -> None:
         session, row = self.session, self.next
         self.rows.append(row)
-        self.next = Checked(row.turn + 1)
+        self.next = CheckedTurn(row.turn + 1)
         row.local_tokens, row.estimated = request.tokens, not session.setup.ruler.exact
         if request.digest is None:
             row.notes.append("imported: the log does not hold the exact request")

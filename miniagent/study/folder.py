@@ -21,7 +21,7 @@ from miniagent.paths import private_folder
 from miniagent.study import cell_folder
 from miniagent.study.arms import Arm
 from miniagent.study.cell import Cell, Delivery, Parcel
-from miniagent.study.outcome import Outcome, outcome_of
+from miniagent.study.outcome import RunOutcome, outcome_of
 from miniagent.task.prepare import prepare
 from miniagent.task.spec import Task
 from miniagent.trace.store import read_trace
@@ -38,13 +38,13 @@ class Manifest(Frozen):
     revisions: dict[str, int] = {"the agent": 1}  # of the code that made its cells. Format 1 has none
 
 
-class Folder:
+class StudyFolder:
     def __init__(self, path: Path, study_id: str, outdated: str = "") -> None:
         """`outdated` names what has changed in miniagent since its cells were made."""
         self.path, self.id, self.outdated = path, study_id, outdated
-        self._known: dict[str, Outcome] = {}
+        self._known: dict[str, RunOutcome] = {}
 
-    def outcome(self, cell: Cell) -> Outcome | None:
+    def outcome(self, cell: Cell) -> RunOutcome | None:
         """An error counts only in the sitting that met it: the next one runs that cell again."""
         trace = f"cells/{cell.name}.jsonl"
         if cell.name not in self._known and (self.path / trace).exists():
@@ -52,7 +52,7 @@ class Folder:
             self._known[cell.name] = outcome_of(trace, events, continues=bool(cell.after))
         return self._known.get(cell.name)
 
-    def outcomes(self, cells: Sequence[Cell]) -> dict[str, Outcome]:
+    def outcomes(self, cells: Sequence[Cell]) -> dict[str, RunOutcome]:
         """Of the cells that have one, by name."""
         found = {cell.name: self.outcome(cell) for cell in cells}
         return {name: outcome for name, outcome in found.items() if outcome}
@@ -65,7 +65,7 @@ class Folder:
                 "to it. Its traces still open. Give --out a new folder to run the study again"
             )
 
-    def store(self, cell: Cell, delivery: Delivery) -> Outcome:
+    def store(self, cell: Cell, delivery: Delivery) -> RunOutcome:
         draft = self.path / ".arriving"
         write_atomically(draft, delivery.trace, 0o600)
         outcome = outcome_of("", read_trace(draft).events, continues=bool(cell.after))
@@ -126,7 +126,7 @@ def _contents(folder: Path) -> str:
 
 
 @contextlib.contextmanager
-def open_folder(path: Path, fixed: Json, revisions: dict[str, int]) -> Iterator[Folder]:
+def open_folder(path: Path, fixed: Json, revisions: dict[str, int]) -> Iterator[StudyFolder]:
     """A new study, or the one already there if its cells were made the same way."""
     file = path / "study.json"
     if path.exists() and not file.exists() and any(item.name[0] != "." for item in path.iterdir()):
@@ -149,7 +149,7 @@ def open_folder(path: Path, fixed: Json, revisions: dict[str, int]) -> Iterator[
         if not outdated:
             grown = {"fixed": manifest.fixed | fixed, "revisions": manifest.revisions | revisions}
             write_atomically(file, json.dumps(dict(manifest) | grown, indent=2).encode(), 0o600)
-        yield Folder(path, manifest.id, outdated)
+        yield StudyFolder(path, manifest.id, outdated)
 
 
 def _first_difference(stored: Json, now: Json) -> str:

@@ -13,7 +13,7 @@ from miniagent.trace.totals import Totals, totals
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     trace: str  # relative to the study's folder
     passed: bool | None  # None after an error, or with no check
     error: str
@@ -25,7 +25,7 @@ class Outcome:
     same_every_seed: bool
 
 
-def outcome_of(trace: str, events: Sequence[Event], *, continues: bool) -> Outcome:
+def outcome_of(trace: str, events: Sequence[Event], *, continues: bool) -> RunOutcome:
     end = next((event for event in reversed(events) if isinstance(event, End)), None)
     error = "its trace has no end" if end is None else end.reason if end.status == "error" else ""
     setup = next((event for event in events if isinstance(event, Setup)), Setup())
@@ -42,7 +42,7 @@ def outcome_of(trace: str, events: Sequence[Event], *, continues: bool) -> Outco
             cache.send(context.messages)
             if first is None:
                 first, retention = event.tokens, recurring(history[1:], context.messages)
-    return Outcome(
+    return RunOutcome(
         trace=trace,
         passed=end.check_passed if end and not error else None,
         error=error,

@@ -9,8 +9,8 @@ from miniagent.study import rates
 from miniagent.study.arms import FULL, Arm
 from miniagent.study.cell import Cell
 from miniagent.study.cell_folder import room_for
-from miniagent.study.folder import Folder
-from miniagent.study.outcome import Outcome
+from miniagent.study.folder import StudyFolder
+from miniagent.study.outcome import RunOutcome
 from miniagent.task.spec import Task
 
 SEEDS, STABLE = 3, 2
@@ -23,10 +23,10 @@ CLASSES = {
 DISCORDANT = ("damage", "rescue")
 VERDICTS = (*CLASSES.values(), "noise", "error", "unchecked")
 
-Pair = tuple[Outcome, Outcome]
+Pair = tuple[RunOutcome, RunOutcome]
 
 
-def classify(pre: Outcome, post: Outcome) -> str:
+def classify(pre: RunOutcome, post: RunOutcome) -> str:
     if pre.passed is None or post.passed is None:
         return "error" if pre.error or post.error else "unchecked"
     return CLASSES[pre.passed, post.passed]
@@ -42,7 +42,7 @@ def verdict(classes: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Paired:
-    folder: Folder
+    folder: StudyFolder
     tasks: Sequence[Task]
     arms: Sequence[Arm]
     lead_steps: int = 10

@@ -17,8 +17,8 @@ from typing import NamedTuple
 from miniagent.errors import MiniagentError
 from miniagent.history.messages import Json
 from miniagent.study.cell import Cell, Delivery, failed, run_cell
-from miniagent.study.folder import Folder
-from miniagent.study.outcome import Outcome
+from miniagent.study.folder import StudyFolder
+from miniagent.study.outcome import RunOutcome
 
 
 class Pool(NamedTuple):
@@ -35,8 +35,8 @@ class Serving(NamedTuple):
 
 
 def drive(
-    plan: Callable[[], list[Cell]], folder: Folder, pool: Pool, serving: Serving
-) -> Iterator[tuple[Cell, Outcome]]:
+    plan: Callable[[], list[Cell]], folder: StudyFolder, pool: Pool, serving: Serving
+) -> Iterator[tuple[Cell, RunOutcome]]:
     """Each cell as it is stored. `plan` gives the cells that the outcomes so far call for."""
     running: dict[Future[Delivery], tuple[Cell, str | None]] = {}
     while True:

@@ -6,7 +6,7 @@ from itertools import permutations
 from statistics import NormalDist, fmean
 
 from miniagent.history.messages import Json
-from miniagent.study.outcome import Outcome
+from miniagent.study.outcome import RunOutcome
 
 Z = NormalDist().inv_cdf(0.975)
 
@@ -35,7 +35,7 @@ def ranking(rates: Mapping[str, Json], less: str) -> list[str]:
     return [text]
 
 
-def costs(outcomes: Sequence[Outcome]) -> Json:
+def costs(outcomes: Sequence[RunOutcome]) -> Json:
     """Means over cells. `tokens` is what servers reported, summaries included; `prefill` is an estimate."""
     reported = [outcome.totals for outcome in outcomes if outcome.totals.prompt_tokens is not None]
     return {
@@ -56,7 +56,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return fmean(known) if known else None
 
 
-def brief(outcome: Outcome) -> Json:
+def brief(outcome: RunOutcome) -> Json:
     return {
         "passed": outcome.passed,
         "error": outcome.error,
@@ -65,7 +65,7 @@ def brief(outcome: Outcome) -> Json:
     }
 
 
-def overview(outcomes: Mapping[str, Outcome], notes: Sequence[str]) -> Json:
+def overview(outcomes: Mapping[str, RunOutcome], notes: Sequence[str]) -> Json:
     """What a reader must know before the figures."""
     ran = [outcome for outcome in outcomes.values() if outcome.totals.turns and not outcome.error]
     live = [outcome for outcome in ran if not outcome.totals.scripted]

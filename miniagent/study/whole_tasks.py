@@ -8,14 +8,14 @@ from miniagent.study import rates
 from miniagent.study.arms import Arm
 from miniagent.study.cell import Cell
 from miniagent.study.cell_folder import room_for
-from miniagent.study.folder import Folder
-from miniagent.study.outcome import Outcome
+from miniagent.study.folder import StudyFolder
+from miniagent.study.outcome import RunOutcome
 from miniagent.task.spec import Task
 
 
 @dataclass(frozen=True)
 class Whole:
-    folder: Folder
+    folder: StudyFolder
     tasks: Sequence[Task]
     arms: Sequence[Arm]
     seeds: Sequence[int]
@@ -58,7 +58,7 @@ class Whole:
         return rates.overview(outcomes, notes) | {"study": "run", "arms": arms, "tasks": tasks}
 
 
-def _arm(runs: Sequence[Outcome]) -> Json:
+def _arm(runs: Sequence[RunOutcome]) -> Json:
     sound = [run for run in runs if not run.error]
     solved = rates.rate(sum(bool(run.passed) for run in sound), len(sound))
     return rates.costs(sound) | {"solved": solved, "errors": len(runs) - len(sound)}

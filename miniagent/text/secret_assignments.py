@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from miniagent.text.secret_names import Kind, is_secret_value, kind_of, looks_chosen, looks_random, words_of
+from miniagent.text.secret_names import (
+    NameKind,
+    is_secret_value,
+    kind_of,
+    looks_chosen,
+    looks_random,
+    words_of,
+)
 
 Span = tuple[int, int]
 
@@ -79,7 +86,7 @@ def assigned_secrets(text: str) -> Iterator[Span]:
         start = _start_of_name(text, telling.start())
         place = _Place(text[max(0, start - BEFORE) : start], text[start:position], joint)
         kind = _kind_at(place)
-        if kind == Kind.ORDINARY:
+        if kind == NameKind.ORDINARY:
             continue
         quoted = _QUOTED.match(text, joint.end())
         span = _quoted_secret(place, kind, quoted) if quoted else _bare_secret(place, kind, text)
@@ -98,31 +105,31 @@ def _start_of_name(text: str, inside: int) -> int:
     return start
 
 
-def _kind_at(place: _Place) -> Kind:
+def _kind_at(place: _Place) -> NameKind:
     """The name's kind, raised or lowered by how surely a value is being given to it."""
     before, name, joint = place
     kind = kind_of(name)
-    if kind == Kind.ORDINARY:
+    if kind == NameKind.ORDINARY:
         return kind
     if joint["beside"]:
-        return Kind.KEY
+        return NameKind.KEY
     if joint["space"]:
         takes_a_value = name.startswith("--") or name in _DIRECTIVES or before.endswith(_DECLARATION)
-        return kind if takes_a_value else Kind.KEY
+        return kind if takes_a_value else NameKind.KEY
     if joint["argument"]:
         is_setter = joint["argument"] == "(" and name.rpartition(".")[2].startswith(("set", "with"))
-        return kind if is_setter or name.isupper() else Kind.KEY
-    if kind == Kind.TOKEN and place.is_tight and (name.isupper() or before.endswith(";")):
-        return Kind.PASSWORD
+        return kind if is_setter or name.isupper() else NameKind.KEY
+    if kind == NameKind.TOKEN and place.is_tight and (name.isupper() or before.endswith(";")):
+        return NameKind.PASSWORD
     return kind
 
 
-def _quoted_secret(place: _Place, kind: Kind, quoted: re.Match[str]) -> Span | None:
+def _quoted_secret(place: _Place, kind: NameKind, quoted: re.Match[str]) -> Span | None:
     group = quoted.lastindex or 0
     value = quoted[group]
     if value[0] in " ,;:)]}+." and not looks_random(value):
         return None  # the quotation mark closed a string, and this is the code after it
-    if kind != Kind.PASSWORD and re.search(r"[\[({<]|&\w+=", value):
+    if kind != NameKind.PASSWORD and re.search(r"[\[({<]|&\w+=", value):
         return None
     if value.startswith("-----") or re.match(r"\\[xu0]", value) or _repeats(place.name, value):
         return None
@@ -135,7 +142,7 @@ def _loosely_joined_secret(place: _Place, text: str) -> Span | None:
     """With only a space or a table's line after the name, the value itself must look like a password."""
     word = _WORD_ALONE.match(text, place.joint.end())
     is_loose = place.joint["space"] or place.joint["beside"] or place.before.endswith("${")
-    if word and is_loose and kind_of(place.name) == Kind.PASSWORD and looks_chosen(word[1]):
+    if word and is_loose and kind_of(place.name) == NameKind.PASSWORD and looks_chosen(word[1]):
         return word.span(1)
     return None
 
@@ -154,7 +161,7 @@ def _repeats(name: str, value: str) -> bool:
     return words_of(name)[-2:] == words_of(value)[-2:]
 
 
-def _bare_secret(place: _Place, kind: Kind, text: str) -> Span | None:
+def _bare_secret(place: _Place, kind: NameKind, text: str) -> Span | None:
     start = place.joint.end()
     bare = _BARE.match(text, start, start + _JUDGED)
     if not bare:

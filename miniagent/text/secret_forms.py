@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from miniagent.text.secret_assignments import Span as Span
 from miniagent.text.secret_assignments import assigned_secrets
-from miniagent.text.secret_names import Kind, is_placeholder, is_secret_value, looks_random
+from miniagent.text.secret_names import NameKind, is_placeholder, is_secret_value, looks_random
 from miniagent.text.secret_positions import unnamed_secrets
 
 MAX_KEY_LINES = 200
@@ -96,7 +96,7 @@ def _spans(text: str) -> Iterator[Span]:
             yield match.span(2)
     for match in _SCHEME.finditer(text):
         in_header = "uthorization" in text[max(0, match.start() - 20) : match.start()]
-        if is_secret_value(Kind.PASSWORD if in_header else Kind.KEY, match[1]):
+        if is_secret_value(NameKind.PASSWORD if in_header else NameKind.KEY, match[1]):
             yield match.span(1)
     yield from (match.span(1) for match in _COOKIE.finditer(text) if looks_random(match[1]))
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 
-class Kind(IntEnum):
+class NameKind(IntEnum):
     """What a name says of its value."""
 
     ORDINARY = 0
@@ -82,30 +82,30 @@ def words_of(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def kind_of(name: str) -> Kind:
+def kind_of(name: str) -> NameKind:
     words = words_of(name)
     while words and (words[-1] in _TRAILING or words[-1].isdigit()):
         words.pop()
     if not words or name in ("PWD", "PASS"):  # the current folder, and a test's verdict
-        return Kind.ORDINARY
+        return NameKind.ORDINARY
     last, owner = words[-1], words[-2] if len(words) > 1 else ""
     if owner in _NOT_SECRET_OWNERS:
-        return Kind.ORDINARY
+        return NameKind.ORDINARY
     if last.endswith(_PASSWORD_ENDINGS) or last in _PASSWORD_WORDS:
-        return Kind.PASSWORD
+        return NameKind.PASSWORD
     if last in ("pass", "pw", "pwd") and (owner in _OWNERS or (owner and name.isupper())):
-        return Kind.PASSWORD
+        return NameKind.PASSWORD
     if _JOINED_PASS.fullmatch(last) or name.endswith("MNEMONIC"):
-        return Kind.PASSWORD
+        return NameKind.PASSWORD
     if last == "token" and owner in _TOKEN_PURPOSES:
-        return Kind.PASSWORD
+        return NameKind.PASSWORD
     if last == "key" and owner in _KEY_PURPOSES:
-        return Kind.PASSWORD
+        return NameKind.PASSWORD
     if last.endswith("token") or (last == "pat" and owner) or last in ("pass", "pw", "pwd"):
-        return Kind.TOKEN
+        return NameKind.TOKEN
     if last in _WEAK_WORDS or last.endswith("key") or "secret" in words or "password" in words:
-        return Kind.KEY
-    return Kind.ORDINARY
+        return NameKind.KEY
+    return NameKind.ORDINARY
 
 
 def looks_random(value: str) -> bool:
@@ -154,14 +154,14 @@ def is_placeholder(value: str) -> bool:
     return all(word in _FILLER or word in _COUNTING or set(word) == {"x"} for word in words)
 
 
-def is_secret_value(kind: Kind, value: str) -> bool:
-    if kind == Kind.ORDINARY or len(value) < 4:
+def is_secret_value(kind: NameKind, value: str) -> bool:
+    if kind == NameKind.ORDINARY or len(value) < 4:
         return False
     if looks_random(value):
         return True
-    if kind == Kind.KEY or is_placeholder(value):
+    if kind == NameKind.KEY or is_placeholder(value):
         return False
-    if kind == Kind.PASSWORD:
+    if kind == NameKind.PASSWORD:
         return True
     if len(value) < 8 or " " in value:
         return False

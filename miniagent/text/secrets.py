@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from miniagent.text.secret_forms import Span, find_secrets
-from miniagent.text.secret_names import Kind, is_placeholder, is_secret_value, kind_of, looks_random
+from miniagent.text.secret_names import NameKind, is_placeholder, is_secret_value, kind_of, looks_random
 
 MASK = re.compile(r"\[secret:[^\]\s]{1,64}\]")
 TAG_DIGITS = 6
@@ -32,8 +32,8 @@ class MaskError(ValueError):
 def secrets_of_variable(name: str, value: str) -> list[str]:
     """The parts of a variable's value that are secret: all of it, a password inside it, or none."""
     kind, value = kind_of(name), value.strip()
-    if kind == Kind.TOKEN and not value.isdigit():
-        kind = Kind.PASSWORD  # an exported token is never a parser's
+    if kind == NameKind.TOKEN and not value.isdigit():
+        kind = NameKind.PASSWORD  # an exported token is never a parser's
     if "\n" not in value and is_secret_value(kind, value):
         return [value]
     return [value[start:stop] for start, stop in find_secrets(value)]

@@ -21,7 +21,7 @@ from miniagent.wire.pieces import (
     to_items,
     to_messages,
 )
-from miniagent.wire.protocol import BadRequest, Parsed
+from miniagent.wire.protocol import BadRequest, ParsedRequest
 
 NAME, ROUTE = "messages", "/messages"
 LIMIT_FIELDS: tuple[str, ...] = ("max_tokens",)
@@ -42,7 +42,7 @@ _ERROR_TYPES = {
 }
 
 
-def parse(request: Json) -> Parsed:
+def parse(request: Json) -> ParsedRequest:
     history, tools = objects_in(request, "messages"), objects_in(request, "tools")
     if not history:
         raise BadRequest("it should be an object with a list of `messages`")
@@ -53,7 +53,7 @@ def parse(request: Json) -> Parsed:
         with reading("`system`" if position == TOP_LEVEL else f"messages[{position}]"):
             pieces += _pieces(message, position)
     messages, originals = to_messages(pieces)
-    parsed = Parsed(request, messages, [], tools, originals)
+    parsed = ParsedRequest(request, messages, [], tools, originals)
     with reading("`tools`"):
         _add_tools(parsed, history)
     return parsed
@@ -125,7 +125,7 @@ def _part(block: Json) -> Json:
     return {"type": "file", "file": {"filename": block.get("title") or "document.pdf", "file_data": url}}
 
 
-def _add_tools(parsed: Parsed, history: list[Json]) -> None:
+def _add_tools(parsed: ParsedRequest, history: list[Json]) -> None:
     """A deferred tool is shown to the model only once the history has referred to it."""
     deferred = [tool for tool in parsed.native_tools if tool.get("defer_loading")]
     loaded = set(_referred_to(history)) if deferred else set()

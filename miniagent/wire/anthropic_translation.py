@@ -4,7 +4,7 @@ import secrets
 
 from miniagent.history.messages import Call, Json, Usage
 from miniagent.wire import anthropic
-from miniagent.wire.protocol import Parsed, ReplyWriter
+from miniagent.wire.protocol import ParsedRequest, ReplyWriter
 
 SIGNATURE = "unsigned"  # clients send thinking back only if it has one
 _SAME_IN_CHAT = ("model", "max_tokens", "temperature", "top_p", "top_k", "stream")
@@ -31,7 +31,7 @@ def chat_options(options: Json) -> Json:
     return fields
 
 
-def reply_writer(request: Parsed) -> ReplyWriter:
+def reply_writer(request: ParsedRequest) -> ReplyWriter:
     return _Writer(request.options)
 
 

@@ -7,7 +7,7 @@ from miniagent.history.events import Setup
 from miniagent.history.messages import Json, Message
 from miniagent.wire import cache_markers, chat
 from miniagent.wire.pieces import objects_in, text_part
-from miniagent.wire.protocol import BadRequest, Parsed
+from miniagent.wire.protocol import BadRequest, ParsedRequest
 
 NAME, ROUTE = "chat", "/chat/completions"
 LIMIT_FIELDS: tuple[str, ...] = ("max_tokens", "max_completion_tokens")
@@ -18,7 +18,7 @@ SHOWN_BELOW = "[The image or file is in the next message.]"
 FROM_RESULTS = "[From the result above:]"
 
 
-def parse(request: Json) -> Parsed:
+def parse(request: Json) -> ParsedRequest:
     history = request.pop("messages", None)
     if not history or not isinstance(history, list):
         raise BadRequest("it should be an object with a list of `messages`")
@@ -30,7 +30,7 @@ def parse(request: Json) -> Parsed:
             messages.append(chat.from_wire(data))
         except MiniagentError as fault:
             raise BadRequest(f"messages[{number}] is {fault}") from None
-    return Parsed(request, messages, objects_in(request, "tools"))
+    return ParsedRequest(request, messages, objects_in(request, "tools"))
 
 
 def body(setup: Setup, messages: Sequence[Message], options: Json) -> Json:

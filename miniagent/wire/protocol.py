@@ -14,7 +14,7 @@ class BadRequest(MiniagentError):
 
 
 @dataclass
-class Parsed:
+class ParsedRequest:
     """A client's request, with its history and tools as chat has them."""
 
     options: Json  # the body apart from the history and the tools
@@ -34,7 +34,7 @@ class WireFormat(Protocol):
     ROUTE: str  # under /v1
     LIMIT_FIELDS: tuple[str, ...]
 
-    def parse(self, request: Json) -> Parsed:
+    def parse(self, request: Json) -> ParsedRequest:
         """It may change `request`. Raises BadRequest."""
 
     def body(self, setup: Setup, messages: Sequence[Message], options: Json) -> Json:
@@ -73,4 +73,4 @@ class Translation(Protocol):
     def chat_options(self, options: Json) -> Json:
         """Chat's request fields. `reasoning_effort` is "none" when the client turned thinking off."""
 
-    def reply_writer(self, request: Parsed) -> ReplyWriter: ...
+    def reply_writer(self, request: ParsedRequest) -> ReplyWriter: ...

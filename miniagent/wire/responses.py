@@ -20,7 +20,7 @@ from miniagent.wire.pieces import (
     to_items,
     to_messages,
 )
-from miniagent.wire.protocol import BadRequest, Parsed
+from miniagent.wire.protocol import BadRequest, ParsedRequest
 
 NAME, ROUTE = "responses", "/responses"
 LIMIT_FIELDS: tuple[str, ...] = ("max_output_tokens",)
@@ -30,7 +30,7 @@ _RESULTS = ("function_call_output", "custom_tool_call_output")
 _CALLS = ("function_call", "custom_tool_call")
 
 
-def parse(request: Json) -> Parsed:
+def parse(request: Json) -> ParsedRequest:
     tools = objects_in(request, "tools")
     if isinstance(request.get("input"), str):
         # The empty string that stays in the options says in which form it came.
@@ -40,7 +40,7 @@ def parse(request: Json) -> Parsed:
     stored = [name for name in ("previous_response_id", "conversation", "prompt") if request.get(name)]
     stored += ["item_reference" for item in items if _is_reference(item)]
     if stored:
-        return Parsed(request, [], [], stored_history=stored[0])
+        return ParsedRequest(request, [], [], stored_history=stored[0])
     if not items:
         raise BadRequest("it should be an object whose `input` is a string or a list of items")
     pieces = []
@@ -51,7 +51,7 @@ def parse(request: Json) -> Parsed:
         with reading(f"input[{position}]"):
             pieces.append(_piece(item, position))
     messages, originals = to_messages(pieces)
-    parsed = Parsed(request, messages, [], tools, originals)
+    parsed = ParsedRequest(request, messages, [], tools, originals)
     with reading("`tools`"):
         for namespace, tool in callable_tools(parsed):
             parsed.tools.append(_chat_tool(namespace, tool))
@@ -124,7 +124,7 @@ def _part(part: Json) -> Json:
     return described(part)
 
 
-def callable_tools(request: Parsed) -> Iterator[tuple[str | None, Json]]:
+def callable_tools(request: ParsedRequest) -> Iterator[tuple[str | None, Json]]:
     """Each tool that the client runs, with its namespace. Items of the history can bring more of them."""
     items = [piece["item"] for pieces in request.originals for piece in pieces]
     brought = [tool for item in items for tool in item.get("tools") or ()]

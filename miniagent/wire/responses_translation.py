@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from miniagent.history.messages import Call, Json, Usage, arguments_of
-from miniagent.wire.protocol import Parsed, ReplyWriter
+from miniagent.wire.protocol import ParsedRequest, ReplyWriter
 from miniagent.wire.responses import callable_tools, chat_name
 
 _SAME_IN_CHAT = ("model", "temperature", "top_p", "stream", "parallel_tool_calls")
@@ -35,7 +35,7 @@ def chat_options(options: Json) -> Json:
     return fields
 
 
-def reply_writer(request: Parsed) -> ReplyWriter:
+def reply_writer(request: ParsedRequest) -> ReplyWriter:
     return _Writer(request)
 
 
@@ -44,7 +44,7 @@ def _new_id(prefix: str) -> str:
 
 
 class _Writer:
-    def __init__(self, request: Parsed) -> None:
+    def __init__(self, request: ParsedRequest) -> None:
         tools, options = list(callable_tools(request)), request.options
         # A model that was told of `spawn` in a prompt may call it without its namespace.
         self._tools = {tool["name"]: (namespace, tool) for namespace, tool in tools}

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 POLL_SECONDS = 0.2
 
 
-class Forwarder:
+class PortForwarder:
     def __init__(self, hand_over: Callable[[int, socket.socket], None]) -> None:
         """`hand_over` passes a connection on to that port inside the sandbox."""
         self._hand_over = hand_over

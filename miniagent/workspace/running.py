@@ -15,7 +15,7 @@ from typing import Any
 
 from miniagent.errors import MiniagentError
 from miniagent.workspace.confine import Method, wrapper
-from miniagent.workspace.forward import Forwarder
+from miniagent.workspace.forward import PortForwarder
 from miniagent.workspace.keeper.rules import LENGTH_BYTES, Rules
 from miniagent.workspace.process import Capture, Finished, environment, wait_for
 
@@ -76,7 +76,7 @@ class KeeperLine:
         facts = json.loads(greeting)
         self.watches: bool = facts["watches"]
         self._has_own_pids: bool = facts["has_own_pids"]
-        self.forwarder = Forwarder(lambda port, caller: self.order({"port": port}, caller.fileno()))
+        self.forwarder = PortForwarder(lambda port, caller: self.order({"port": port}, caller.fileno()))
         self._reader = threading.Thread(target=self._read_reports, daemon=True)
         self._reader.start()
 

@@ -8,7 +8,7 @@ import socket
 import acp
 from acp import schema
 
-from miniagent.acp.server import Server
+from miniagent.acp.server import EditorServer
 from tests.support import MINIAGENT
 
 
@@ -88,7 +88,7 @@ async def connected(client, folder, url, mode="ask", abilities=None, **flags):
     (agent_reader, agent_writer), (reader, writer) = [
         await asyncio.open_connection(sock=end, limit=2**24) for end in socket.socketpair()
     ]
-    server = Server({"base_url": url, "window": 16_000, **flags}, mode)
+    server = EditorServer({"base_url": url, "window": 16_000, **flags}, mode)
     serving = asyncio.create_task(acp.run_agent(server, agent_writer, agent_reader))
     client.agent = acp.connect_to_agent(client, writer, reader)
     try:

@@ -85,7 +85,9 @@ async def test_nothing_is_changed_without_the_users_yes(project, choices, made, 
 
 
 async def test_the_mode_can_be_changed_between_jobs(project):
-    with FakeServer([edit("a", "", "1"), DONE, edit("b", "", "2"), says("I cannot."), says("I changed nothing.")]) as server:
+    with FakeServer(
+        [edit("a", "", "1"), DONE, edit("b", "", "2"), says("I cannot."), says("I changed nothing.")]
+    ) as server:
         async with connected(Client(), project, server.url) as client:
             for mode in ("yes", "read_only"):
                 await client.agent.set_session_mode(session_id=client.session, mode_id=mode)

@@ -48,7 +48,7 @@ def replay(name: str, tokenizer: str | None, as_json: bool) -> None:
 
 
 def _print(
-    rows: list[checking.Checked], tallies: dict[str, Counter[str]], *, scripted: bool, torn: bool
+    rows: list[checking.CheckedTurn], tallies: dict[str, Counter[str]], *, scripted: bool, torn: bool
 ) -> None:
     console, notes = terminal.console(), defaultdict[str, list[int]](list)
     table = terminal.table(">turn", ">local", ">server", *CHECKS, "compaction")

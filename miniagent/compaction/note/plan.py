@@ -28,7 +28,7 @@ CALL_CHARS = 600  # of each argument, in a heavy turn
 
 
 @dataclass
-class Plan:
+class NotePlan:
     stop: int  # the entries from the task up to here give way to the note
     shortened: Context  # the context with what stays cut down, if it had to be
     kept: list[Entry]  # what follows the note
@@ -38,7 +38,7 @@ class Plan:
 
 def plan_rebuild(
     context: Context, resources: Resources, stop: int, note_tokens: int, user_tokens: int
-) -> Plan:
+) -> NotePlan:
     """`user_tokens` is what the user's earlier words will need in the note."""
     task = task_end(context)
     fixed_tokens = resources.size(context.messages[:task])
@@ -71,7 +71,7 @@ def plan_rebuild(
     free_tokens = room_tokens - kept_tokens() - FRAME_TOKENS
     most_tokens = max(free_tokens - int(room_tokens * (1 - FULL)), min(free_tokens, note_tokens // 2))
     usual_tokens = max(free_tokens - int(room_tokens * (1 - USUALLY_FULL)), most_tokens * 3 // 4)
-    return Plan(stop, shortened, kept.entries[task:], min(note_tokens, usual_tokens), most_tokens)
+    return NotePlan(stop, shortened, kept.entries[task:], min(note_tokens, usual_tokens), most_tokens)
 
 
 def _lightened(kept: Context, resources: Resources, task: int) -> list[Entry]:

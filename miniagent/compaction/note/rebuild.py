@@ -8,7 +8,7 @@ from miniagent.compaction.engine import Cut, Resources, differences
 from miniagent.compaction.note import checkpoint, disk
 from miniagent.compaction.note.facts import Facts, working_sets
 from miniagent.compaction.note.history_file import HistoryFile
-from miniagent.compaction.note.plan import Plan, plan_rebuild
+from miniagent.compaction.note.plan import NotePlan, plan_rebuild
 from miniagent.compaction.note.rows import rough_tokens
 from miniagent.compaction.note.sections import write_sections
 from miniagent.compaction.note.user_rows import LONG_REMARK, NEWEST
@@ -24,7 +24,7 @@ LEAST_BODY_TOKENS = 20
 MOST_ATTEMPTS = 5
 CLOSE_ENOUGH = 0.1  # of the rough count to the real one
 
-Account = Callable[[Plan], str]
+Account = Callable[[NotePlan], str]
 """Has the model say where the work stands, in words that the history bears out."""
 
 
@@ -72,7 +72,9 @@ class Rebuilder:
         newest = list(self.record.user.remarks.values())[-NEWEST:]
         return int(sum(rough_tokens(remark.text[:LONG_REMARK]) for remark in newest))
 
-    def _facts(self, context: Context, resources: Resources, plan: Plan, account: Account | None) -> Facts:
+    def _facts(
+        self, context: Context, resources: Resources, plan: NotePlan, account: Account | None
+    ) -> Facts:
         record = self.record
         from_history = {entry.source: entry for entry in plan.kept if entry.source is not None}
         whole = {at for at, entry in from_history.items() if is_whole(entry, context.history, record)}
@@ -113,7 +115,7 @@ def _size_after(context: Context, resources: Resources, replacements: list[Repla
     return resources.size([entry.message for entry in replaced(context.entries, replacements)])
 
 
-def _sized_body(facts: Facts, resources: Resources, plan: Plan) -> str:
+def _sized_body(facts: Facts, resources: Resources, plan: NotePlan) -> str:
     """The sections are chosen by a rough count. The real count of the result corrects it."""
     if plan.most_tokens < LEAST_BODY_TOKENS:
         return ""

@@ -16,7 +16,7 @@ USER_CHARS = 20_000
 LEAN_WORDS_CHARS = 300  # of a reply, when a digest of whole replies is too large
 
 
-class Settings(Clipping):
+class CliffSettings(Clipping):
     cliff_keep: int = Field(3, ge=1)  # turns
     cliff_call_chars: int = Field(150, ge=1)
     cliff_result_chars: int = Field(500, ge=0)  # a longer result is left out
@@ -26,7 +26,7 @@ def _cut(text: str, limit: int | None) -> str:
     return text if limit is None or len(text) <= limit else f"{text[:limit]}..."
 
 
-def _digest(messages: Sequence[Message], settings: Settings, *, lean: bool) -> Iterator[str]:
+def _digest(messages: Sequence[Message], settings: CliffSettings, *, lean: bool) -> Iterator[str]:
     for message in messages:
         text = message.content.strip()
         if message.role == "assistant":
@@ -44,7 +44,7 @@ def _digest(messages: Sequence[Message], settings: Settings, *, lean: bool) -> I
             yield f"{message.role}: {_cut(text, USER_CHARS)}"
 
 
-def _digested(context: Context, settings: Settings, keep_turns: int, *, lean: bool) -> Cut | None:
+def _digested(context: Context, settings: CliffSettings, keep_turns: int, *, lean: bool) -> Cut | None:
     messages = context.messages
     replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
     if len(replies) <= keep_turns:
@@ -56,7 +56,7 @@ def _digested(context: Context, settings: Settings, keep_turns: int, *, lean: bo
     return shared.summarised(start, stop, shared.note(text))
 
 
-def policy(settings: Settings) -> Policy:
+def policy(settings: CliffSettings) -> Policy:
     def step(context: Context, resources: Resources) -> Cut | None:
         """Each harsher form is tried only when the one before leaves the request too large."""
         cut = None
@@ -75,4 +75,4 @@ def policy(settings: Settings) -> Policy:
     )
 
 
-STRATEGY = Strategy("cliff", revision=1, settings=Settings, build=policy)
+STRATEGY = Strategy("cliff", revision=1, settings=CliffSettings, build=policy)

@@ -19,13 +19,13 @@ from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message
 
 
-class Tuning(Scaled, Prompted):
+class CodexSettings(Scaled, Prompted):
     codex_limit: Tokens | None = None  # can only lower the line
     codex_keep: Tokens = 20_000  # of user messages
     codex_output: Tokens = 10_000  # of one result; Codex sets it for each model
 
 
-def trigger(tuning: Tuning) -> Trigger:
+def trigger(tuning: CodexSettings) -> Trigger:
     def lines(window: int, output: int) -> dict[str, int]:
         limits = [
             limit for limit in (window * 9 // 10 if window else None, tuning.codex_limit) if limit is not None
@@ -68,7 +68,7 @@ def user_messages(entries: Sequence[Entry], room: int) -> list[Entry]:
     return kept[::-1]
 
 
-def _arrive(tuning: Tuning, context: Context, resources: Resources) -> Cut | None:
+def _arrive(tuning: CodexSettings, context: Context, resources: Resources) -> Cut | None:
     entries = context.entries
     new = shared.results(context, context.sent)
     uncut = [
@@ -80,7 +80,7 @@ def _arrive(tuning: Tuning, context: Context, resources: Resources) -> Cut | Non
     return shared.rewrite(context, uncut, lambda text: truncated(text, limit), "truncated")
 
 
-def _summarise(tuning: Tuning, context: Context, resources: Resources) -> Cut | None:
+def _summarise(tuning: CodexSettings, context: Context, resources: Resources) -> Cut | None:
     messages = context.messages[: before_prompt(context.messages)]
     if not any(message.role == "assistant" for message in messages):
         return None
@@ -99,7 +99,7 @@ def _summarise(tuning: Tuning, context: Context, resources: Resources) -> Cut | 
     return shared.summarised(first, len(messages), *kept, shared.note(shared.SUMMARY + text))
 
 
-def policy(tuning: Tuning) -> Policy:
+def policy(tuning: CodexSettings) -> Policy:
     rule = trigger(tuning)
     return rule.policy(
         "codex",
@@ -109,4 +109,4 @@ def policy(tuning: Tuning) -> Policy:
     )
 
 
-STRATEGY = Strategy("codex", revision=1, settings=Tuning, build=policy)
+STRATEGY = Strategy("codex", revision=1, settings=CodexSettings, build=policy)

@@ -16,7 +16,7 @@ PROMPT = "Summarise this briefly. Keep the paths of edited files, decisions, err
 _PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.\w{1,5}")
 
 
-class Tuning(Prompted):
+class CoreCoderSettings(Prompted):
     corecoder_version: Literal["0.4.0", "0.7.0"] = "0.7.0"
     corecoder_snip: Share = 0.5
     corecoder_summarise: Share = 0.7
@@ -24,7 +24,7 @@ class Tuning(Prompted):
     corecoder_model: bool = True  # false: always its mechanical fallback
 
 
-def trigger(tuning: Tuning) -> Trigger:
+def trigger(tuning: CoreCoderSettings) -> Trigger:
     name = f"corecoder-{tuning.corecoder_version}"
     shares = {
         "snip": tuning.corecoder_snip,
@@ -56,7 +56,9 @@ def fallback(messages: Sequence[Message]) -> str:
     return f"Files: {', '.join(sorted(set(_PATH.findall(text)))[:20])}\nErrors: {'; '.join(errors[:5])}"
 
 
-def _summarise(tuning: Tuning, above: int, keep: int, context: Context, resources: Resources) -> Cut | None:
+def _summarise(
+    tuning: CoreCoderSettings, above: int, keep: int, context: Context, resources: Resources
+) -> Cut | None:
     start = first_message(context.messages)
     messages = context.messages[start:]
     if len(messages) <= above or not (old := messages[: split(messages, keep)]):
@@ -71,7 +73,7 @@ def _summarise(tuning: Tuning, above: int, keep: int, context: Context, resource
     return shared.summarised(start, start + len(old), summary, shared.filler("Understood.", reply=True))
 
 
-def policy(tuning: Tuning) -> Policy:
+def policy(tuning: CoreCoderSettings) -> Policy:
     rule = trigger(tuning)
     return rule.policy(
         "corecoder",
@@ -86,4 +88,4 @@ def policy(tuning: Tuning) -> Policy:
     )
 
 
-STRATEGY = Strategy("corecoder", revision=1, settings=Tuning, build=policy)
+STRATEGY = Strategy("corecoder", revision=1, settings=CoreCoderSettings, build=policy)

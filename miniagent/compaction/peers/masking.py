@@ -14,7 +14,7 @@ from miniagent.text.words import plural
 MASKED = "[old result omitted]"
 
 
-class Settings(Clipping):
+class MaskSettings(Clipping):
     mask_turns: int | None = Field(None, ge=1)  # mask results older than this many turns, whatever the size
 
 
@@ -38,7 +38,7 @@ def _mask_to_fit(context: Context, resources: Resources) -> Cut | None:
     return Cut(replacements, f"masked {plural(len(replacements), 'result')}") if replacements else None
 
 
-def policy(settings: Settings) -> Policy:
+def policy(settings: MaskSettings) -> Policy:
     def mask_by_age(context: Context, resources: Resources) -> Cut | None:
         return shared.rewrite(
             context, _unmasked(context, settings.mask_turns or 1), lambda _: MASKED, "masked"
@@ -54,4 +54,4 @@ def policy(settings: Settings) -> Policy:
     return guarded("mask", layers, settings)
 
 
-STRATEGY = Strategy("mask", revision=1, settings=Settings, build=policy)
+STRATEGY = Strategy("mask", revision=1, settings=MaskSettings, build=policy)

@@ -21,7 +21,7 @@ from miniagent.history.messages import Message
 PRUNED = "[old result pruned]"
 
 
-class Tuning(Scaled, Prompted):
+class OpenCodeSettings(Scaled, Prompted):
     opencode_output: Tokens | None = None  # default: the reply limit
     opencode_input_limit: Tokens | None = None
     opencode_reserve: Tokens | None = None  # counts only with an input limit
@@ -42,7 +42,7 @@ class Tuning(Scaled, Prompted):
         return min(15_000, max(self.scaled(2000, window), self.usable(window, output) // 4))
 
 
-def trigger(tuning: Tuning) -> Trigger:
+def trigger(tuning: OpenCodeSettings) -> Trigger:
     return Trigger(
         "opencode",
         "usage",
@@ -69,7 +69,7 @@ def tail_start(messages: Sequence[Message], start: int, room: int) -> int:
     return len(messages)
 
 
-def _summarise(tuning: Tuning, context: Context, resources: Resources) -> Cut | None:
+def _summarise(tuning: OpenCodeSettings, context: Context, resources: Resources) -> Cut | None:
     messages = context.messages[: before_prompt(context.messages)]
     first = first_message(messages)
     start = first + 2 * any(map(shared.is_summary, messages[first + 1 : first + 2]))
@@ -88,7 +88,7 @@ def _summarise(tuning: Tuning, context: Context, resources: Resources) -> Cut | 
     return Cut([*change.replacements, resume], change.what)
 
 
-def _prune(tuning: Tuning, context: Context, resources: Resources) -> Cut | None:
+def _prune(tuning: OpenCodeSettings, context: Context, resources: Resources) -> Cut | None:
     messages = context.messages[: before_prompt(context.messages)]
     prompts = [at for at, message in enumerate(messages) if message.role == "user" and not message.synthetic]
     skills = {call.id for message in messages for call in message.calls if call.name == "skill"}
@@ -105,7 +105,7 @@ def _prune(tuning: Tuning, context: Context, resources: Resources) -> Cut | None
     return shared.rewrite(context, places, lambda text: PRUNED, "pruned") if enough else None
 
 
-def policy(tuning: Tuning) -> Policy:
+def policy(tuning: OpenCodeSettings) -> Policy:
     rule = trigger(tuning)
     prune = Layer(
         "prune",
@@ -117,4 +117,4 @@ def policy(tuning: Tuning) -> Policy:
     return rule.policy("opencode", tuning, *layers)
 
 
-STRATEGY = Strategy("opencode", revision=1, settings=Tuning, build=policy)
+STRATEGY = Strategy("opencode", revision=1, settings=OpenCodeSettings, build=policy)

@@ -28,13 +28,13 @@ PREFIX = (
 )
 
 
-class Tuning(Scaled, Prompted):
+class PiSettings(Scaled, Prompted):
     pi_reserve: Tokens = 16_384
     pi_keep: Tokens = 20_000
     pi_moment: Literal["mid-run", "end-of-run"] = "mid-run"
 
 
-def trigger(tuning: Tuning) -> Trigger:
+def trigger(tuning: PiSettings) -> Trigger:
     reserve, keep = partial(tuning.scaled, tuning.pi_reserve), partial(tuning.scaled, tuning.pi_keep)
     early = tuning.pi_moment == "mid-run"
     return Trigger(
@@ -86,7 +86,7 @@ class FileLists:
         )
 
 
-def _summarise(tuning: Tuning, files: FileLists, context: Context, resources: Resources) -> Cut | None:
+def _summarise(tuning: PiSettings, files: FileLists, context: Context, resources: Resources) -> Cut | None:
     messages = context.messages[: before_prompt(context.messages)]
     first = first_message(messages)
     start = first + any(map(shared.is_summary, messages[first : first + 1]))
@@ -107,9 +107,9 @@ def _summarise(tuning: Tuning, files: FileLists, context: Context, resources: Re
     )
 
 
-def policy(tuning: Tuning) -> Policy:
+def policy(tuning: PiSettings) -> Policy:
     rule = trigger(tuning)
     return rule.policy("pi", tuning, Layer("summarise", rule.due, partial(_summarise, tuning, FileLists())))
 
 
-STRATEGY = Strategy("pi", revision=1, settings=Tuning, build=policy)
+STRATEGY = Strategy("pi", revision=1, settings=PiSettings, build=policy)

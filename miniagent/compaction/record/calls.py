@@ -58,12 +58,12 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ProposedPlan:
     text: str
     kind: Literal["to-do", "proposal", "thought"]  # a proposal is put to the user, who may decline it
 
 
-Action = Read | Search | Edit | Insert | Write | Touch | Run | Plan
+Action = Read | Search | Edit | Insert | Write | Touch | Run | ProposedPlan
 CHANGES = (Edit, Insert, Write, Touch)
 
 
@@ -75,11 +75,11 @@ def of_tool(name: str, arguments: dict[str, Any]) -> list[Action]:
     if "*** Begin Patch" in (patch := _text(fields, "input", "patch", "patchtext") or ""):
         return list(of_patch(patch))
     if isinstance(items := fields.get("todos") or fields.get("plan"), list):
-        return [Plan(_to_do(items), "to-do")]
+        return [ProposedPlan(_to_do(items), "to-do")]
     if proposal := _text(fields, "plan"):
-        return [Plan(proposal, "proposal")]
+        return [ProposedPlan(proposal, "proposal")]
     if thought := _text(fields, "thought"):
-        return [Plan(thought, "thought")]
+        return [ProposedPlan(thought, "thought")]
     if pattern := _text(fields, "pattern", "regex", "query"):
         return [Search(pattern, path)]
     if not path:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from miniagent.compaction.record import results, shell
 from miniagent.compaction.record.calls import Edit, Insert, Read, Touch, Write
 from miniagent.compaction.record.file_text import MOST_REGIONS, KnownFile, KnownFiles, Line, Region
-from miniagent.compaction.record.outcome import Outcome
+from miniagent.compaction.record.outcome import CallOutcome
 from miniagent.history.messages import Result
 
 MOST_HITS = 400  # lines of a search that are taken in
@@ -111,7 +111,7 @@ class FileTracker:
         whole = first == 1 and not any(lines[last:])
         file.see(first, now.lines(lines[: last - first + 1]), whole=whole)
 
-    def look(self, outcome: Outcome, now: Moment) -> None:
+    def look(self, outcome: CallOutcome, now: Moment) -> None:
         """Take in the output of reads and searches."""
         looks, text, mixed = outcome.looks, outcome.text, bool(outcome.runs)
         lines, paged = results.file_lines(text)

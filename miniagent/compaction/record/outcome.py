@@ -11,7 +11,7 @@ _LISTS = re.compile(r"(?:ls|find|tree|wc|git (?:status|log))(?: |$)")
 
 
 @dataclass
-class Outcome:
+class CallOutcome:
     command: str | None  # None: the call is no shell command
     actions: list[Action]
     text: str  # what it printed, without its tool's wrapping
@@ -37,12 +37,12 @@ class Outcome:
         return bool(self.actions) and len(self.looks) + len(listings) == len(self.actions)
 
 
-def outcome_of(call: Call, message: Message) -> Outcome:
+def outcome_of(call: Call, message: Message) -> CallOutcome:
     """A call with no name is a command that the agent wrote in its text."""
     arguments = arguments_of(call)
     command = command_of(arguments) if call.name else call.arguments
     actions = of_tool(call.name, arguments) if command is None else shell.of_command(command)
-    outcome = Outcome(command, actions, results.unwrapped(message.content))
+    outcome = CallOutcome(command, actions, results.unwrapped(message.content))
     if message.result is None:
         _guess_status(outcome, message.content)
         return outcome
@@ -59,7 +59,7 @@ def outcome_of(call: Call, message: Message) -> Outcome:
     return outcome
 
 
-def _doubt_failed_command(outcome: Outcome) -> None:
+def _doubt_failed_command(outcome: CallOutcome) -> None:
     """A program's failure says nothing of the reads and changes around it. With no program, they failed."""
     if outcome.runs:
         return
@@ -81,7 +81,7 @@ _STATUSES = {
 }
 
 
-def _guess_status(outcome: Outcome, content: str) -> None:
+def _guess_status(outcome: CallOutcome, content: str) -> None:
     words = results.declined(outcome.text)
     if words is not None:
         outcome.status, outcome.user_words = _STATUSES["declined"], words

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from miniagent.compaction.boundaries import opening_length
 from miniagent.compaction.record import log, shell
-from miniagent.compaction.record.calls import CHANGES, Edit, Insert, Plan, Read, Search, Touch
+from miniagent.compaction.record.calls import CHANGES, Edit, Insert, ProposedPlan, Read, Search, Touch
 from miniagent.compaction.record.checks import JOB_CHECK, CommandResult, Invocation, Results, invocation
 from miniagent.compaction.record.details import Details
 from miniagent.compaction.record.file_tracker import FileTracker, Moment
 from miniagent.compaction.record.log import Deed, Remark, Step
-from miniagent.compaction.record.outcome import Outcome, outcome_of
+from miniagent.compaction.record.outcome import CallOutcome, outcome_of
 from miniagent.compaction.record.user_words import UserWords
 from miniagent.history.messages import Call, Message, as_text
 from miniagent.text.failures import failure_lines
@@ -109,7 +109,7 @@ class Record:
         self.details.add(outcome.text, self.step, written=False)
         if outcome.done:
             self._follow(at, outcome, message)
-        plans = [action for action in outcome.actions if isinstance(action, Plan)]
+        plans = [action for action in outcome.actions if isinstance(action, ProposedPlan)]
         if plans and outcome.done:
             self._plan(at, plans[0])
         else:
@@ -122,7 +122,7 @@ class Record:
         if message.result and message.result.check_passed is not None:
             self._job_check(at, message.content, passed=message.result.check_passed)
 
-    def _follow(self, at: int, outcome: Outcome, message: Message) -> None:
+    def _follow(self, at: int, outcome: CallOutcome, message: Message) -> None:
         """Take in what a call read and changed."""
         called, shown = Moment(self.steps[-1].at, self.step), Moment(at, self.step)
         changes = [action for action in outcome.actions if isinstance(action, CHANGES)]
@@ -149,7 +149,7 @@ class Record:
         if reads and not outcome.runs:
             self.reads[at] = reads
 
-    def _plan(self, at: int, plan: Plan) -> None:
+    def _plan(self, at: int, plan: ProposedPlan) -> None:
         step = self.steps[-1]
         self._cue(at, plan.text)
         if plan.kind == "thought":
@@ -159,7 +159,7 @@ class Record:
         else:
             self.to_do = Dated(step.at, self.step, plan.text)
 
-    def _deed(self, at: int, call: Call, outcome: Outcome) -> Deed:
+    def _deed(self, at: int, call: Call, outcome: CallOutcome) -> Deed:
         patched = outcome.command is not None and "*** Begin Patch" in outcome.command
         if outcome.command is None or (patched and outcome.actions):
             line = log.tool_line(call, outcome.actions)
@@ -188,7 +188,9 @@ class Record:
             deed.lines_in_all = len(lines)
         return deed
 
-    def _command_result(self, at: int, line: str, outcome: Outcome, lines: Sequence[str]) -> CommandResult:
+    def _command_result(
+        self, at: int, line: str, outcome: CallOutcome, lines: Sequence[str]
+    ) -> CommandResult:
         invocations = [invocation(run.command) for run in outcome.runs]
         failures = _failures(lines, failed=outcome.failed)
         failed = outcome.failed or bool(failures)

@@ -3,7 +3,7 @@
 from miniagent.compaction.boundaries import first_reply, recent, task_end, turn_starts
 from miniagent.compaction.engine import Cut, Due, Layer, Policy, Resources, Step, Strategy, differences, past
 from miniagent.compaction.note.checkpoint import borne_out
-from miniagent.compaction.note.plan import Plan
+from miniagent.compaction.note.plan import NotePlan
 from miniagent.compaction.note.rebuild import Rebuilder
 from miniagent.compaction.steps.clip_messages import archive_original
 from miniagent.compaction.steps.condense_results import condense_on_arrival
@@ -11,7 +11,7 @@ from miniagent.compaction.steps.guards import guarded
 from miniagent.compaction.steps.images import with_text
 from miniagent.compaction.steps.summarise import ask
 from miniagent.compaction.steps.summary_prompts import Prompted, instruction
-from miniagent.compaction.strategies.layered_plain import LayerSettings, long_results
+from miniagent.compaction.strategies.layered_plain import ThresholdSettings, long_results
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry
 from miniagent.text.failures import failure_lines
@@ -34,11 +34,11 @@ LEAST_SUMMARY_TOKENS = 16
 WORKED_ON = 3  # files that count as being worked on even before they are edited
 
 
-class Settings(LayerSettings, Prompted):
+class LayeredSettings(ThresholdSettings, Prompted):
     """`prompt` names another summary prompt."""
 
 
-def layers(settings: Settings, rebuilder: Rebuilder) -> list[Layer]:
+def layers(settings: LayeredSettings, rebuilder: Rebuilder) -> list[Layer]:
     def room(context: Context, resources: Resources) -> int:
         return resources.budget - resources.size(context.messages[: task_end(context)])
 
@@ -109,7 +109,7 @@ def layers(settings: Settings, rebuilder: Rebuilder) -> list[Layer]:
                 )
                 note_tokens = min(note_tokens, old_tokens * FORCED_NOTE)
 
-            def account(plan: Plan) -> str:
+            def account(plan: NotePlan) -> str:
                 """From the original messages, not from what earlier layers left of them."""
                 tokens = min(settings.summary_tokens, plan.usual_tokens // 3)
                 if tokens < LEAST_SUMMARY_TOKENS:
@@ -131,7 +131,7 @@ def layers(settings: Settings, rebuilder: Rebuilder) -> list[Layer]:
     ]
 
 
-def policy(settings: Settings) -> Policy:
+def policy(settings: LayeredSettings) -> Policy:
     rebuilder = Rebuilder()
     arrival = condense_on_arrival(rebuilder.record)
     return guarded(
@@ -139,4 +139,4 @@ def policy(settings: Settings) -> Policy:
     )
 
 
-STRATEGY = Strategy("layered", revision=2, settings=Settings, build=policy)
+STRATEGY = Strategy("layered", revision=2, settings=LayeredSettings, build=policy)

@@ -18,7 +18,7 @@ from miniagent.text.words import plural
 PROMPT = "Summarise the conversation above in a few sentences, so that the work can go on without it."
 
 
-class LayerSettings(Clipping):
+class ThresholdSettings(Clipping):
     l1: float = Field(0.5, gt=0, le=1)  # shares of the budget at which each layer acts
     l2: float = Field(0.7, gt=0, le=1)
     l3: float = Field(0.9, gt=0, le=1)
@@ -38,7 +38,7 @@ class LayerSettings(Clipping):
         return {name: int(share * resources.budget) for name, share in shares.items()}
 
 
-def long_results(context: Context, settings: LayerSettings) -> list[int]:
+def long_results(context: Context, settings: ThresholdSettings) -> list[int]:
     """Positions of the results that L1 may cut."""
     stop = recent(context, settings.keep_turns) or 0
     return [
@@ -48,7 +48,7 @@ def long_results(context: Context, settings: LayerSettings) -> list[int]:
     ]
 
 
-def layers(settings: LayerSettings) -> list[Layer]:
+def layers(settings: ThresholdSettings) -> list[Layer]:
     def snip(context: Context, resources: Resources) -> Cut | None:
         entries, edge = list(context.entries), settings.edge_lines
         for position in long_results(context, settings):
@@ -78,8 +78,8 @@ def layers(settings: LayerSettings) -> list[Layer]:
     ]
 
 
-def policy(settings: LayerSettings) -> Policy:
+def policy(settings: ThresholdSettings) -> Policy:
     return guarded("layered-plain", layers(settings), settings, settings.lines)
 
 
-STRATEGY = Strategy("layered-plain", revision=2, settings=LayerSettings, build=policy)
+STRATEGY = Strategy("layered-plain", revision=2, settings=ThresholdSettings, build=policy)

@@ -5,7 +5,7 @@ from pydantic import Field
 from miniagent.compaction.boundaries import images_in, task_end, turn_starts
 from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy
 from miniagent.compaction.note import checkpoint
-from miniagent.compaction.note.plan import Plan
+from miniagent.compaction.note.plan import NotePlan
 from miniagent.compaction.note.rebuild import Rebuilder
 from miniagent.compaction.steps.condense_results import ARRIVAL_CHARS, condense_on_arrival
 from miniagent.compaction.steps.guards import guarded
@@ -43,7 +43,7 @@ def policy(settings: LedgerSettings) -> Policy:
         stop = _start_of_recent(context, resources, room_tokens, settings.recent_share)
         note_tokens = int(min(room_tokens * settings.note_share, PLENTY_TOKENS + room_tokens / 5))
 
-        def account(plan: Plan) -> str:
+        def account(plan: NotePlan) -> str:
             answer = checkpoint.ask_checkpoint(
                 context, resources, checkpoint.QUESTION, checkpoint.ANSWER_TOKENS
             )

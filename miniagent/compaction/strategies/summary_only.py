@@ -13,12 +13,12 @@ from miniagent.history.messages import Text
 NAME = "handoff"
 
 
-class Settings(Prompted):
+class SummarySettings(Prompted):
     handoff_text: Text = ""  # without it the model writes one
     summary_tokens: int = Field(1024, ge=16)
 
 
-def policy(settings: Settings) -> Policy:
+def policy(settings: SummarySettings) -> Policy:
     def step(context: Context, resources: Resources) -> Cut | None:
         if task_end(context) == len(context.entries):
             return None
@@ -35,4 +35,4 @@ def policy(settings: Settings) -> Policy:
     return Policy(NAME, [Layer(NAME, lambda context, resources: False, step)], tuning=settings.model_dump())
 
 
-STRATEGY = Strategy(NAME, revision=1, settings=Settings, build=policy)
+STRATEGY = Strategy(NAME, revision=1, settings=SummarySettings, build=policy)

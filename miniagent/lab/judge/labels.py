@@ -22,7 +22,7 @@ class Fact(NamedTuple):
     text: str
 
 
-class Boundary(NamedTuple):
+class LabelledRequest(NamedTuple):
     length: int  # of the history, without system prompts, at the labelled request
     held_out: bool  # never scored while a strategy was being tuned
     facts: list[Fact]
@@ -37,7 +37,7 @@ def spaced(text: str) -> str:
     return " ".join(text.split())
 
 
-def boundary_of(history: Sequence[Message]) -> Boundary | None:
+def boundary_of(history: Sequence[Message]) -> LabelledRequest | None:
     """The labelled boundary of a history, if it has one."""
     for label in _labels():
         length = label["boundary"]
@@ -52,7 +52,7 @@ def boundary_of(history: Sequence[Message]) -> Boundary | None:
                 Fact(kind, spaced(readable(history[index])[start:stop]))
                 for kind, index, start, stop in label["facts"]
             ]
-            return Boundary(length, label["held_out"], facts)
+            return LabelledRequest(length, label["held_out"], facts)
     return None
 
 

@@ -31,7 +31,7 @@ def readable(message: Message) -> str:
     return patterns.uncoloured("\n".join([message.content, *arguments]))
 
 
-class Reader:
+class RequestText:
     """The text of a request. Each message is decoded once, however many requests hold it."""
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ class Needs:
     history: Sequence[Message]
 
     def __post_init__(self) -> None:
-        self.read = Reader()
+        self.read = RequestText()
         self.texts = [self.read.one(message) for message in self.history]
         self.replies = [index for index, message in enumerate(self.history) if message.role == "assistant"]
         """Turn N is the request that holds the history before `replies[N - 1]`."""

@@ -8,7 +8,7 @@ from miniagent.history.messages import Json, Origin
 from miniagent.trace.importers.builder import Builder
 from miniagent.trace.importers.claude_code import SUMMARY
 from miniagent.trace.importers.fields import text, usage
-from miniagent.trace.importers.items import Cut, Response
+from miniagent.trace.importers.items import LoggedCut, Response
 from miniagent.trace.importers.log_file import Source
 
 _SUFFIX = re.compile(r"(?:^|\n\n)\[(?:stdout\]\n|stderr\]\n|metadata\] \{|error\] tool reported failure)")
@@ -49,9 +49,9 @@ def _read(steps: Any, log: Builder, *, side: bool | None) -> None:
         response = None
         shown = [text(result.get("content")) for result in results]
         if (extra.get("context_management") or {}).get("boundary") == "replace":
-            log.items.append(Cut(summary=text(shown) or said))
+            log.items.append(LoggedCut(summary=text(shown) or said))
         elif spread and said.startswith(SUMMARY):
-            log.items.append(Cut(summary=said))
+            log.items.append(LoggedCut(summary=said))
         elif step["source"] in ("user", "system"):
             log.add(step["source"], said, synthetic=extra.get("synthetic") is True, origin=_origin(extra))
             log.add("user", shown, synthetic=True)

@@ -8,7 +8,7 @@ from typing import Any
 from miniagent.history.events import Sidechain
 from miniagent.history.messages import Json
 from miniagent.trace.importers.builder import Builder
-from miniagent.trace.importers.claude_code_lines import Reader, blocks
+from miniagent.trace.importers.claude_code_lines import LineReader, blocks
 from miniagent.trace.importers.log_file import PACKED_SUFFIXES, Source, read_source, unpacked_name
 
 Lines = list[tuple[int, Json]]
@@ -97,7 +97,7 @@ def _read(
     timed: list[tuple[str, Sidechain]] | None = None,
 ) -> None:
     """Each sidechain is placed where it began: by its line's number, or by its time."""
-    reader = Reader([record for _, record in lines], log)
+    reader = LineReader([record for _, record in lines], log)
     for (number, _), record in zip(lines, log.lines(lines), strict=True):
         while inline and inline[-1][0] < number:
             log.items.append(inline.pop()[1])

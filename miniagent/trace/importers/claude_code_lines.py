@@ -7,7 +7,7 @@ from typing import Any
 from miniagent.history.messages import Json
 from miniagent.trace.importers.builder import Builder
 from miniagent.trace.importers.fields import chat_tool, text, tokens, usage
-from miniagent.trace.importers.items import Cut, Response
+from miniagent.trace.importers.items import LoggedCut, Response
 
 # Claude Code writes these in the user's name.
 _NOT_TYPED = (
@@ -30,12 +30,12 @@ def blocks(record: Json) -> Any:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-class Reader:
+class LineReader:
     def __init__(self, records: Sequence[Json], log: Builder) -> None:
         self.log = log
         self.responses: dict[Any, Response] = {}
         self.positions: dict[Any, Sequence[int]] = {}  # the items that each line made, by its uuid
-        self.cut: Cut | None = None  # a boundary whose summary has not come yet
+        self.cut: LoggedCut | None = None  # a boundary whose summary has not come yet
         self.shapes: dict[Any, Json] = {}
         # A request's shape is its prompt as it was sent. A snapshot has only the most of it.
         self.has_shapes = any(record.get("type") == "api-request-shape" for record in records)
@@ -54,7 +54,7 @@ class Reader:
                 return
             case {"type": "user", "isCompactSummary": True}:
                 if self.cut is None:
-                    self.cut = Cut()
+                    self.cut = LoggedCut()
                     log.items.append(self.cut)
                 self.cut.summary = text(record["message"]["content"])
             case {"type": "user"}:
@@ -157,9 +157,9 @@ class Reader:
         if loaded and loaded != self.log.tools:
             self.log.tools = loaded
 
-    def _boundary(self, record: Json) -> Cut:
+    def _boundary(self, record: Json) -> LoggedCut:
         about = record.get("compactMetadata") or {}
-        cut = Cut(tokens(about.get("preTokens")), tokens(about.get("postTokens")))
+        cut = LoggedCut(tokens(about.get("preTokens")), tokens(about.get("postTokens")))
         preserved = about.get("preservedMessages") or about.get("preservedSegment") or {}
         uuids = preserved.get("uuids") or self._between(preserved.get("headUuid"), preserved.get("tailUuid"))
         kept = {position for uuid in uuids for position in self.positions.get(uuid, ())}

@@ -5,7 +5,7 @@ from typing import Any
 from miniagent.history.messages import Json, Message, Usage
 from miniagent.trace.importers.builder import Builder
 from miniagent.trace.importers.fields import text, tokens, usage
-from miniagent.trace.importers.items import Cut, Response
+from miniagent.trace.importers.items import LoggedCut, Response
 from miniagent.trace.importers.log_file import Source
 
 # Codex writes these in the user's name.
@@ -130,7 +130,7 @@ class _Reader:
     def compacted(self, payload: Json) -> None:
         """When the server compacted, `message` is empty and the summary is an encrypted item."""
         summary = text(payload.get("message"))
-        cut = Cut(summary=summary)
+        cut = LoggedCut(summary=summary)
         if self._wrote_summary(summary):
             self.log.items.pop()
             cut.usage = self.response.usage if self.response else None

@@ -48,7 +48,7 @@ class Response:
 
 
 @dataclass
-class Cut:
+class LoggedCut:
     """The agent compacted. The context became the system prompt, `head`, `resent`, the summary and `tail`."""
 
     before: int | None = None
@@ -61,7 +61,7 @@ class Cut:
 
 
 @dataclass
-class Edit:
+class LoggedChange:
     """The agent changed one message of its context, or took it out."""
 
     position: int
@@ -76,4 +76,4 @@ class NewPrompt:
     content: str
 
 
-Item = Added | Response | Cut | Edit | NewPrompt | Sidechain
+Item = Added | Response | LoggedCut | LoggedChange | NewPrompt | Sidechain

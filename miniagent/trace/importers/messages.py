@@ -8,7 +8,7 @@ from miniagent.history.events import Added
 from miniagent.history.messages import Json, Usage
 from miniagent.trace.importers.builder import Builder
 from miniagent.trace.importers.fields import text, tokens, usage, usage_of_response
-from miniagent.trace.importers.items import Cut
+from miniagent.trace.importers.items import LoggedCut
 from miniagent.trace.importers.log_file import Source
 from miniagent.wire.chat import from_wire
 
@@ -40,7 +40,9 @@ def read(source: Source, log: Builder) -> None:
     }
     cuts = defaultdict(list)
     for item in log.each("compaction", around.get("compactions") or ()):
-        cuts[item["index"]].append(Cut(tokens(item.get("tokens_before")), summary=text(item.get("summary"))))
+        cuts[item["index"]].append(
+            LoggedCut(tokens(item.get("tokens_before")), summary=text(item.get("summary")))
+        )
     found, index = _messages(source), 0
     for data in log.each("line" if found is source.lines else "message", found):
         log.items += cuts[index]

@@ -5,7 +5,7 @@ from typing import Any
 from miniagent.history.messages import Json, Usage
 from miniagent.trace.importers.builder import Builder
 from miniagent.trace.importers.fields import text, tokens, usage
-from miniagent.trace.importers.items import Cut, Response
+from miniagent.trace.importers.items import LoggedCut, Response
 from miniagent.trace.importers.log_file import Source
 
 
@@ -38,7 +38,7 @@ def read(source: Source, log: Builder) -> None:
         else:
             summary = text([part for part in parts if part.get("type") == "text"])
             tail = () if keep_from is None else range(keep_from, len(log.items))
-            log.items.append(Cut(summary=summary, tail=tail))
+            log.items.append(LoggedCut(summary=summary, tail=tail))
 
 
 def _reply(info: Json, parts: Any, log: Builder) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from miniagent.history.messages import Json, Usage
 from miniagent.trace.importers.builder import Builder
 from miniagent.trace.importers.fields import text, usage, usage_of_response
-from miniagent.trace.importers.items import Cut, Response
+from miniagent.trace.importers.items import LoggedCut, Response
 from miniagent.trace.importers.log_file import Corrupt, Source, read_source
 from miniagent.wire.chat import from_wire
 
@@ -202,7 +202,7 @@ class _Reader:
         forgotten = {self.positions[id] for id in forgotten_ids if id in self.positions}
         start = min(forgotten, default=now)
         tail = set(range(start, now)) - forgotten
-        self.log.items.append(Cut(summary=text(summary) or None, head=range(start), tail=tail))
+        self.log.items.append(LoggedCut(summary=text(summary) or None, head=range(start), tail=tail))
 
 
 def _as_shown(event: Json) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from miniagent.history.messages import Json, Usage
 from miniagent.trace.importers.builder import Builder
 from miniagent.trace.importers.fields import chat_tool, text, tokens, usage
-from miniagent.trace.importers.items import Cut, Edit
+from miniagent.trace.importers.items import LoggedChange, LoggedCut
 from miniagent.trace.importers.log_file import Source
 
 
@@ -105,7 +105,7 @@ class _Reader:
     def _compaction(self, entry: Json) -> None:
         now = len(self.log.items)
         first = self.starts.get(entry.get("firstKeptEntryId", entry.get("firstKeptEntryIndex", -1)), now)
-        cut = Cut(
+        cut = LoggedCut(
             tokens(entry.get("tokensBefore")), summary=text(entry.get("summary")), tail=range(first, now)
         )
         cut.usage = _usage(entry)
@@ -122,7 +122,9 @@ class _Reader:
         replacement = entry.get("replacement")
         if isinstance(replacement, dict):
             replacement = replacement["content"]
-        self.log.items.append(Edit(position, None if replacement is None else text(replacement), call_id))
+        self.log.items.append(
+            LoggedChange(position, None if replacement is None else text(replacement), call_id)
+        )
 
 
 def _usage(holder: Json) -> Usage | None:

@@ -6,7 +6,7 @@ from miniagent.history.events import Added, Compaction, Event, Replacement, Repl
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message
 from miniagent.text.words import plural
-from miniagent.trace.importers.items import Cut, Edit, Item, NewPrompt, Response
+from miniagent.trace.importers.items import Item, LoggedChange, LoggedCut, NewPrompt, Response
 
 NO_SUMMARY = "[the log holds no readable summary]"
 REMOVED_RESULT = "[the agent took this result out of its context]"
@@ -23,9 +23,9 @@ def to_events(setup: Setup, system_prompt: str, items: Sequence[Item]) -> list[E
         match item:
             case Response():
                 writer.turn(item)
-            case Cut():
+            case LoggedCut():
                 writer.cut(item)
-            case Edit():
+            case LoggedChange():
                 writer.edit(item)
             case NewPrompt():
                 writer.new_prompt(item.content)
@@ -41,7 +41,7 @@ def _fill_sizes(items: Sequence[Item]) -> None:
         for item in ordered:
             if isinstance(item, Response) and item.usage:
                 nearest = item.usage.prompt_tokens
-            elif isinstance(item, Cut):
+            elif isinstance(item, LoggedCut):
                 setattr(item, side, getattr(item, side) or nearest)
                 nearest = None
 
@@ -83,7 +83,7 @@ class _Writer:
     def _item_of(self, entry: Entry) -> int | None:
         return None if entry.source is None else self._positions[entry.source]
 
-    def cut(self, cut: Cut) -> None:
+    def cut(self, cut: LoggedCut) -> None:
         entries = self._context.entries
         start = next((at for at, entry in enumerate(entries) if entry.message.role != "system"), len(entries))
         logged = [entry for entry in entries[start:] if entry.source is not None]
@@ -113,7 +113,7 @@ class _Writer:
         }
         return [held.get(message.content) or Entry(message=message) for message in messages]
 
-    def edit(self, edit: Edit) -> None:
+    def edit(self, edit: LoggedChange) -> None:
         entries = self._context.entries
         turn = [at for at, entry in enumerate(entries) if self._item_of(entry) == edit.position]
         targets = [at for at in turn if entries[at].message.call_id == edit.call_id]

@@ -39,7 +39,7 @@ class Keeper:
             if method in ("namespaces", "landlock"):
                 kernel.restrict(rules, isolated=method == "namespaces")
             kernel.adopt_orphans()
-            watcher = watch.Watcher(rules, isolated=method != "landlock")
+            watcher = watch.SystemCallWatcher(rules, isolated=method != "landlock")
             if watcher.calls and _can_watch():
                 self._watcher = watcher
             elif method == "landlock":

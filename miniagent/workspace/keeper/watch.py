@@ -60,7 +60,7 @@ class Attempt(NamedTuple):
 ERRORS = {"write": errno.EROFS, "connect": errno.ENETUNREACH, "signal": errno.EPERM}
 
 
-class Watcher:
+class SystemCallWatcher:
     def __init__(self, rules: Rules, *, isolated: bool) -> None:
         self._rules = rules
         self._own_sockets: set[str] = set()

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from miniagent.history.messages import Json
 from miniagent.paths import data_folder
 from miniagent.workspace.snapshots import pruning, trees
-from miniagent.workspace.snapshots.entries import ABSENT, Entry, Kind
+from miniagent.workspace.snapshots.entries import ABSENT, FileKind, TreeEntry
 from miniagent.workspace.snapshots.store import Store
 from miniagent.workspace.snapshots.survey import NOTES, Survey
 from miniagent.workspace.snapshots.trees import Pair
@@ -25,7 +25,7 @@ _NO_NOTES: Json = {"absent": [], "modes": {}, "skipped": []}
 
 
 class Tree(NamedTuple):
-    files: dict[str, Entry]  # stored folders too
+    files: dict[str, TreeEntry]  # stored folders too
     skipped: list[str]  # what is not stored. A folder's name ends in a slash
 
     def covers(self, path: str) -> bool:
@@ -90,7 +90,7 @@ class Snapshots:
             if edited and survey.is_left_out(edited):
                 notes["inside"] = {edited: survey.file(str(self.root / edited))}
             written = json.dumps(notes, sort_keys=True).encode()
-            listing.put(NOTES, Entry(Kind.FILE, 0o644, self.store.add("blob", written)))
+            listing.put(NOTES, TreeEntry(FileKind.FILE, 0o644, self.store.add("blob", written)))
             return self._keep(listing.save(self.store))
 
     def take_repositories(self) -> str:
@@ -101,10 +101,10 @@ class Snapshots:
             for path in found:
                 if os.path.isdir(path) and os.path.realpath(path) == path:
                     id = survey.top(path, in_git=True).listing.save(self.store)
-                    tops[os.path.relpath(path, self.root)] = Entry(Kind.FOLDER, 0, id)
+                    tops[os.path.relpath(path, self.root)] = TreeEntry(FileKind.FOLDER, 0, id)
             return self._keep(trees.write_tree(self.store, tops)) if tops else ""
 
-    def repositories(self, state: str) -> dict[str, Entry]:
+    def repositories(self, state: str) -> dict[str, TreeEntry]:
         """Each repository's folder in what `take_repositories` gave, by its path from the workspace."""
         return trees.read_rows(self.store, state) if state else {}
 
@@ -131,21 +131,21 @@ class Snapshots:
                 tree.files[path] = entry._replace(mode=notes["modes"].get(path, entry.mode))
         return tree
 
-    def write(self, entry: Entry, target: Path) -> None:
+    def write(self, entry: TreeEntry, target: Path) -> None:
         """Make a stored file or link, or an empty folder, at a path where nothing is."""
         target.parent.mkdir(parents=True, exist_ok=True)
-        if entry.kind == Kind.FOLDER:
+        if entry.kind == FileKind.FOLDER:
             target.mkdir(exist_ok=True)
-        elif entry.kind == Kind.LINK:
+        elif entry.kind == FileKind.LINK:
             target.symlink_to(os.fsdecode(self.store.read(entry.id)))
-        elif entry.kind == Kind.FILE:
+        elif entry.kind == FileKind.FILE:
             with self.store.open(entry.id) as source:
                 target.touch(mode=0o600, exist_ok=False)
                 with target.open("wb") as file:
                     shutil.copyfileobj(source, file)
             target.chmod(entry.mode)
 
-    def write_whole(self, entry: Entry, target: Path) -> None:
+    def write_whole(self, entry: TreeEntry, target: Path) -> None:
         """As `write`, with all that a folder holds."""
         for path, (_, inner) in sorted(trees.compare(self.store, ABSENT, entry, ".")):
             self.write(inner, target / path)
@@ -207,12 +207,12 @@ class Snapshots:
         return notes
 
 
-def _top(name: str) -> Entry:
-    return Entry(Kind.FOLDER, 0, name)
+def _top(name: str) -> TreeEntry:
+    return TreeEntry(FileKind.FOLDER, 0, name)
 
 
-def _entry(kind: int, mode: int, id: str) -> Entry:
-    return Entry(Kind(kind), mode, id)
+def _entry(kind: int, mode: int, id: str) -> TreeEntry:
+    return TreeEntry(FileKind(kind), mode, id)
 
 
 def _compare_whole(before: Tree, after: Tree) -> dict[str, Pair]:

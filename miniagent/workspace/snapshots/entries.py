@@ -19,7 +19,7 @@ os.umask(_UMASK)
 USUAL_FOLDER_MODE = 0o777 & ~_UMASK
 
 
-class Kind(IntEnum):
+class FileKind(IntEnum):
     """As the high bits of a mode, the way git's trees have them."""
 
     ABSENT = 0
@@ -31,21 +31,21 @@ class Kind(IntEnum):
     SHARD = 0o170000  # part of a very large folder's listing
 
 
-class Entry(NamedTuple):
-    kind: Kind
+class TreeEntry(NamedTuple):
+    kind: FileKind
     mode: int = 0  # for a folder, 0 stands for the usual one
     id: str = ""  # of the contents, or a fingerprint of what is not stored
 
     @property
     def is_unstored(self) -> bool:
-        return self.kind in (Kind.UNSTORED_FILE, Kind.UNSTORED_FOLDER)
+        return self.kind in (FileKind.UNSTORED_FILE, FileKind.UNSTORED_FOLDER)
 
     @property
     def is_folder(self) -> bool:
-        return self.kind in (Kind.FOLDER, Kind.UNSTORED_FOLDER)
+        return self.kind in (FileKind.FOLDER, FileKind.UNSTORED_FOLDER)
 
 
-ABSENT = Entry(Kind.ABSENT)
+ABSENT = TreeEntry(FileKind.ABSENT)
 
 
 def object_id(kind: str, data: bytes) -> str:
@@ -74,17 +74,17 @@ def sample_id(path: str, size: int, extra: int = 0) -> str:
     return object_id(f"sample {size} {extra}", ends)
 
 
-def unstored_file(path: str, status: os.stat_result) -> Entry:
+def unstored_file(path: str, status: os.stat_result) -> TreeEntry:
     fingerprint = sample_id(path, status.st_size, status.st_mtime_ns)
-    return Entry(Kind.UNSTORED_FILE, stat.S_IMODE(status.st_mode), fingerprint)
+    return TreeEntry(FileKind.UNSTORED_FILE, stat.S_IMODE(status.st_mode), fingerprint)
 
 
-def unstored_folder(path: str, on_folder: Callable[[str], object] = lambda path: None) -> Entry:
+def unstored_folder(path: str, on_folder: Callable[[str], object] = lambda path: None) -> TreeEntry:
     digest = hashlib.sha1()
     for name, status in islice(walk(path, on_folder), MAX_FOLLOWED):
         facts = "" if stat.S_ISDIR(status.st_mode) else f"{status.st_size} {status.st_mtime_ns}"
         digest.update(os.fsencode(f"{name[len(path) :]}\0{status.st_mode} {facts}\0"))
-    return Entry(Kind.UNSTORED_FOLDER, 0, digest.hexdigest())
+    return TreeEntry(FileKind.UNSTORED_FOLDER, 0, digest.hexdigest())
 
 
 def walk(
@@ -119,7 +119,7 @@ def is_cache(name: str) -> bool:
     return name in ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store")
 
 
-def is_on_disk(entry: Entry, path: str) -> bool:
+def is_on_disk(entry: TreeEntry, path: str) -> bool:
     """Whether the path is now as the entry says. Of a stored folder, only the folder itself is looked at."""
     try:
         status = os.lstat(path)
@@ -133,16 +133,16 @@ def is_on_disk(entry: Entry, path: str) -> bool:
         return False
 
 
-def _look(path: str, status: os.stat_result, unstored: bool) -> Entry | None:
+def _look(path: str, status: os.stat_result, unstored: bool) -> TreeEntry | None:
     mode = stat.S_IMODE(status.st_mode)
     if stat.S_ISLNK(status.st_mode):
-        return Entry(Kind.LINK, 0, object_id("blob", os.fsencode(os.readlink(path))))
+        return TreeEntry(FileKind.LINK, 0, object_id("blob", os.fsencode(os.readlink(path))))
     if stat.S_ISDIR(status.st_mode):
-        return unstored_folder(path) if unstored else Entry(Kind.FOLDER, folder_mode(status))
+        return unstored_folder(path) if unstored else TreeEntry(FileKind.FOLDER, folder_mode(status))
     if not stat.S_ISREG(status.st_mode):
         return None
     if unstored:
         return unstored_file(path, status)
     if status.st_size > MAX_FILE_BYTES:
-        return Entry(Kind.FILE, mode, sample_id(path, status.st_size))
-    return Entry(Kind.FILE, mode, object_id("blob", read_regular(path)))
+        return TreeEntry(FileKind.FILE, mode, sample_id(path, status.st_size))
+    return TreeEntry(FileKind.FILE, mode, object_id("blob", read_regular(path)))

@@ -13,21 +13,21 @@ MAX_RULES_BYTES = 2**18
 DEPENDENCIES = ("node_modules", ".venv", "venv", ".tox", ".nox")
 
 
-class Rules(NamedTuple):
+class IgnoreFile(NamedTuple):
     """One .gitignore."""
 
     folder: str
     spec: GitIgnoreSpec
 
 
-def rules_in(folder: str) -> tuple[Rules, ...]:
+def rules_in(folder: str) -> tuple[IgnoreFile, ...]:
     with contextlib.suppress(OSError, ValueError):  # with no rules, more is stored
         text = read_regular(f"{folder}/.gitignore", MAX_RULES_BYTES).decode("utf-8-sig", errors="replace")
-        return (Rules(folder, GitIgnoreSpec.from_lines(text.splitlines())),)
+        return (IgnoreFile(folder, GitIgnoreSpec.from_lines(text.splitlines())),)
     return ()
 
 
-def is_ignored(folder: str, rules: tuple[Rules, ...]) -> bool:
+def is_ignored(folder: str, rules: tuple[IgnoreFile, ...]) -> bool:
     if folder.rpartition("/")[2] in DEPENDENCIES:
         return True
     for own in reversed(rules):

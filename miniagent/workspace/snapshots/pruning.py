@@ -9,7 +9,7 @@ from pathlib import Path
 from miniagent.paths import data_folder
 from miniagent.workspace.files import remove
 from miniagent.workspace.snapshots import entries, trees
-from miniagent.workspace.snapshots.entries import Kind
+from miniagent.workspace.snapshots.entries import FileKind
 from miniagent.workspace.snapshots.store import Missing, Store
 from miniagent.workspace.snapshots.survey import NOTES
 
@@ -71,7 +71,7 @@ def _reachable(store: Store) -> set[str]:
     while pending:
         with contextlib.suppress(Missing):
             for name, entry in trees.read_rows(store, pending.pop()).items():
-                if entry.kind in (Kind.FOLDER, Kind.SHARD) and entry.id not in reached:
+                if entry.kind in (FileKind.FOLDER, FileKind.SHARD) and entry.id not in reached:
                     pending.append(entry.id)
                 elif name == NOTES:
                     with contextlib.suppress(

@@ -11,10 +11,10 @@ from operator import attrgetter
 from miniagent.errors import MiniagentError
 from miniagent.workspace.files import DRAFT
 from miniagent.workspace.snapshots import entries, leaving_out
-from miniagent.workspace.snapshots.entries import ABSENT, MAX_FILE_BYTES, Entry, Kind
+from miniagent.workspace.snapshots.entries import ABSENT, MAX_FILE_BYTES, FileKind, TreeEntry
 from miniagent.workspace.snapshots.store import Store
 from miniagent.workspace.snapshots.trees import Listing
-from miniagent.workspace.snapshots.watch import Overflow, Watcher
+from miniagent.workspace.snapshots.watch import FolderWatcher, Overflow
 
 MAX_ENTRIES = 200_000  # looked at for one snapshot
 MAX_DEPTH = 100  # a folder deeper than this is not stored
@@ -31,22 +31,22 @@ class TooMany(MiniagentError):
 
 
 @dataclass(eq=False)
-class Folder:
+class SurveyedFolder:
     path: str
     inode: int
-    parent: "Folder | None" = None
+    parent: "SurveyedFolder | None" = None
     in_git: bool = False  # it is, or is inside, a repository's own folder
     ignored: bool = False  # it, or one above it
     depth: int = 0
-    rules: tuple[leaving_out.Rules, ...] = ()
+    rules: tuple[leaving_out.IgnoreFile, ...] = ()
     listing: Listing = field(default_factory=Listing)
-    children: dict[str, "Folder"] = field(default_factory=dict)
+    children: dict[str, "SurveyedFolder"] = field(default_factory=dict)
     settled: dict[str, tuple[int, ...]] = field(default_factory=dict)  # each stored file's stamp, for scans
     unread: bool = True  # every name in it must be looked at
     stale: set[str] = field(default_factory=set)  # or only these
 
     def mark(self, name: str) -> None:
-        folder: Folder | None = self
+        folder: SurveyedFolder | None = self
         while folder:
             folder.stale.add(name)
             name, folder = os.path.basename(folder.path), folder.parent
@@ -57,7 +57,7 @@ def _is_settled(status: os.stat_result) -> bool:
     return status.st_ctime_ns + tick < time.time_ns()
 
 
-def _unchanged(folder: Folder) -> set[str]:
+def _unchanged(folder: SurveyedFolder) -> set[str]:
     """Nearly all of a scan's time is spent here, so it makes one short system call for each file."""
     if not folder.settled:
         return set()
@@ -81,11 +81,13 @@ class Survey:
         """`apart` are paths that snapshots leave alone."""
         self.repositories: set[str] = set()  # every `.git` folder that has been met
         self._store, self._apart = store, {*apart, f"{root}/{NOTES}"}
-        self._watcher = Watcher(root)
-        self._tops: dict[str, Folder] = {}
-        self._watched: dict[int, tuple[Folder, str]] = {}  # with the unstored folder that an event is about
+        self._watcher = FolderWatcher(root)
+        self._tops: dict[str, SurveyedFolder] = {}
+        self._watched: dict[
+            int, tuple[SurveyedFolder, str]
+        ] = {}  # with the unstored folder that an event is about
         self._seen = {
-            os.fsdecode(path): (signature, Entry(Kind(kind), mode, id))
+            os.fsdecode(path): (signature, TreeEntry(FileKind(kind), mode, id))
             for path, signature, kind, mode, id in store.sql("SELECT * FROM seen")
         }
         self._root, self._scanning = root, True
@@ -111,20 +113,23 @@ class Survey:
             folder, name = self._nearest(edited)
             folder.mark(name)
 
-    def top(self, path: str, *, in_git: bool = False) -> Folder:
+    def top(self, path: str, *, in_git: bool = False) -> SurveyedFolder:
         """A workspace or a repository's folder, up to date."""
         inode = os.stat(path).st_ino
         if path not in self._tops or self._tops[path].inode != inode:
-            self._tops[path] = Folder(path, inode, in_git=in_git)
+            self._tops[path] = SurveyedFolder(path, inode, in_git=in_git)
         self._refresh(self._tops[path])
         return self._tops[path]
 
     def is_left_out(self, path: str) -> bool:
         """Whether a path from the root leads into a folder that is not stored."""
         folder, name = self._nearest(path)
-        return entries.is_cache(name) or folder.listing.entries.get(name, ABSENT).kind == Kind.UNSTORED_FOLDER
+        return (
+            entries.is_cache(name)
+            or folder.listing.entries.get(name, ABSENT).kind == FileKind.UNSTORED_FOLDER
+        )
 
-    def file(self, path: str) -> Entry:
+    def file(self, path: str) -> TreeEntry:
         """One file, wherever it is."""
         if not os.path.isfile(path):
             return ABSENT
@@ -133,14 +138,14 @@ class Survey:
     def close(self) -> None:
         self._watcher.close()
 
-    def _nearest(self, path: str) -> tuple[Folder, str]:
+    def _nearest(self, path: str) -> tuple[SurveyedFolder, str]:
         """The deepest known folder on the way to a path, and the name in it that leads on."""
         folder, names = self._tops[self._root], path.split("/")
         while len(names) > 1 and names[0] in folder.children:
             folder = folder.children[names.pop(0)]
         return folder, names[0]
 
-    def _refresh(self, folder: Folder) -> None:
+    def _refresh(self, folder: SurveyedFolder) -> None:
         names, folder.stale = folder.stale - {"."}, set()
         if folder.unread or (self._scanning and not self._watcher.works):
             folder.unread = False
@@ -166,10 +171,10 @@ class Survey:
             folder.settled.pop(name, None)
             entry = self._examine(folder, name)
             folder.listing.put(name, entry)
-            if entry.kind != Kind.FOLDER:
+            if entry.kind != FileKind.FOLDER:
                 folder.children.pop(name, None)
 
-    def _examine(self, folder: Folder, name: str) -> Entry:
+    def _examine(self, folder: SurveyedFolder, name: str) -> TreeEntry:
         path = f"{folder.path}/{name}"
         if path in self._apart or entries.is_cache(name) or (name[0] == "." and DRAFT.fullmatch(name)):
             return ABSENT
@@ -179,13 +184,18 @@ class Survey:
         except OSError:  # gone since it was listed
             return ABSENT
         if link is not None:
-            return Entry(Kind.LINK, 0, self._store.add("blob", os.fsencode(link)))
+            return TreeEntry(FileKind.LINK, 0, self._store.add("blob", os.fsencode(link)))
         if stat.S_ISREG(status.st_mode):
             if status.st_nlink > 1 and not folder.in_git:
                 folder.mark(name)  # a write through its other name raises no event here
             is_settled = _is_settled(status)  # asked before the file is read
             entry = self._file(path, status, in_git=folder.in_git)
-            if is_settled and entry.kind == Kind.FILE and status.st_nlink == 1 and not self._watcher.works:
+            if (
+                is_settled
+                and entry.kind == FileKind.FILE
+                and status.st_nlink == 1
+                and not self._watcher.works
+            ):
                 folder.settled[name] = _STAMP(status)
             return entry
         if not stat.S_ISDIR(status.st_mode):
@@ -195,13 +205,13 @@ class Survey:
             return ABSENT
         return self._subfolder(folder, name, status)
 
-    def _subfolder(self, parent: Folder, name: str, status: os.stat_result) -> Entry:
+    def _subfolder(self, parent: SurveyedFolder, name: str, status: os.stat_result) -> TreeEntry:
         path, child = f"{parent.path}/{name}", parent.children.get(name)
         if child is None or child.inode != status.st_ino:
             # Decided once, so that a job cannot unprotect a folder by ignoring it.
             ignored = parent.ignored or (not parent.in_git and leaving_out.is_ignored(path, parent.rules))
-            child = Folder(path, status.st_ino, parent, parent.in_git, ignored, parent.depth + 1)
-        was_unstored = parent.listing.entries.get(name, ABSENT).kind == Kind.UNSTORED_FOLDER
+            child = SurveyedFolder(path, status.st_ino, parent, parent.in_git, ignored, parent.depth + 1)
+        was_unstored = parent.listing.entries.get(name, ABSENT).kind == FileKind.UNSTORED_FOLDER
         may_be_left_out = child.ignored and not parent.ignored
         if (
             (may_be_left_out and (was_unstored or leaving_out.is_large(path)))
@@ -211,14 +221,14 @@ class Survey:
             return entries.unstored_folder(path, lambda inner: self._watch(inner, parent, name))
         parent.children[name] = child
         self._refresh(child)
-        return Entry(Kind.FOLDER, entries.folder_mode(status), child.listing.save(self._store))
+        return TreeEntry(FileKind.FOLDER, entries.folder_mode(status), child.listing.save(self._store))
 
-    def _watch(self, path: str, folder: Folder, unstored: str = "") -> None:
+    def _watch(self, path: str, folder: SurveyedFolder, unstored: str = "") -> None:
         number = self._watcher.add(path)
         if number is not None:
             self._watched[number] = (folder, unstored)
 
-    def _file(self, path: str, status: os.stat_result, *, in_git: bool) -> Entry:
+    def _file(self, path: str, status: os.stat_result, *, in_git: bool) -> TreeEntry:
         signature = (
             f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_mode}"
         )
@@ -233,18 +243,18 @@ class Survey:
             self._store.sql("REPLACE INTO seen VALUES (?, ?, ?, ?, ?)", *row)
         return entry
 
-    def _read(self, path: str, status: os.stat_result, *, in_git: bool) -> Entry:
+    def _read(self, path: str, status: os.stat_result, *, in_git: bool) -> TreeEntry:
         mode, size = stat.S_IMODE(status.st_mode), status.st_size
         limit = MAX_FILE_BYTES if self._new_bytes < MAX_NEW_BYTES else SMALL_BYTES
         if size > limit and not in_git:
             return entries.unstored_file(path, status)
         try:
             if size > MAX_FILE_BYTES:
-                return Entry(Kind.FILE, mode, self._store.link(path, size))
+                return TreeEntry(FileKind.FILE, mode, self._store.link(path, size))
             data = entries.read_regular(path)
         except (FileNotFoundError, IsADirectoryError):
             return ABSENT
         except PermissionError:
             return entries.unstored_file(path, status)
         self._new_bytes += size
-        return Entry(Kind.FILE, mode, self._store.add("blob", data, compress=not in_git))
+        return TreeEntry(FileKind.FILE, mode, self._store.add("blob", data, compress=not in_git))

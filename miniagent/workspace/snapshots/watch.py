@@ -21,7 +21,7 @@ class Overflow(Exception):
     """Events were lost."""
 
 
-class Watcher:
+class FolderWatcher:
     """An event is queued before the call that caused it returns, so none is ever still on its way."""
 
     def __init__(self, root: str) -> None:

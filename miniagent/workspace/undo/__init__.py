@@ -18,14 +18,14 @@ from miniagent.workspace.undo.aside import Aside
 from miniagent.workspace.undo.hooks import take_back_programs
 from miniagent.workspace.undo.jobs import (
     Change,
-    Job,
     Jobs,
-    Step,
+    RecordedJob,
+    SnapshotPair,
     lost_in_gaps,
     net_changes,
     repository_changes,
 )
-from miniagent.workspace.undo.planning import Plan, changes_that_matter, make_plan
+from miniagent.workspace.undo.planning import UndoPlan, changes_that_matter, make_plan
 from miniagent.workspace.undo.restoring import Restorer, describe
 
 MAX_SIZED = 200  # changes whose lines are counted
@@ -82,7 +82,7 @@ class Changes:
                     path.unlink()
         after = self._take("recovered", before.edited)
         with contextlib.suppress(MiniagentError):  # the snapshots are gone, which undo will say
-            after = _with_left(after, others.after_the_kill(self.snapshots, Step(before, after)))
+            after = _with_left(after, others.after_the_kill(self.snapshots, SnapshotPair(before, after)))
         self._record(after)
 
     def close(self) -> None:
@@ -92,7 +92,7 @@ class Changes:
                 self._close_gap()
         self.snapshots.close()
 
-    def next_job(self, direction: Direction) -> Job | None:
+    def next_job(self, direction: Direction) -> RecordedJob | None:
         """The job that an undo or a redo is about: the newest that changed anything, or may have."""
         for job in self.jobs.to_undo() if direction == "undo" else self.jobs.to_redo():
             try:
@@ -107,11 +107,11 @@ class Changes:
     def plan(self, direction: Direction) -> Report | None:
         """What `carry_out` would do, or None when there is no job for it."""
         plan = self._plan(direction)
-        return describe(plan) if isinstance(plan, Plan) else plan
+        return describe(plan) if isinstance(plan, UndoPlan) else plan
 
     def carry_out(self, direction: Direction) -> Report | None:
         plan = self._plan(direction)
-        if not isinstance(plan, Plan):
+        if not isinstance(plan, UndoPlan):
             return plan
         left = {path: leaving.why for path, leaving in plan.left.items()}
         restorer = Restorer(self.snapshots, plan)
@@ -185,7 +185,7 @@ class Changes:
             if not change.repository and diffs.is_shown(change.before, change.after)
         }
 
-    def _plan(self, direction: Direction) -> Plan | Report | None:
+    def _plan(self, direction: Direction) -> UndoPlan | Report | None:
         """A report, when nothing can be done for the job."""
         self._close_gap()
         job = self.next_job(direction)
@@ -239,11 +239,11 @@ class Changes:
         after, notices = self._take("after", edited), []
         # A failure here must not cost the step its snapshot.
         with contextlib.suppress(MiniagentError, OSError):
-            if not edited and not Step(before, after).error:
+            if not edited and not SnapshotPair(before, after).error:
                 notices = self._guard_repositories(before.git, after.git, taken_back)
                 after = self._take("after") if notices else after
             after = _with_left(
-                after, others.by_other_sessions(self.snapshots, self._session, Step(before, after))
+                after, others.by_other_sessions(self.snapshots, self._session, SnapshotPair(before, after))
             )
         if not edited:
             self._last_git = after.git

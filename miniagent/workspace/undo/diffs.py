@@ -6,18 +6,18 @@ import re
 from miniagent.workspace.files import shorten_long_lines
 from miniagent.workspace.reports import ChangeKind, NetChange
 from miniagent.workspace.snapshots import Snapshots
-from miniagent.workspace.snapshots.entries import ABSENT, Entry, Kind
+from miniagent.workspace.snapshots.entries import ABSENT, FileKind, TreeEntry
 
 MAX_LINES = 30_000  # of a file that is compared line by line
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
-def is_shown(old: Entry, new: Entry) -> bool:
+def is_shown(old: TreeEntry, new: TreeEntry) -> bool:
     """A stored folder's files speak for it."""
-    return not {old.kind, new.kind} <= {Kind.FOLDER, Kind.ABSENT}
+    return not {old.kind, new.kind} <= {FileKind.FOLDER, FileKind.ABSENT}
 
 
-def diff_lines(snapshots: Snapshots, path: str, old: Entry, new: Entry) -> list[str]:
+def diff_lines(snapshots: Snapshots, path: str, old: TreeEntry, new: TreeEntry) -> list[str]:
     before, after = _text(snapshots, old), _text(snapshots, new)
     if before is None or after is None:
         why = "not stored" if old.is_unstored or new.is_unstored else "binary or very long"
@@ -35,7 +35,7 @@ def diff_lines(snapshots: Snapshots, path: str, old: Entry, new: Entry) -> list[
 
 
 def net_change(
-    snapshots: Snapshots, path: str, old: Entry, new: Entry, *, by_agent: bool, sized: bool
+    snapshots: Snapshots, path: str, old: TreeEntry, new: TreeEntry, *, by_agent: bool, sized: bool
 ) -> NetChange:
     change = NetChange(_name(path, old, new), _kind(old, new), by_agent)
     before, after = (_text(snapshots, entry) if sized else None for entry in (old, new))
@@ -47,17 +47,17 @@ def net_change(
     )
 
 
-def _name(path: str, old: Entry, new: Entry) -> str:
-    return f"{path}/" if Kind.UNSTORED_FOLDER in (old.kind, new.kind) else path
+def _name(path: str, old: TreeEntry, new: TreeEntry) -> str:
+    return f"{path}/" if FileKind.UNSTORED_FOLDER in (old.kind, new.kind) else path
 
 
-def _kind(old: Entry, new: Entry) -> ChangeKind:
-    if old == ABSENT or (old.kind == Kind.FOLDER and not new.is_folder):
+def _kind(old: TreeEntry, new: TreeEntry) -> ChangeKind:
+    if old == ABSENT or (old.kind == FileKind.FOLDER and not new.is_folder):
         return "added"
-    return "removed" if new.kind in (Kind.ABSENT, Kind.FOLDER) else "changed"
+    return "removed" if new.kind in (FileKind.ABSENT, FileKind.FOLDER) else "changed"
 
 
-def _text(snapshots: Snapshots, entry: Entry) -> str | None:
+def _text(snapshots: Snapshots, entry: TreeEntry) -> str | None:
     if entry.is_unstored:
         return None
     data = snapshots.store.read(entry.id) if entry.id else b""

@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from miniagent.workspace.snapshots import Snapshots, trees
-from miniagent.workspace.snapshots.entries import ABSENT, Entry, Kind
+from miniagent.workspace.snapshots.entries import ABSENT, FileKind, TreeEntry
 from miniagent.workspace.undo.aside import Aside
 from miniagent.workspace.undo.jobs import Change
 from miniagent.workspace.undo.repositories import inside
@@ -30,7 +30,9 @@ def take_back_programs(
     for path, change in sorted(changes.items()):
         name, target = inside(path, change), snapshots.root / path
         is_hook = bool(_HOOK.fullmatch(name)) and not re.search(r"(?:^|/)refs/", name)
-        if change.after.kind not in (Kind.FILE, Kind.LINK) or not (is_hook or _CONFIG.fullmatch(name)):
+        if change.after.kind not in (FileKind.FILE, FileKind.LINK) or not (
+            is_hook or _CONFIG.fullmatch(name)
+        ):
             continue
         earlier = snapshots.repositories(before).values()
         if any(trees.entry_at(snapshots.store, top, name) == change.after for top in earlier):
@@ -56,7 +58,7 @@ def _mend_config(snapshots: Snapshots, path: str, change: Change, aside: Aside) 
     return keys
 
 
-def _settings(snapshots: Snapshots, config: Entry) -> dict[str, list[str]]:
+def _settings(snapshots: Snapshots, config: TreeEntry) -> dict[str, list[str]]:
     settings = defaultdict(list)
     if config != ABSENT:
         listed = _git_config("-", "--list", "-z", text=snapshots.store.read(config.id))

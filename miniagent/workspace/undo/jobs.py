@@ -8,13 +8,13 @@ from miniagent.history.events import Added, Event, Reply, Snapshot
 from miniagent.history.messages import clean
 from miniagent.text.shorten import shorten
 from miniagent.workspace.snapshots import Snapshots, trees
-from miniagent.workspace.snapshots.entries import ABSENT, Entry, Kind
+from miniagent.workspace.snapshots.entries import ABSENT, FileKind, TreeEntry
 
 NAME_CHARACTERS = 70
 NOT_THE_JOBS = ""  # as the reason in `Snapshot.left`: somebody else certainly did it, so it is not mentioned
 
 
-class Step(NamedTuple):
+class SnapshotPair(NamedTuple):
     before: Snapshot
     after: Snapshot
 
@@ -24,11 +24,13 @@ class Step(NamedTuple):
 
 
 @dataclass
-class Job:
+class RecordedJob:
     number: int
     name: str
-    steps: list[Step] = field(default_factory=list)
-    gaps: list[Step] = field(default_factory=list)  # between steps, while a background command of its own ran
+    steps: list[SnapshotPair] = field(default_factory=list)
+    gaps: list[SnapshotPair] = field(
+        default_factory=list
+    )  # between steps, while a background command of its own ran
     calls: list[str] = field(default_factory=list)  # the arguments of each
     done: bool = True  # some of its changes may be on disk
     undos: list[Snapshot] = field(default_factory=list)  # since it was last wholly there
@@ -40,11 +42,13 @@ class Jobs:
     """Snapshots surround each step, so the user's work between steps never counts as the agent's."""
 
     def __init__(self) -> None:
-        self.all: list[Job] = []  # those with a step that changed something, or left a command running
+        self.all: list[
+            RecordedJob
+        ] = []  # those with a step that changed something, or left a command running
         self.first_tree = ""
         self.open: Snapshot | None = None  # the start of a step that has not ended
         self.gap_start: Snapshot | None = None  # the end of the last step, if a command went on after it
-        self._starters: dict[int, Job] = {}  # of each background command that is running
+        self._starters: dict[int, RecordedJob] = {}  # of each background command that is running
         self._name, self._is_new, self._place = "", True, 0
         self._calls: list[str] = []
 
@@ -64,14 +68,14 @@ class Jobs:
             elif event.moment in ("undo", "redo"):
                 self._reverse(event)
             elif self.open:
-                self._add(Step(self.open, event))
+                self._add(SnapshotPair(self.open, event))
                 self.open = None
 
-    def to_undo(self) -> list[Job]:
+    def to_undo(self) -> list[RecordedJob]:
         """Newest first."""
         return sorted((job for job in self.all if job.done), key=lambda job: -job.place)
 
-    def to_redo(self) -> list[Job]:
+    def to_redo(self) -> list[RecordedJob]:
         """The one undone last comes first."""
         return sorted((job for job in self.all if job.undos), key=lambda job: -job.place)
 
@@ -79,9 +83,9 @@ class Jobs:
         start, self.gap_start = self.gap_start, None
         if start and start.tree != end.tree:
             for job in self._starters.values():
-                job.gaps.append(Step(start, end))
+                job.gaps.append(SnapshotPair(start, end))
 
-    def _add(self, step: Step) -> None:
+    def _add(self, step: SnapshotPair) -> None:
         before, after = step
         self.gap_start = after if after.background else None
         self._starters = {id: job for id, job in self._starters.items() if id in after.background}
@@ -89,7 +93,7 @@ class Jobs:
         if (before.tree, before.git) == (after.tree, after.git) and not step.error and not started:
             return
         if self._is_new:
-            self.all.append(Job(len(self.all), self._name, calls=self._calls))
+            self.all.append(RecordedJob(len(self.all), self._name, calls=self._calls))
             self._is_new = False
         job = self.all[-1]
         job.steps.append(step)
@@ -114,8 +118,8 @@ class Jobs:
 
 @dataclass
 class Change:
-    before: Entry
-    after: Entry
+    before: TreeEntry
+    after: TreeEntry
     repository: str = ""  # the `.git` folder that the path is in
     first_step: int = 0
     last_step: int = 0
@@ -123,22 +127,25 @@ class Change:
     shared: str = ""  # why the change may not be the job's alone
 
 
-def step_changes(snapshots: Snapshots, step: Step) -> Iterator[tuple[str, Change]]:
+def step_changes(snapshots: Snapshots, step: SnapshotPair) -> Iterator[tuple[str, Change]]:
     if step.error:
         return
     edited = step.before.edited
     for path, (old, new) in snapshots.compare(step.before.tree, step.after.tree).items():
-        is_its_new_folder = edited.startswith(f"{clean(path)}/") and (old, new.kind) == (ABSENT, Kind.FOLDER)
+        is_its_new_folder = edited.startswith(f"{clean(path)}/") and (old, new.kind) == (
+            ABSENT,
+            FileKind.FOLDER,
+        )
         if not edited or clean(path) == edited or is_its_new_folder:
             yield path, Change(old, new, only_edited=bool(edited))
     if not edited and step.before.time is not None:  # format 1 stored no repositories
         yield from repository_changes(snapshots, step.before.git, step.after.git)
 
 
-def lost_in_gaps(snapshots: Snapshots, job: Job) -> dict[str, Entry]:
+def lost_in_gaps(snapshots: Snapshots, job: RecordedJob) -> dict[str, TreeEntry]:
     """What was removed or overwritten between steps, by the job's background command or by the user."""
-    first: dict[str, Entry] = {}
-    last: dict[str, Entry] = {}
+    first: dict[str, TreeEntry] = {}
+    last: dict[str, TreeEntry] = {}
     for gap in job.gaps:
         if not gap.error:
             for path, (old, new) in snapshots.compare(gap.before.tree, gap.after.tree).items():
@@ -147,7 +154,7 @@ def lost_in_gaps(snapshots: Snapshots, job: Job) -> dict[str, Entry]:
     lost = {}
     for path, old in first.items():
         # A server's cache in a folder such as node_modules changes all the time.
-        is_gone_whole = old.kind == Kind.UNSTORED_FOLDER and last[path] == ABSENT
+        is_gone_whole = old.kind == FileKind.UNSTORED_FOLDER and last[path] == ABSENT
         if is_gone_whole or (old != ABSENT and not old.is_folder and old != last[path]):
             lost[path] = old
     return lost
@@ -162,7 +169,7 @@ def repository_changes(snapshots: Snapshots, before: str, after: str) -> Iterato
             yield path, Change(*pair, repository=name)
 
 
-def net_changes(snapshots: Snapshots, steps: list[Step]) -> dict[str, Change]:
+def net_changes(snapshots: Snapshots, steps: list[SnapshotPair]) -> dict[str, Change]:
     """Each path as it was before the first step that changed it, and after the last."""
     net: dict[str, Change] = {}
     for number, step in enumerate(steps):

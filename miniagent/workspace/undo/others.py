@@ -9,13 +9,13 @@ from pathlib import Path
 
 from miniagent.history.events import Snapshot
 from miniagent.workspace.snapshots import Snapshots
-from miniagent.workspace.snapshots.entries import Kind
-from miniagent.workspace.undo.jobs import NOT_THE_JOBS, Step, step_changes
+from miniagent.workspace.snapshots.entries import FileKind
+from miniagent.workspace.undo.jobs import NOT_THE_JOBS, SnapshotPair, step_changes
 
 PULSE_SECONDS = 0.1
 
 
-def by_other_sessions(snapshots: Snapshots, session: str, step: Step) -> dict[str, str]:
+def by_other_sessions(snapshots: Snapshots, session: str, step: SnapshotPair) -> dict[str, str]:
     """A change that two sessions' steps both saw belongs to the one that ended first. Logs this step too."""
     store, (before, after) = snapshots.store, step
     if (before.tree, before.git) == (after.tree, after.git):
@@ -27,7 +27,7 @@ def by_other_sessions(snapshots: Snapshots, session: str, step: Step) -> dict[st
         return {}
     own, left = dict(step_changes(snapshots, step)), {}
     for row in rows:
-        for path, theirs in step_changes(snapshots, Step(*map(Snapshot.model_validate_json, row))):
+        for path, theirs in step_changes(snapshots, SnapshotPair(*map(Snapshot.model_validate_json, row))):
             if path in own:
                 left[path] = (
                     NOT_THE_JOBS if own[path].after == theirs.after else "another session changed it too"
@@ -64,7 +64,7 @@ def pulse(snapshots: Snapshots, before: Snapshot) -> Iterator[None]:
         yield
 
 
-def after_the_kill(snapshots: Snapshots, step: Step) -> dict[str, str]:
+def after_the_kill(snapshots: Snapshots, step: SnapshotPair) -> dict[str, str]:
     """The paths that changed later than the pulse. A removal has no time, so it counts as the job's."""
     try:
         killed_ns = _pulse_file(snapshots, step.before).stat().st_mtime_ns
@@ -74,7 +74,7 @@ def after_the_kill(snapshots: Snapshots, step: Step) -> dict[str, str]:
     for path, change in step_changes(snapshots, step):
         with contextlib.suppress(OSError):
             if (snapshots.root / path).lstat().st_ctime_ns >= killed_ns:
-                is_folder = change.after.kind == Kind.FOLDER
+                is_folder = change.after.kind == FileKind.FOLDER
                 left[path] = NOT_THE_JOBS if is_folder else "it changed after the job was killed"
     return left
 

@@ -11,20 +11,20 @@ from typing import NamedTuple
 from miniagent.history.messages import clean
 from miniagent.workspace.reports import Direction
 from miniagent.workspace.snapshots import Snapshots, entries
-from miniagent.workspace.snapshots.entries import ABSENT, MAX_FILE_BYTES, Entry, Kind
+from miniagent.workspace.snapshots.entries import ABSENT, MAX_FILE_BYTES, FileKind, TreeEntry
 from miniagent.workspace.snapshots.leaving_out import DEPENDENCIES
 from miniagent.workspace.undo import repositories
 from miniagent.workspace.undo.aside import Aside
-from miniagent.workspace.undo.jobs import Change, Job, lost_in_gaps, net_changes, repository_changes
+from miniagent.workspace.undo.jobs import Change, RecordedJob, lost_in_gaps, net_changes, repository_changes
 
 CHANGED_SINCE = "it has changed since"
 IN_A_GAP = "the job's background command or you changed it, between steps"
 _NAME = re.compile(r"[\w.@+-]+")
 
 
-class Action(NamedTuple):
-    now: Entry
-    wanted: Entry
+class Restoration(NamedTuple):
+    now: TreeEntry
+    wanted: TreeEntry
     repository: str = ""
     in_place: bool = False  # a hard-linked file keeps its other names
     source: Path | None = None  # where an earlier undo put what is not stored
@@ -32,20 +32,20 @@ class Action(NamedTuple):
 
 class Leaving(NamedTuple):
     why: str
-    wanted: Entry = ABSENT  # what to give the user a copy of
+    wanted: TreeEntry = ABSENT  # what to give the user a copy of
     is_folder: bool = False
 
 
 @dataclass
-class Plan:
+class UndoPlan:
     direction: Direction
-    job: Job
-    actions: dict[str, Action] = field(default_factory=dict)
+    job: RecordedJob
+    actions: dict[str, Restoration] = field(default_factory=dict)
     left: dict[str, Leaving] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
 
 
-def changes_that_matter(snapshots: Snapshots, job: Job) -> dict[str, Change]:
+def changes_that_matter(snapshots: Snapshots, job: RecordedJob) -> dict[str, Change]:
     """The job's changes, less the repositories in which git only refreshed its own records."""
     net = net_changes(snapshots, job.steps)
     changed = {
@@ -58,9 +58,9 @@ def changes_that_matter(snapshots: Snapshots, job: Job) -> dict[str, Change]:
     }
 
 
-def make_plan(snapshots: Snapshots, job: Job, direction: Direction) -> Plan | None:
+def make_plan(snapshots: Snapshots, job: RecordedJob, direction: Direction) -> UndoPlan | None:
     """None when the job changed nothing after all."""
-    net, plan = changes_that_matter(snapshots, job), Plan(direction, job)
+    net, plan = changes_that_matter(snapshots, job), UndoPlan(direction, job)
     errors = [step.error for step in job.steps if step.error]
     lost = lost_in_gaps(snapshots, job) if direction == "undo" else {}
     if not net and not errors and not lost:
@@ -91,21 +91,21 @@ def make_plan(snapshots: Snapshots, job: Job, direction: Direction) -> Plan | No
     return plan
 
 
-def _plan_files(snapshots: Snapshots, plan: Plan, changes: dict[str, Change]) -> None:
+def _plan_files(snapshots: Snapshots, plan: UndoPlan, changes: dict[str, Change]) -> None:
     spellings = Counter(map(_folded, changes))
 
-    def is_there(entry: Entry, path: str) -> bool:
+    def is_there(entry: TreeEntry, path: str) -> bool:
         if spellings[_folded(path)] > 1 and not _exists_as_spelled(snapshots.root, path):
             return entry == ABSENT
         return entries.is_on_disk(entry, str(snapshots.root / path))
 
     for path, change in sorted(changes.items()):
         now, wanted, target = change.after, change.before, str(snapshots.root / path)
-        outgrown = (wanted.kind, now.kind) == (Kind.FOLDER, Kind.UNSTORED_FOLDER)
+        outgrown = (wanted.kind, now.kind) == (FileKind.FOLDER, FileKind.UNSTORED_FOLDER)
         above = plan.actions.get(os.path.dirname(path))
-        if above and above.now.kind != Kind.FOLDER:  # its folder is yet to be made
+        if above and above.now.kind != FileKind.FOLDER:  # its folder is yet to be made
             if wanted != ABSENT:
-                plan.actions[path] = Action(ABSENT, wanted)
+                plan.actions[path] = Restoration(ABSENT, wanted)
         elif is_behind_link(snapshots.root, path):
             if wanted != ABSENT:
                 plan.left[path] = Leaving("a link now stands for its folder", wanted, wanted.is_folder)
@@ -114,7 +114,7 @@ def _plan_files(snapshots: Snapshots, plan: Plan, changes: dict[str, Change]) ->
         elif change.shared or not is_there(now, path):
             plan.left[path] = Leaving(change.shared or CHANGED_SINCE, wanted, os.path.isdir(target))
         else:
-            plan.actions[path] = Action(now, wanted, in_place=change.only_edited)
+            plan.actions[path] = Restoration(now, wanted, in_place=change.only_edited)
 
 
 def _folded(path: str) -> str:
@@ -134,7 +134,7 @@ def is_behind_link(root: Path, path: str) -> bool:
     return os.path.realpath(parent) != parent
 
 
-def _find_unstored(plan: Plan, changes: dict[str, Change]) -> None:
+def _find_unstored(plan: UndoPlan, changes: dict[str, Change]) -> None:
     """What was not stored can only be moved back: from its new name, or from where undo put it."""
     removed = [action.now for action in plan.actions.values() if action.wanted == ABSENT]
     vanished = []
@@ -151,13 +151,13 @@ def _find_unstored(plan: Plan, changes: dict[str, Change]) -> None:
             continue
         del plan.actions[path]
         plan.left[path] = Leaving(_why_unstored(plan, action), is_folder=action.wanted.is_folder)
-        if os.path.basename(path) not in DEPENDENCIES and action.now.kind != Kind.UNSTORED_FOLDER:
+        if os.path.basename(path) not in DEPENDENCIES and action.now.kind != FileKind.UNSTORED_FOLDER:
             vanished.append(path)
     if vanished and plan.direction == "undo":
         _keep_possible_copies(plan, changes, min(vanished, key=lambda path: changes[path].first_step))
 
 
-def _why_unstored(plan: Plan, action: Action) -> str:
+def _why_unstored(plan: UndoPlan, action: Restoration) -> str:
     if plan.direction == "redo":
         return "it is no longer where undo put it"
     what = "removed" if action.now == ABSENT else "changed"
@@ -166,19 +166,21 @@ def _why_unstored(plan: Plan, action: Action) -> str:
     return f"the job {what} it, and it was not stored, being over {MAX_FILE_BYTES >> 20} MB or unreadable"
 
 
-def _keep_possible_copies(plan: Plan, changes: dict[str, Change], lost: str) -> None:
+def _keep_possible_copies(plan: UndoPlan, changes: dict[str, Change], lost: str) -> None:
     """What a command made from then on may be all that is left of it, compressed or moved."""
     sources = [action.wanted for action in plan.actions.values() if action.wanted.is_unstored]
     for path, action in list(plan.actions.items()):
         change = changes[path]
         is_made_since = change.last_step >= changes[lost].first_step and not change.only_edited
-        holds_data = action.now.kind == Kind.FILE or (action.now.is_unstored and action.now not in sources)
+        holds_data = action.now.kind == FileKind.FILE or (
+            action.now.is_unstored and action.now not in sources
+        )
         if action.wanted == ABSENT and is_made_since and holds_data:
             del plan.actions[path]
             plan.left[path] = Leaving(f"it may be the only copy of {lost}", is_folder=action.now.is_folder)
 
 
-def _plan_repository(snapshots: Snapshots, plan: Plan, name: str, changes: dict[str, Change]) -> None:
+def _plan_repository(snapshots: Snapshots, plan: UndoPlan, name: str, changes: dict[str, Change]) -> None:
     root, steps = snapshots.root, plan.job.steps
     behind_link = is_behind_link(root, name)
     to_do = {
@@ -210,18 +212,18 @@ def _plan_repository(snapshots: Snapshots, plan: Plan, name: str, changes: dict[
             why, snapshots.repositories(wanted).get(name, ABSENT) if lost else ABSENT, True
         )
     elif name in changes and changes[name].before == ABSENT:
-        plan.actions[name] = Action(Entry(Kind.UNSTORED_FOLDER), ABSENT, name)
+        plan.actions[name] = Restoration(TreeEntry(FileKind.UNSTORED_FOLDER), ABSENT, name)
     else:
         for path, change in to_do.items():
             # Objects are only ever added back, so that no commit can be lost.
             if change.before != ABSENT or not repositories.is_object(path, change):
-                plan.actions[path] = Action(change.after, change.before, name)
+                plan.actions[path] = Restoration(change.after, change.before, name)
 
 
-def _keep_folders_in_use(snapshots: Snapshots, plan: Plan) -> None:
+def _keep_folders_in_use(snapshots: Snapshots, plan: UndoPlan) -> None:
     """A folder goes only if all that it holds goes."""
     for path, action in sorted(plan.actions.items(), reverse=True):
-        if action.now.kind != Kind.FOLDER or action.wanted.kind == Kind.FOLDER:
+        if action.now.kind != FileKind.FOLDER or action.wanted.kind == FileKind.FOLDER:
             continue
         names = [name for name in entries.names_in(str(snapshots.root / path)) if not entries.is_cache(name)]
         inner = [plan.actions.get(f"{path}/{name}") for name in names]
@@ -231,7 +233,7 @@ def _keep_folders_in_use(snapshots: Snapshots, plan: Plan) -> None:
                 plan.left[path] = Leaving("it is now a folder with other files in it", action.wanted, True)
 
 
-def _doubts(plan: Plan, changes: dict[str, Change]) -> list[str]:
+def _doubts(plan: UndoPlan, changes: dict[str, Change]) -> list[str]:
     doubts = []
     if any(step.after.moment == "recovered" for step in plan.job.steps):
         doubts.append("The job was killed during a step, so a file that is missing may not be its doing.")
@@ -241,7 +243,7 @@ def _doubts(plan: Plan, changes: dict[str, Change]) -> list[str]:
         for path, action in sorted(plan.actions.items())
         if path in changes
         and not changes[path].only_edited
-        and action.now.kind not in (Kind.ABSENT, Kind.FOLDER)
+        and action.now.kind not in (FileKind.ABSENT, FileKind.FOLDER)
         and os.path.basename(path) not in named
     ]
     if unnamed:

@@ -5,7 +5,7 @@ import re
 import struct
 
 from miniagent.workspace.snapshots import Snapshots
-from miniagent.workspace.snapshots.entries import ABSENT, Entry, Kind
+from miniagent.workspace.snapshots.entries import ABSENT, FileKind, TreeEntry
 from miniagent.workspace.undo.jobs import Change
 
 _OBJECTS = re.compile(r"(?:modules/.+/)?(?:lfs/)?objects(?:/|$)")
@@ -28,13 +28,13 @@ def is_object(path: str, change: Change) -> bool:
 
 def loses_history(path: str, change: Change) -> bool:
     is_vital = is_object(path, change) or inside(path, change) == "HEAD"
-    return is_vital and change.before.kind == Kind.FILE and change.after == ABSENT
+    return is_vital and change.before.kind == FileKind.FILE and change.after == ABSENT
 
 
 def matters(snapshots: Snapshots, path: str, change: Change) -> bool:
     """Whether a user would call it a change to the repository."""
     name, old, new = inside(path, change), change.before, change.after
-    if {old.kind, new.kind} <= {Kind.FOLDER, Kind.ABSENT}:
+    if {old.kind, new.kind} <= {FileKind.FOLDER, FileKind.ABSENT}:
         return False
     if is_object(path, change):
         return old != ABSENT and "objects/info/" not in name
@@ -59,7 +59,7 @@ def why_left(snapshots: Snapshots, own: dict[str, Change], later: dict[str, Chan
 
 
 def _is_another_worktrees(snapshots: Snapshots, path: str, change: Change) -> bool:
-    moved = change.before.kind == change.after.kind == Kind.FILE
+    moved = change.before.kind == change.after.kind == FileKind.FILE
     log = re.fullmatch(r"(worktrees/[^/]+/)?logs/HEAD", inside(path, change))
     if not (moved and log and snapshots.git_folders):
         return False
@@ -68,9 +68,9 @@ def _is_another_worktrees(snapshots: Snapshots, path: str, change: Change) -> bo
     return folder == str(common) and common / (log[1] or "") != own
 
 
-def _staged(snapshots: Snapshots, index: Entry) -> object:
+def _staged(snapshots: Snapshots, index: TreeEntry) -> object:
     """What an index stages. One of a version that is not read here stands for itself."""
-    if index.kind != Kind.FILE:
+    if index.kind != FileKind.FILE:
         return []
     data = snapshots.store.read(index.id)
     try:

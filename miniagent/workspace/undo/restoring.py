@@ -9,14 +9,14 @@ from miniagent.errors import MiniagentError
 from miniagent.workspace import files
 from miniagent.workspace.reports import Left, Report
 from miniagent.workspace.snapshots import Snapshots, entries
-from miniagent.workspace.snapshots.entries import ABSENT, USUAL_FOLDER_MODE, Entry, Kind
+from miniagent.workspace.snapshots.entries import ABSENT, USUAL_FOLDER_MODE, FileKind, TreeEntry
 from miniagent.workspace.undo.aside import Aside
-from miniagent.workspace.undo.planning import Action, Leaving, Plan, is_behind_link
+from miniagent.workspace.undo.planning import Leaving, Restoration, UndoPlan, is_behind_link
 
 OTHER_VERSIONS = "_not_restored"  # in the folder of what was set aside
 
 
-def describe(plan: Plan) -> Report:
+def describe(plan: UndoPlan) -> Report:
     report = Report(plan.direction, plan.job.name, doubts=list(plan.doubts))
     parents = {os.path.dirname(path) for path in plan.actions}
     restored, removed = set[str](), set[str]()
@@ -25,7 +25,7 @@ def describe(plan: Plan) -> Report:
         entry = action.now if goes else action.wanted
         if action.repository:
             (removed if goes and path == action.repository else restored).add(f"{action.repository}/")
-        elif entry.kind != Kind.FOLDER or path not in parents:  # else its files speak for it
+        elif entry.kind != FileKind.FOLDER or path not in parents:  # else its files speak for it
             (removed if goes else restored).add(f"{path}/" if entry.is_folder else path)
     report.restored, report.removed = sorted(restored), sorted(removed)
     report.left = {_shown(path, leaving): Left(leaving.why) for path, leaving in sorted(plan.left.items())}
@@ -37,20 +37,24 @@ def _shown(path: str, leaving: Leaving) -> str:
 
 
 class Restorer:
-    def __init__(self, snapshots: Snapshots, plan: Plan) -> None:
+    def __init__(self, snapshots: Snapshots, plan: UndoPlan) -> None:
         self.aside = Aside.new()
         self.error = ""  # the first failure, after which the job can be tried again
         self._snapshots, self._plan = snapshots, plan
-        self._moved: dict[Entry, list[Path]] = {}  # what is not stored, and may be wanted under another name
+        self._moved: dict[
+            TreeEntry, list[Path]
+        ] = {}  # what is not stored, and may be wanted under another name
 
     def run(self) -> Report:
         plan = self._plan
         actions = sorted(plan.actions.items())
         folders = [
-            (path, action) for path, action in actions if Kind.FOLDER in (action.now.kind, action.wanted.kind)
+            (path, action)
+            for path, action in actions
+            if FileKind.FOLDER in (action.now.kind, action.wanted.kind)
         ]
         for path, action in folders:
-            if action.now.kind == Kind.FOLDER:
+            if action.now.kind == FileKind.FOLDER:
                 self._set_mode(path, (action.now.mode or USUAL_FOLDER_MODE) | 0o700)
         for path, action in reversed(actions):
             if action.wanted == ABSENT:
@@ -60,7 +64,7 @@ class Restorer:
                 self._try(path, action)
         for path, action in reversed(folders):
             final = action.wanted if path in plan.actions else action.now
-            if final.kind == Kind.FOLDER:
+            if final.kind == FileKind.FOLDER:
                 self._set_mode(path, final.mode or USUAL_FOLDER_MODE)
         report = describe(plan)
         report.doubts, report.kept_in = [], self.aside.folder if self.aside.is_used else None
@@ -68,7 +72,7 @@ class Restorer:
             report.left[_shown(path, leaving)] = Left(leaving.why, self._copy_of(path, leaving.wanted))
         return report
 
-    def _try(self, path: str, action: Action) -> None:
+    def _try(self, path: str, action: Restoration) -> None:
         try:
             if is_behind_link(self._snapshots.root, path):
                 raise MiniagentError("a link stands for its folder")
@@ -79,10 +83,10 @@ class Restorer:
             del self._plan.actions[path]
             self._plan.left[path] = Leaving(cause, is_folder=action.wanted.is_folder)
 
-    def _do(self, path: str, target: Path, action: Action) -> None:
+    def _do(self, path: str, target: Path, action: Restoration) -> None:
         wanted = action.wanted
-        if wanted.kind == Kind.FOLDER:
-            if action.now.kind != Kind.FOLDER:
+        if wanted.kind == FileKind.FOLDER:
+            if action.now.kind != FileKind.FOLDER:
                 self._clear(path, target, action.now)
             target.mkdir(parents=True, exist_ok=True)
         elif wanted == ABSENT:
@@ -93,13 +97,13 @@ class Restorer:
             self._clear(path, target, action.now)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(action.source or self._moved[wanted].pop(), target)
-        elif action.in_place and action.now.kind == Kind.FILE and target.stat().st_nlink > 1:
+        elif action.in_place and action.now.kind == FileKind.FILE and target.stat().st_nlink > 1:
             self.aside.copy(target, path)
             files.write_keeping_links(target, self._snapshots.store.read(wanted.id))
         else:
             self._replace(path, target, action)
 
-    def _replace(self, path: str, target: Path, action: Action) -> None:
+    def _replace(self, path: str, target: Path, action: Restoration) -> None:
         """The new file is whole before the old one moves, so a full disk changes nothing."""
         draft = files.draft_beside(target)
         try:
@@ -114,10 +118,10 @@ class Restorer:
             with contextlib.suppress(OSError):
                 draft.unlink()
 
-    def _clear(self, path: str, target: Path, now: Entry) -> None:
+    def _clear(self, path: str, target: Path, now: TreeEntry) -> None:
         if not os.path.lexists(target):
             return
-        if now.kind == Kind.FOLDER and not target.is_symlink():
+        if now.kind == FileKind.FOLDER and not target.is_symlink():
             for name in filter(entries.is_cache, os.listdir(target)):
                 self.aside.move(target / name, f"{path}/{name}")
             target.rmdir()
@@ -132,12 +136,12 @@ class Restorer:
             with contextlib.suppress(OSError):  # another user's: the actions inside it will say so
                 target.chmod(mode)
 
-    def _copy_of(self, path: str, wanted: Entry) -> Path | None:
+    def _copy_of(self, path: str, wanted: TreeEntry) -> Path | None:
         if not wanted.id or wanted.is_unstored:
             return None
         try:
             copy = self.aside.free_place(f"{OTHER_VERSIONS}/{path}")
-            if wanted.kind == Kind.FOLDER:
+            if wanted.kind == FileKind.FOLDER:
                 self._snapshots.write_whole(wanted, copy)
             else:
                 self._snapshots.write(wanted, copy)

@@ -57,7 +57,7 @@ def pi_total(usage):
 
 def estimate_corecoder_messages(case):
     for version, expected in case["expected"].items():
-        rule = corecoder.trigger(corecoder.Tuning(corecoder_version=version[1:]))
+        rule = corecoder.trigger(corecoder.CoreCoderSettings(corecoder_version=version[1:]))
         assert sum(rule.estimate(from_wire(message)) for message in case["messages"]) == expected
 
 
@@ -74,7 +74,7 @@ def context_size_pi(case):
         events.append(
             Reply(message=message, usage=Usage(prompt_tokens=total)) if total else Added(message=message)
         )
-    context, rule = fold(events), pi.trigger(pi.Tuning())
+    context, rule = fold(events), pi.trigger(pi.PiSettings())
     anchors = [at for at, event in enumerate(events) if isinstance(event, Reply)]
     now = gap(context, lambda stop: 0)
     if anchors:
@@ -83,7 +83,7 @@ def context_size_pi(case):
 
 
 def trigger_corecoder(case):
-    rule = corecoder.trigger(corecoder.Tuning(corecoder_version="0.4.0"))
+    rule = corecoder.trigger(corecoder.CoreCoderSettings(corecoder_version="0.4.0"))
     assert list(rule.lines(case["window"], 0).values()) == case["lines"]
     for probe in case["probes"]:
         # One long line, which no layer can shorten, and which every layer keeps.
@@ -106,12 +106,14 @@ def fires(rule, tokens, window, output=0):
 
 
 def trigger_pi(case):
-    tuning = pi.Tuning() if case["reserve"] is None else pi.Tuning(pi_reserve=case["reserve"])
+    tuning = pi.PiSettings() if case["reserve"] is None else pi.PiSettings(pi_reserve=case["reserve"])
     assert fires(pi.trigger(tuning), case["tokens"], case["window"]) == case["fires"]
 
 
 def trigger_opencode(case):
-    tuning = opencode.Tuning(opencode_input_limit=case["input_limit"], opencode_reserve=case["reserved"])
+    tuning = opencode.OpenCodeSettings(
+        opencode_input_limit=case["input_limit"], opencode_reserve=case["reserved"]
+    )
     size = case["window"], case["max_output"]
     assert (tuning.usable(*size), tuning.tail(*size)) == (case["usable"], case["tail_budget"])
     for probe in case["probes"]:
@@ -121,7 +123,7 @@ def trigger_opencode(case):
 
 
 def trigger_codex(case):
-    rule = codex.trigger(codex.Tuning(codex_limit=case["configured_limit"]))
+    rule = codex.trigger(codex.CodexSettings(codex_limit=case["configured_limit"]))
     assert rule.lines(case["window"] or 0, 0).get("summarise") == case["limit"]
     assert fires(rule, case["tokens"], case["window"] or 0) == case["fires"]
 
@@ -205,14 +207,17 @@ def test_sample_estimates(text, expected):
 
 
 def test_sample_lines():
-    assert list(corecoder.trigger(corecoder.Tuning()).lines(90, 0).values()) == [45, 62, 81]
+    assert list(corecoder.trigger(corecoder.CoreCoderSettings()).lines(90, 0).values()) == [45, 62, 81]
     edges = [(pi, 24_577), (opencode, 36_864), (codex, 36_864)]
     for peer, first in edges:
         at = partial(fires, peer.trigger(peer.Tuning()), window=40_960, output=4096)
         assert (at(first - 1), at(first)) == (False, True)
-    assert fires(pi.trigger(pi.Tuning()), 0, 8000)
-    assert opencode.Tuning().usable(8000, 4096) == 3904
-    assert opencode.Tuning(opencode_input_limit=40_960, opencode_reserve=1000).tail(40_960, 4096) == 9990
+    assert fires(pi.trigger(pi.PiSettings()), 0, 8000)
+    assert opencode.OpenCodeSettings().usable(8000, 4096) == 3904
+    assert (
+        opencode.OpenCodeSettings(opencode_input_limit=40_960, opencode_reserve=1000).tail(40_960, 4096)
+        == 9990
+    )
 
 
 def test_sample_cuts():
