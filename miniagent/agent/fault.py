@@ -37,3 +37,10 @@ def broken_call_nudge(setup: Setup) -> str:
         return f"{start} Send it again as a proper tool call, with a name and all its arguments."
     escapes = ' In JSON, write a line break as \\n and a quote as \\".' if '{"' in example else ""
     return f"{start}{escapes} Send it again in this form:\n{example}"
+
+
+def how_to_edit(setup: Setup) -> str:
+    """For a model that described an edit. It was not trained on plain calls, so it forgets their form."""
+    if setup.profile.calls != "plain":
+        return ""
+    return f"\n\nTo change a file, reply in this form:\n{setup.profile.call_example}"

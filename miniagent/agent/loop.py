@@ -8,6 +8,7 @@ from miniagent.agent.asking import Asker, GaveUp
 from miniagent.agent.briefing import show_named_files
 from miniagent.agent.check import Check, Checker
 from miniagent.agent.claims import CHALLENGE, EDITS_FAILED, claim_in
+from miniagent.agent.fault import how_to_edit
 from miniagent.agent.inbox import Inbox
 from miniagent.agent.repetition import STOP_AT, WARN_AT, WARNING, Repetition, not_run, repeats_in
 from miniagent.agent.tally import Tally
@@ -21,6 +22,7 @@ from miniagent.workspace.undo import Changes
 
 MAX_TURNS = 100
 FALSE_CLAIM = "The model claims changes, and has made none"
+NOTHING_CHANGED = "No file has been changed yet: only a tool call does that."
 REVISION = 2
 """Of the prompt and the loop. Raise it when a model would work differently, so no study mixes the two."""
 
@@ -153,7 +155,7 @@ class Agent:
         if self._tally.changed or self.job.challenged:
             return False
         if claim_in(answer.content):
-            self.asker.nudge(FALSE_CLAIM, CHALLENGE)
+            self.asker.nudge(FALSE_CLAIM, CHALLENGE + how_to_edit(self.session.setup))
         elif self._tally.edit_refused:
             self.asker.nudge("The model has stopped, though none of its edits was made", EDITS_FAILED)
         else:
@@ -173,11 +175,11 @@ class Agent:
                 check_output=checked.output,
             )
         checker.retries_left -= 1
-        unchanged = (
-            "" if self._tally.changed else " No file has been changed yet: only a tool call does that."
-        )
+        words = checked.words
+        if not self._tally.changed:
+            words = f"{NOTHING_CHANGED} {words}{how_to_edit(self.session.setup)}"
         self.session.record(Notice(text="The check fails, so the model goes on"))
-        self.session.tell(f"[miniagent] The job is not done.{unchanged} {checked.words}", origin="check")
+        self.session.tell(f"[miniagent] The job is not done. {words}", origin="check")
         return None
 
     def _with_last_check(self, end: End, checker: Checker) -> End:

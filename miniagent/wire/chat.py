@@ -15,7 +15,10 @@ from miniagent.wire.text_calls import as_plain_messages, with_thinking
 
 TASK_HEADING = "The user's request:"  # stored requests are rebuilt with it
 # llama-server writes this at the thinking limit. Without it, a model goes on thinking in its answer.
-ENOUGH_THOUGHT = "\n\nThat is enough thought. I will now act on my best idea.\n"
+# Unless it names the call, a small model goes on to describe its change instead of making it.
+ENOUGH_THOUGHT = (
+    "\n\nThat is enough thought. I will now act on my best idea, with a tool call if work is left.\n"
+)
 
 
 def to_wire(message: Message) -> Json:
