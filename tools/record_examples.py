@@ -3,6 +3,7 @@
 python tools/record_examples.py scripted      the reference actions under four strategies (seconds)
 python tools/record_examples.py smollm2       SmolLM2-135M on mlx_lm.server (minutes)
 python tools/record_examples.py dictated URL MODEL NAME   a real model makes a dictated edit
+python tools/record_examples.py task NAME ARGUMENT...     a real model runs `miniagent run ARGUMENT...`
 """
 
 import os
@@ -51,6 +52,8 @@ def main(kind: str = "scripted", *rest: str) -> None:
                 record(f"scripted-{strategy}", "tasks/parse_date_verbose", *options)
         elif kind == "smollm2":
             record("smollm2-135m-mlx", "tasks/parse_date", "--model", SMOL, expect=(0, 1))
+        elif kind == "task":
+            record(*rest)
         else:
             url, model, name = rest
             (project := SCRATCH / "project").mkdir()

@@ -58,6 +58,14 @@ def test_a_failing_check_goes_back_until_it_passes(calc):
     assert cli("replay", run.path).exit_code == 0
 
 
+@pytest.mark.parametrize("options", [(), ("--check", CHECK)], ids=["challenged", "checked"])
+def test_a_plain_caller_that_describes_its_edit_is_shown_the_form_last(calc, monkeypatch, options):
+    monkeypatch.setenv("MINIAGENT_TOOL_CALLS", "plain")
+    with FakeServer([says("I changed calc.py to add.")] * 4) as server:
+        job(server, *options)
+    assert server.requests[1]["messages"][-1]["content"].endswith("</new>\n</edit_file>")
+
+
 @pytest.mark.parametrize(("retries", "requests"), [(3, 4), (1, 2), (0, 1)])
 def test_and_a_bounded_number_of_times(calc, retries, requests):
     with FakeServer([DONE] * 9) as server:
