@@ -2,40 +2,42 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import ValidationError
 
 from miniagent.compaction.engine import Policy, Strategy
-from miniagent.compaction.peers import clearing, cliff, codex, corecoder, masking, opencode, pi
-from miniagent.compaction.strategies import layered, layered_plain, ledger, none, summary_only, truncate
+from miniagent.compaction.strategies import summary_only
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.messages import Json
 
 DEFAULT = "ledger"
+# Each is a module under compaction/, and the name of a Strategy in it.
 OFFERED = (
-    none.STRATEGY,
-    truncate.STRATEGY,
-    layered_plain.STRATEGY,
-    layered.STRATEGY,
-    ledger.STRATEGY,
-    corecoder.STRATEGY,
-    pi.STRATEGY,
-    opencode.STRATEGY,
-    codex.STRATEGY,
-    clearing.SNIP,
-    clearing.MICRO,
-    clearing.CLEAR,
-    masking.STRATEGY,
-    cliff.STRATEGY,
+    "strategies.none:STRATEGY",
+    "strategies.truncate:STRATEGY",
+    "strategies.layered_plain:STRATEGY",
+    "strategies.layered:STRATEGY",
+    "strategies.ledger:STRATEGY",
+    "peers.corecoder:STRATEGY",
+    "peers.pi:STRATEGY",
+    "peers.opencode:STRATEGY",
+    "peers.codex:STRATEGY",
+    "peers.clearing:SNIP",
+    "peers.clearing:MICRO",
+    "peers.clearing:CLEAR",
+    "peers.masking:STRATEGY",
+    "peers.cliff:STRATEGY",
 )
+_OFFERED: list[Strategy] = [resolve_name(f"miniagent.compaction.{place}") for place in OFFERED]
 # Only a study's arms use the summary-only strategy.
-_ALL = {strategy.name: strategy for strategy in (*OFFERED, summary_only.STRATEGY)}
+_ALL = {strategy.name: strategy for strategy in (*_OFFERED, summary_only.STRATEGY)}
 
 
 def strategies() -> dict[str, Strategy]:
     """Those that `--strategy` offers."""
-    return {strategy.name: strategy for strategy in OFFERED}
+    return {strategy.name: strategy for strategy in _OFFERED}
 
 
 def make_policy(name: str, tuning: Mapping[str, Any] | None = None) -> Policy:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from miniagent.compaction.engine import Resources
-from miniagent.compaction.registry import make_policy
+from miniagent.compaction.registry import is_guarded, make_policy, strategies
 from miniagent.history.events import RulerSpec, Setup
 from miniagent.history.messages import Message
 from miniagent.history.profile import Profile
@@ -68,7 +68,7 @@ def check_request(fed, counter, budget):
     assert spoken[-1] == current or not current.content.strip()
 
 
-@pytest.mark.parametrize("strategy", ["truncate", "layered-plain", "layered", "ledger", "mask"])
+@pytest.mark.parametrize("strategy", [name for name in strategies() if is_guarded(name)])
 def test_every_request_keeps_the_rules(smol, strategy):
     reached = Counter()
 
