@@ -5,6 +5,8 @@ import re
 
 from miniagent.toolbox.tool import ToolError
 
+LEAST_TELLING_CHARACTERS = 12  # a shorter new text, such as `pass`, may be in the file by chance
+
 
 def edited(text: str, old: str, new: str) -> tuple[str, int]:
     """The text with `old` replaced, and the line where that happened."""
@@ -18,7 +20,7 @@ def edited(text: str, old: str, new: str) -> tuple[str, int]:
             raise _ambiguous([line, text.count("\n", 0, other.start()) + 1])
         start, stop = match.span()
     else:
-        start, stop, line = _loose_match(text, old)
+        start, stop, line = _loose_match(text, old, new)
         # Whole lines matched, so the line breaks around the quotation are not part of it.
         lead, trail = len(old) - len(old.lstrip("\n")), len(old) - len(old.rstrip("\n"))
         old, new = old.strip("\n"), re.sub(rf"\A\n{{0,{lead}}}|\n{{0,{trail}}}\Z", "", new)
@@ -45,15 +47,26 @@ def _ambiguous(lines: list[int]) -> ToolError:
     return ToolError(f"old_string occurs more than once (lines {places}). Nothing changed: quote more lines")
 
 
-def _loose_match(text: str, old: str) -> tuple[int, int, int]:
+def _spaced_lines(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in text.split("\n")]
+
+
+def _whole_lines(lines: list[str]) -> str:
+    return "\n".join(["", *lines, ""])
+
+
+def _loose_match(text: str, old: str, new: str) -> tuple[int, int, int]:
     """The span of the only run of lines that differs from `old` in white space alone, and its line."""
     mark = len(text) - len(text.removeprefix("\ufeff"))
     lines = text[mark:].split("\n")
-    keys = [" ".join(line.split()) for line in lines]
-    wanted = [" ".join(line.split()) for line in old.strip("\n").split("\n")]
-    haystack, needle = "\n".join(["", *keys, ""]), "\n".join(["", *wanted, ""])
+    keys, wanted = _spaced_lines(text[mark:]), _spaced_lines(old.strip("\n"))
+    haystack, needle = _whole_lines(keys), _whole_lines(wanted)
     if not any(wanted) or (found := haystack.find(needle)) < 0:
-        raise ToolError(f"old_string is not in the file. Nothing changed.{_nearest(lines, keys, wanted)}")
+        cause = "old_string is not in the file. Nothing changed."
+        replacement = _whole_lines(_spaced_lines(new.strip("\n")))
+        if len(replacement.strip()) >= LEAST_TELLING_CHARACTERS and replacement in haystack:
+            cause += " The file already has the new text, so do not repeat this edit."
+        raise ToolError(cause + _nearest(lines, keys, wanted))
     first = haystack.count("\n", 0, found)
     if (other := haystack.find(needle, found + 1)) >= 0:
         raise _ambiguous([first + 1, haystack.count("\n", 0, other) + 1])

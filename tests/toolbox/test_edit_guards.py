@@ -100,3 +100,10 @@ def test_a_line_is_not_found_inside_longer_names():
     with pytest.raises(ToolError, match="not in the file"):
         plan_edit("a.py", "max_x = 10\n", "x = 1", "x = 2")
     assert plan_edit("a.py", "max_x = 1\nx = 1\n", "x = 1", "x = 2").text == "max_x = 1\nx = 2\n"
+
+
+@pytest.mark.parametrize(("new", "is_said"), [("def f0():\n  return 0", True), ("return 0", False)])
+def test_an_edit_that_was_made_before_is_said_to_be(new, is_said):
+    with pytest.raises(ToolError, match="is not in the file") as refusal:
+        plan_edit("a.py", FUNCTIONS, "def f0():\n    return -1", new)
+    assert ("already has the new text" in str(refusal.value)) == is_said
