@@ -395,3 +395,9 @@ def test_the_models_checkpoint_is_one_question_after_the_last_request():
 
 def test_no_model_is_asked_by_default():
     assert buried(read_cart(), summarise=lambda prompt, limit: pytest.fail("it was asked"))
+
+
+def test_a_logs_data_does_not_crowd_the_exact_names():
+    log = "\n".join(f"row={number}" for number in range(100, 400))
+    note = buried(step("bash", f"{log}\n[exit code 0]", command="cat rows"))
+    assert 0 < section(note, "Exact names seen").count("row=") <= 3

@@ -38,6 +38,7 @@ SHOWN_ORDER = (
 )
 
 HELD_FOR_SOURCE = 0.4  # of the log's room, at most, for file text that is in use
+MOST_VALUES = 3  # of one key. More are a log's data, and would crowd out the names
 
 
 @dataclass
@@ -86,8 +87,11 @@ def _details(draft: Draft, tokens: float) -> list[Row]:
 
     def fresh() -> Iterator[Row]:
         listed = ""
+        values: Counter[str] = Counter()  # how many each key has had
         for detail in record.details.ranked(record.step):
-            if detail not in listed and detail not in known:
+            key, is_pair, _ = detail.partition("=")
+            values[key] += bool(is_pair)
+            if values[key] <= MOST_VALUES and detail not in listed and detail not in known:
                 listed += f" {detail}"
                 yield Row((0,), detail)
 

@@ -30,7 +30,15 @@ def last_results(facts: Facts) -> list[CommandResult]:
     latest = record.results.latest_failure
     if latest and (latest in chosen or record.step - latest.step <= FRESH_STEPS):
         chosen = [latest, *(result for result in chosen if result is not latest)]
-    return [result for result in chosen if result.at not in facts.kept_whole]
+    return [result for result in chosen if not _follows_the_note(result, facts)]
+
+
+def _follows_the_note(result: CommandResult, facts: Facts) -> bool:
+    """Whole, or condensed with all its failure lines."""
+    if result.at in facts.kept_whole:
+        return True
+    lines = islice(result.failures.values(), MOST_FAILURE_LINES)
+    return result.at in facts.kept and all(line in facts.kept_text for line in lines)
 
 
 def result_rows(facts: Facts) -> Iterator[Row]:
