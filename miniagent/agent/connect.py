@@ -12,6 +12,7 @@ from miniagent.errors import MiniagentError
 from miniagent.history.events import RulerSpec, Setup
 from miniagent.history.messages import Json, Message
 from miniagent.model import Model, download, embedded, memory
+from miniagent.model.client import Client
 from miniagent.model.probe import Server, ServerInfo, is_loopback
 from miniagent.model.profiles import Clues, choose_profile
 from miniagent.model.scripted import Scripted
@@ -83,8 +84,6 @@ def connect(
 def _served(
     settings: Settings, server: Server, say: Callable[[str], None], own: embedded.Embedded | None = None
 ) -> Iterator[Backend]:
-    from miniagent.model.client import Client  # openai is slow to import
-
     with server.http:
         info = server.inspect(settings.model, say)
         spec = choose_ruler(settings.tokenizer, info, server)

@@ -1,7 +1,7 @@
-"""One streamed chat completion, through the openai package."""
+"""One streamed chat completion."""
 
-import contextlib
 import json
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,6 @@ from email.utils import parsedate_to_datetime
 from itertools import chain
 
 import httpx2
-import openai
 
 from miniagent.errors import Cancelled
 from miniagent.history.events import Failure, Reply
@@ -19,7 +18,7 @@ from miniagent.model.probe import Server
 from miniagent.wire.chat_stream import MALFORMED, MAX_CHARACTERS, OnText, Refused, ReplyBuilder, words
 
 MAX_ERROR_CHARACTERS = 3000
-_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
+_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 class Client:
@@ -27,16 +26,7 @@ class Client:
         """`why_it_died` gives the end of the server's log, if miniagent started it and it has died."""
         self._why_it_died = why_it_died
         self._hang_up = HangUp(server.http)
-        self._key = server.key
-        self._client = openai.OpenAI(
-            base_url=server.url,
-            api_key=server.key or "none",
-            http_client=server.http,
-            timeout=server.http.timeout,
-            # Set for OpenAI itself, so no other server may see them.
-            default_headers={} if server.is_openai else dict.fromkeys(_ACCOUNT_HEADERS, openai.omit),  # type: ignore[arg-type]
-            max_retries=0,  # the agent retries, and records that it did
-        )
+        self._server = server
 
     def complete(self, body: Json, on_text: OnText, cancel: threading.Event) -> Reply:
         reply = ReplyBuilder(on_text)
@@ -46,28 +36,26 @@ class Client:
             raise Cancelled
         if failure and (log := self._why_it_died()):
             failure, error = Failure(kind="died"), f"{error}. The server's log ends:\n{log}"
-        if self._key:
-            error = error.replace(self._key, "[key]")
+        if self._server.key:
+            error = error.replace(self._server.key, "[key]")
         return reply.without_text_after_calls(error[:MAX_ERROR_CHARACTERS]).model_copy(
             update={"failure": failure}
         )
 
     def _receive(self, body: Json, reply: ReplyBuilder) -> tuple[Failure | None, str]:
         """Fill `reply`. Returns why it is not whole, if it is not."""
+        server = self._server
+        url, headers = f"{server.url}/chat/completions", _headers(server)
         try:
-            response = self._client.post("/chat/completions", body=body, cast_to=httpx2.Response, stream=True)
-            with contextlib.closing(response):
+            with server.http.stream("POST", url, content=json.dumps(body), headers=headers) as response:
+                if not response.is_success:
+                    return _refusal(response)
                 ended = _read(response, reply)
-        except openai.APIStatusError as refusal:
-            wait = _retry_after(refusal.response.headers.get("retry-after", ""))
-            failure = Failure(kind="http", status=refusal.status_code, retry_after=wait)
-            return failure, f"HTTP {refusal.status_code}: {words(refusal.body)}"
-        except (openai.APIConnectionError, httpx2.HTTPError) as drop:
+        except httpx2.HTTPError as drop:
             if reply.finish:  # a drop after the last word loses at most the usage
                 return None, ""
-            unreachable = isinstance(drop.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
-            failure = Failure(kind="unreachable" if unreachable else "cut_off")
-            return failure, f"the connection failed: {drop.__cause__ or drop}"
+            unreachable = isinstance(drop, httpx2.ConnectError | httpx2.ConnectTimeout)
+            return Failure(kind="unreachable" if unreachable else "cut_off"), f"the connection failed: {drop}"
         except Refused as report:
             return Failure(kind="reported"), f"the server reported: {words(report.body)}"
         except MALFORMED:
@@ -77,6 +65,28 @@ class Client:
         if reply.size:
             return Failure(kind="cut_off"), "the connection closed before the reply ended"
         return Failure(kind="empty"), "the reply was empty"
+
+
+def _headers(server: Server) -> dict[str, str]:
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {server.key or 'none'}"}
+    if server.is_openai:
+        headers |= {
+            name: os.environ[variable] for name, variable in _ACCOUNT.items() if variable in os.environ
+        }
+    return headers
+
+
+def _refusal(response: httpx2.Response) -> tuple[Failure, str]:
+    response.read()
+    try:
+        body = response.json()
+    except ValueError:
+        body = response.text
+    if isinstance(body, dict):
+        body = body.get("error", body)
+    wait = _retry_after(response.headers.get("retry-after", ""))
+    failure = Failure(kind="http", status=response.status_code, retry_after=wait)
+    return failure, f"HTTP {response.status_code}: {words(body)}"
 
 
 def _read(response: httpx2.Response, reply: ReplyBuilder) -> bool:
@@ -96,7 +106,7 @@ def _read(response: httpx2.Response, reply: ReplyBuilder) -> bool:
 
 
 def _event_data(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Each server-sent event's data. The openai package's reader hides `[DONE]` and fails on empty data."""
+    """Each server-sent event's data."""
     unfinished, data = b"", list[bytes]()
     for piece in chain(pieces, [b"\n\n"]):
         *lines, unfinished = (unfinished + piece).split(b"\n")

@@ -142,7 +142,7 @@ def test_a_full_disk_stops_the_run_and_leaves_the_trace_readable(tmp_path):
     ("arguments", "heavy"),
     [
         (["--help"], {"rich", "pydantic", "openai"}),
-        (["replay", "traces/examples/scripted-ledger.jsonl"], {"openai"}),
+        (["replay", "traces/examples/scripted-ledger.jsonl"], {"prompt_toolkit", "starlette"}),
     ],
 )
 def test_light_commands_import_little(arguments, heavy):
