@@ -8,13 +8,16 @@ from miniagent.toolbox.tool import ToolError
 LEAST_TELLING_CHARACTERS = 12  # a shorter new text, such as `pass`, may be in the file by chance
 
 
-def edited(text: str, old: str, new: str) -> tuple[str, int]:
-    """The text with `old` replaced, and the line where that happened."""
+def edited(text: str, old: str, new: str, *, by_lines: bool = False) -> tuple[str, int]:
+    """The text with `old` replaced, and the line where that happened.
+
+    `by_lines` takes `old` for whole lines even when it occurs as it is, so `new` gets their indentation.
+    """
     if old == new:
         raise ToolError("old_string and new_string are the same, so nothing would change")
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     exact = _pattern_of(old)
-    if match := exact.search(text):
+    if not by_lines and (match := exact.search(text)):
         line = text.count("\n", 0, match.start()) + 1
         if other := exact.search(text, match.start() + 1):
             raise _ambiguous([line, text.count("\n", 0, other.start()) + 1])

@@ -29,7 +29,15 @@ def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
             f"{path} already has the new text, at line {first}. Nothing changed: do not repeat this edit"
         )
     refuse_elision(old, new)
-    refuse_broken_syntax(path, text, after)
+    try:
+        refuse_broken_syntax(path, text, after)
+    except ToolError as refusal:
+        # A model that leaves out the indentation of the line that it quotes does so in the new lines too.
+        try:
+            after, first = edited(text, old, new, by_lines=True)
+            refuse_broken_syntax(path, text, after)
+        except ToolError:
+            raise refusal from None
     return EditPlan(after, (first, first + new.strip("\n").count("\n")), f"Edited {path} at line {first}.")
 
 

@@ -1,9 +1,7 @@
 """What 74be1fe stored, from scripted runs. These fixtures are never remade: they stand for users' files."""
 
-import hashlib
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -13,6 +11,7 @@ from miniagent.session.replay import replay
 from miniagent.trace.store import read_trace
 from miniagent.trace.upgrade import upgrade
 from tests.fake_server import FakeServer
+from tests.formats.stored import unpack_job
 from tests.study import stand_in
 from tests.support import DONE, Run, cli, read
 
@@ -43,15 +42,7 @@ def test_the_fixtures_hold_every_layer():
 
 @pytest.fixture
 def stored_job(home, tmp_path, monkeypatch):
-    """The job's folder and trace, as if 74be1fe had run here. It edited, added and removed a file."""
-    with tarfile.open(HERE / "undoable-1.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    project = (tmp_path / "project").resolve()
-    shutil.copytree(tmp_path / "home", home, dirs_exist_ok=True)
-    (snapshots,) = (home / "snapshots").iterdir()
-    snapshots.rename(snapshots.with_name(hashlib.sha256(bytes(project)).hexdigest()[:16]))
-    (trace,) = (home / "traces").iterdir()
-    trace.write_text(trace.read_text().replace(read_trace(trace).header.workspace, str(project), 1))
+    project, trace = unpack_job("undoable-1.tar.gz", home, tmp_path)
     monkeypatch.chdir(project)
     return project, trace
 

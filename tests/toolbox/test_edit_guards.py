@@ -107,3 +107,16 @@ def test_an_edit_that_was_made_before_is_said_to_be(new, is_said):
     with pytest.raises(ToolError, match="is not in the file") as refusal:
         plan_edit("a.py", FUNCTIONS, "def f0():\n    return -1", new)
     assert ("already has the new text" in str(refusal.value)) == is_said
+
+
+@pytest.mark.parametrize(
+    ("new", "written"),
+    [
+        ("y = 1\nx = y", "    y = 1\n    x = y\n"),
+        ("if a:\n    x = 2\nelse:\n    x = 3", "    if a:\n        x = 2\n    else:\n        x = 3\n"),
+        ("y = 1\n    x = y", "    y = 1\n    x = y\n"),
+    ],
+)
+def test_lines_in_place_of_one_quoted_without_its_indentation_get_it(new, written):
+    after, *_ = plan_edit("a.py", "def f(a):\n    x = 1\n    return x\n", "x = 1", new)
+    assert after == f"def f(a):\n{written}    return x\n"
