@@ -19,6 +19,11 @@ from miniagent.toolbox.toolbox import Toolbox
 
 QUICK_SECONDS = 10  # a check that takes no longer also runs after each reply that edits
 SHOWN_CHARACTERS = 1200
+# Told only that it passes, a small model goes on with the last failure that it saw, and undoes its fix.
+NOW_PASSES = (
+    "now passes, so every failure shown earlier is fixed. "
+    "If nothing else was asked for, make no more calls, and say what you changed."
+)
 
 _ROUTINE_LOG = re.compile(r"\b(?:DEBUG|INFO|TRACE)\b")
 
@@ -46,6 +51,7 @@ class Checker:
         self._toolbox = toolbox
         self._seconds = 0.0
         self._failures: list[set[str]] = []  # the failure lines of each earlier run
+        self._passed: bool | None = None  # the last time
 
     @property
     def guides_the_work(self) -> bool:
@@ -59,8 +65,9 @@ class Checker:
         self._seconds = time.monotonic() - start
         output = self._toolbox.masked(output)
         name = f"The check (`{self.check.command}`)" if self.check.command else "The check"
+        passed_before, self._passed = self._passed, passed
         if passed:
-            return Checked(passed, output, f"{name} passes.")
+            return Checked(passed, output, f"{name} {NOW_PASSES if passed_before is False else 'passes.'}")
         if put_back := self.check.put_back():
             name = f"Your changes to {', '.join(put_back)} do not count: the check uses the original. It"
         if self.check.hidden or not self.check.retries or not output.strip():
@@ -69,7 +76,10 @@ class Checker:
         if len(shown) > SHOWN_CHARACTERS:
             where = self._toolbox.keep(f"check-{number}.txt", output)
             shown = clip(condense(_without_chatter(shown)), SHOWN_CHARACTERS, for_shell(where))
-        return Checked(passed, output, f"{name} {self._how_it_fails(output)}:\n{shown}")
+        how = self._how_it_fails(output)
+        if passed_before:
+            how = "passed before these last changes, and now fails"
+        return Checked(passed, output, f"{name} {how}:\n{shown}")
 
     def _how_it_fails(self, output: str) -> str:
         """A small model does not notice by itself that an edit helped, or took back one that had."""

@@ -54,7 +54,7 @@ def test_a_failing_check_goes_back_until_it_passes(calc):
     first, second, third = (request["messages"][-1]["content"] for request in server.requests)
     assert first.endswith("fails:\nstill subtracts")
     assert "No file has been changed" in second
-    assert third.endswith("passes.")
+    assert "now passes" in third
     assert cli("replay", run.path).exit_code == 0
 
 
@@ -72,6 +72,16 @@ def test_and_a_bounded_number_of_times(calc, retries, requests):
         run = job(server, "--check", CHECK, "--check-retries", retries)
     assert (run.code, run.json["status"], len(server.requests)) == (1, "rejected", requests)
     assert ("still subtracts" in text_of(server.requests[-1])) == (retries > 0)
+
+
+def test_the_model_is_told_when_it_breaks_a_check_that_passed(calc):
+    with FakeServer(
+        [FIX, edit("calc.py", "a + b", "a * b"), edit("calc.py", "a * b", "b + a"), DONE]
+    ) as server:
+        fixed, broken, again = job(server, "--check", CHECK).results
+    assert "make no more calls" in fixed
+    assert "passed before these last changes, and now fails" in broken
+    assert "now passes" in again
 
 
 def test_the_model_is_told_whether_an_edit_helped(calc):
