@@ -1,4 +1,4 @@
-"""Print the estimator and budget tables of DECISIONS.md.
+"""Print the estimator and budget tables of docs/results.md.
 
 python tools/decisions.py TRACE [TOKENIZER...]
 

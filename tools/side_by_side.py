@@ -1,4 +1,4 @@
-"""Measure miniagent beside its peers. docs/benchmarks.md has the method and the figures.
+"""Measure miniagent beside its peers. docs/benchmarks.md has the method.
 
 python -m tools.side_by_side PEERS [--install] [--only PART...] [--compactors NAME...] [--shared FOLDER]
 """
