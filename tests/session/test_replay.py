@@ -5,15 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from miniagent.compaction.registry import strategies
+from miniagent.errors import MiniagentError
 from miniagent.history.events import Replacement
 from miniagent.session.replay import replay
 from miniagent.tokens.counter import RequestCounter
+from miniagent.tokens.load import load_ruler
 from miniagent.trace.store import Writer, read_trace, write_trace
 from miniagent.wire import chat
 from tests.fake_server import FakeServer
 from tests.support import DONE, ROOT, SMOL, cli, job, prose, read
 
-EXAMPLES = sorted((ROOT / "traces/examples").glob("*.jsonl"))
+SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
+SMOLLM3_EXAMPLES = sorted((ROOT / "traces/examples").glob("smollm3-*.jsonl"))
+EXAMPLES = sorted({*(ROOT / "traces/examples").glob("*.jsonl")} - {*SMOLLM3_EXAMPLES})
 
 
 @pytest.fixture
@@ -128,6 +132,19 @@ def test_the_examples_replay(smol, path):
     assert set(report["totals"]["decisions"]) == {"match" if current else "unverifiable"}
     assert report["scripted"] == path.stem.startswith("scripted")
     assert ("match" in report["totals"]["count"]) == path.stem.endswith("mlx")
+
+
+@pytest.mark.parametrize("path", SMOLLM3_EXAMPLES, ids=lambda path: path.stem)
+def test_every_count_that_smollm3s_server_gave_is_made_again(path):
+    try:
+        load_ruler(SMOLLM3)
+    except MiniagentError as error:
+        pytest.skip(str(error))
+    code, report = checked(path, "--tokenizer", SMOLLM3)
+    counted = [event for event in read_trace(path).events if event.type == "reply" and event.usage]
+    assert code == 0
+    assert set(report["totals"]["request"]) == {"match"}
+    assert report["totals"]["count"]["match"] == len(counted) > 0
 
 
 def test_a_newer_format_is_refused(tmp_path):
