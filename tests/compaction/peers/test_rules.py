@@ -208,9 +208,13 @@ def test_sample_estimates(text, expected):
 
 def test_sample_lines():
     assert list(corecoder.trigger(corecoder.CoreCoderSettings()).lines(90, 0).values()) == [45, 62, 81]
-    edges = [(pi, 24_577), (opencode, 36_864), (codex, 36_864)]
-    for peer, first in edges:
-        at = partial(fires, peer.trigger(peer.Tuning()), window=40_960, output=4096)
+    edges = [
+        (pi.trigger(pi.PiSettings()), 24_577),
+        (opencode.trigger(opencode.OpenCodeSettings()), 36_864),
+        (codex.trigger(codex.CodexSettings()), 36_864),
+    ]
+    for trigger, first in edges:
+        at = partial(fires, trigger, window=40_960, output=4096)
         assert (at(first - 1), at(first)) == (False, True)
     assert fires(pi.trigger(pi.PiSettings()), 0, 8000)
     assert opencode.OpenCodeSettings().usable(8000, 4096) == 3904
