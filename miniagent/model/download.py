@@ -83,17 +83,17 @@ def fetch(choice: Choice, say: Callable[[str], None]) -> Path:
         return path.absolute()
     if choice.model.startswith(("/", ".", "~")) or path.suffix == ".gguf":
         raise MiniagentError(f"there is no model at {choice.model}")
-    import huggingface_hub as hub
+    from huggingface_hub import constants, snapshot_download
 
     repository, _, quantization = choice.model.partition(":")
     weights = "model*.safetensors" if choice.program == "mlx" else f"*{quantization or 'Q4_K_M'}*.gguf"
-    cached = Path(hub.constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    cached = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
     if not any(cached.glob(f"*/{weights}")):
         sizes = {default.model: f" (about {default.download_gb:g} GB)" for default in FOR_APPLE + FOR_OTHERS}
         what = choice.model + sizes.get(choice.model, "")
-        say(f"Downloading {what} from Hugging Face to {hub.constants.HF_HUB_CACHE}")
+        say(f"Downloading {what} from Hugging Face to {constants.HF_HUB_CACHE}")
     try:
-        folder = Path(hub.snapshot_download(repository, allow_patterns=[weights, *_SMALL_FILES]))
+        folder = Path(snapshot_download(repository, allow_patterns=[weights, *_SMALL_FILES]))
     except Exception as error:  # the hub client's errors share no base class
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
         raise MiniagentError(
