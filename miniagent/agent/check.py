@@ -76,15 +76,14 @@ class Checker:
         if len(shown) > SHOWN_CHARACTERS:
             where = self._toolbox.keep(f"check-{number}.txt", output)
             shown = clip(condense(_without_chatter(shown)), SHOWN_CHARACTERS, for_shell(where))
-        how = self._how_it_fails(output)
-        if passed_before:
-            how = "passed before these last changes, and now fails"
-        return Checked(passed, output, f"{name} {how}:\n{shown}")
+        return Checked(passed, output, f"{name} {self._how_it_fails(output, passed_before)}:\n{shown}")
 
-    def _how_it_fails(self, output: str) -> str:
+    def _how_it_fails(self, output: str, passed_before: bool | None) -> str:
         """A small model does not notice by itself that an edit helped, or took back one that had."""
         now = {without_noise(line).strip() for line in output.split("\n") if is_failure(line)}
         earlier, self._failures = self._failures, [*self._failures, now]
+        if passed_before:
+            return "passed before these last changes, and now fails"
         if not earlier or not now:
             return "fails"
         if now == earlier[-1]:
