@@ -15,7 +15,15 @@ from miniagent.history.events import Failure, Reply
 from miniagent.history.messages import Json
 from miniagent.model.hang_up import HangUp
 from miniagent.model.probe import Server
-from miniagent.wire.chat_stream import MALFORMED, MAX_CHARACTERS, OnText, Refused, ReplyBuilder, words
+from miniagent.wire.chat_stream import (
+    MALFORMED,
+    MAX_CHARACTERS,
+    OnText,
+    Refused,
+    ReplyBuilder,
+    refusal_in,
+    words,
+)
 
 MAX_ERROR_CHARACTERS = 3000
 _ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
@@ -77,16 +85,9 @@ def _headers(server: Server) -> dict[str, str]:
 
 
 def _refusal(response: httpx2.Response) -> tuple[Failure, str]:
-    response.read()
-    try:
-        body = response.json()
-    except ValueError:
-        body = response.text
-    if isinstance(body, dict):
-        body = body.get("error", body)
     wait = _retry_after(response.headers.get("retry-after", ""))
     failure = Failure(kind="http", status=response.status_code, retry_after=wait)
-    return failure, f"HTTP {response.status_code}: {words(body)}"
+    return failure, f"HTTP {response.status_code}: {refusal_in(response.read(), MAX_ERROR_CHARACTERS)}"
 
 
 def _read(response: httpx2.Response, reply: ReplyBuilder) -> bool:

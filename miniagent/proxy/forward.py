@@ -18,6 +18,7 @@ from miniagent.proxy.exchange import Exchange, Shared
 from miniagent.proxy.incoming import Incoming
 from miniagent.proxy.outgoing import open_exchange, rehearse
 from miniagent.wire import chat_format
+from miniagent.wire.chat_stream import refusal_in
 from miniagent.wire.pieces import media_in
 from miniagent.wire.protocol import BadRequest
 
@@ -143,7 +144,7 @@ class Forwarder:
                     upstream.say_once(f"Translating /v1{wire.ROUTE} to chat completions")
                 await relay.relay_translated(response, exchange, send)
                 return True
-            refusal = relay.refusal_in(await relay.read_body(response))
+            refusal = refusal_in(await relay.read_body(response))
         status = response.status_code
         exchange.finish(f"HTTP {status}: {refusal}")
         may_be_mended = not last and status not in _NOT_ABOUT_THE_REQUEST

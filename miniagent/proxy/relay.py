@@ -15,7 +15,7 @@ from miniagent.proxy.exchange import Exchange
 from miniagent.proxy.translate import Translator
 from miniagent.proxy.unmask import StreamUnmasker, unmasked
 from miniagent.wire import chat_format
-from miniagent.wire.chat_stream import MAX_CHARACTERS, words
+from miniagent.wire.chat_stream import MAX_CHARACTERS, refusal_in
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -65,15 +65,6 @@ async def read_body(response: httpx2.Response) -> bytes:
         if len(data) > MAX_HELD_BYTES:
             break
     return bytes(data)
-
-
-def refusal_in(data: bytes) -> str:
-    """The words of an error, whatever shape the server gave it."""
-    try:
-        body = json.loads(data)
-    except (ValueError, RecursionError):
-        return words(data[:500].decode(errors="replace"))
-    return words(body.get("error") or body if isinstance(body, dict) else body)
 
 
 async def relay_untouched(response: httpx2.Response, send: Send) -> None:
