@@ -64,6 +64,10 @@ class Settings(Frozen):
         "auto", "The form of calls: `auto`, `native`, `text` or `plain`."
     )
     check_retries: int = _setting(3, "How often a failing check goes back to the model.", ge=0)
+    fresh_attempts: bool | None = _setting(
+        None,
+        "Whether a model starts afresh when its edits fail the check. By default the profile decides.",
+    )
     network: bool = _setting(False, "Lets commands use the network.")
     writable: tuple[str, ...] = _setting((), "Folders outside the workspace that commands may write to.")
     pass_env: tuple[str, ...] = _setting((), "Secret variables that commands get all the same.")

@@ -3,15 +3,17 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from miniagent.history.events import Added, Notice
-from miniagent.history.messages import Call, Message
+from miniagent.history.messages import Call, Json, Message
 from miniagent.session.session import Session
 from miniagent.toolbox.tool import MAX_OUTPUT
 from miniagent.toolbox.toolbox import Toolbox
 
 MAX_FILES = 4
+FIRST_LINES = 5  # of a file that does not fit
 MAX_WORDS = 2000  # of the request that are looked at
 SHARE = 1 / 3  # of the room that is left in the budget
 
@@ -35,28 +37,47 @@ def named_files(text: str, root: Path, *, mentions_only: bool) -> list[str]:
 def show_named_files(session: Session, toolbox: Toolbox) -> None:
     """The first request brings each file that it names, and later ones those marked with `@`, if they fit."""
     history, root = session.context.history, toolbox.access.sandbox.root
+    request = history[-1].content
     later = any(message.role == "assistant" for message in history)
-    room = (session.resources.budget - session.counter.count(session.context.messages)) * SHARE
+    names = named_files(request, root, mentions_only=later)
+    whole = show_files(session, toolbox, names, session.context.messages)
+    if missed := [name for name in named_files(request, root, mentions_only=True) if name not in whole]:
+        session.record(Notice(text=f"Not sent whole, so the model must read it itself: {', '.join(missed)}"))
+
+
+def show_files(
+    session: Session, toolbox: Toolbox, names: Sequence[str], staying: Sequence[Message]
+) -> list[str]:
+    """Returns those that fitted whole beside the `staying` messages. Of a larger one the start is shown."""
+    number = len(session.context.history)
+    room = (session.resources.budget - session.counter.count(staying)) * SHARE
     calls: list[Call] = []
     results: list[Message] = []
-    left_out: list[str] = []
-    for name in named_files(history[-1].content, root, mentions_only=later):
-        if len(calls) == MAX_FILES or (root / name).stat().st_size > MAX_OUTPUT:
-            left_out.append(name)
-            continue
-        arguments = json.dumps({"path": name}, ensure_ascii=False)
-        call = Call(id=f"read_{len(history)}_{len(calls)}", name="read_file", arguments=arguments)
-        read = toolbox.run(call, len(history) + 1 + len(calls)).message
-        tokens = session.counter.message(read)
-        if read.result and read.result.status == "ok" and tokens <= room:
-            room -= tokens
-            calls.append(call)
-            results.append(read.model_copy(update={"origin": "briefing"}))
-        else:
-            left_out.append(name)
-    marked = named_files(history[-1].content, root, mentions_only=True)
-    if missed := [name for name in left_out if name in marked]:
-        session.record(Notice(text=f"Not sent along, so the model must read it itself: {', '.join(missed)}"))
+    whole: list[str] = []
+    for name in names:
+        if len(calls) == MAX_FILES:
+            break
+        for arguments in _ways_to_read(toolbox.access.sandbox.root, name):
+            text = json.dumps(arguments, ensure_ascii=False)
+            call = Call(id=f"read_{number}_{len(calls)}", name="read_file", arguments=text)
+            read = toolbox.run(call, number + 1 + len(calls)).message
+            tokens = session.counter.message(read)
+            if read.result and read.result.status == "ok" and tokens <= room:
+                room -= tokens
+                calls.append(call)
+                results.append(read.model_copy(update={"origin": "briefing"}))
+                whole += [] if "limit" in arguments else [name]
+                break
+            toolbox.access.known_files.pop((toolbox.access.sandbox.root / name).resolve(), None)
     if calls:
         asked = Message(role="assistant", calls=tuple(calls), synthetic=True, origin="briefing")
         session.record(*(Added(message=message) for message in (asked, *results)))
+    return whole
+
+
+def _ways_to_read(root: Path, name: str) -> list[Json]:
+    """A large file's first lines show its form, so that the model can use a command on it."""
+    if not os.path.isfile(root / name):
+        return []
+    start = {"path": name, "limit": FIRST_LINES}
+    return [{"path": name}, start] if (root / name).stat().st_size <= MAX_OUTPUT else [start]

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from miniagent.agent.repetition import without_noise
+from miniagent.agent.check_trend import Trend, trend_of
+from miniagent.agent.fault import how_to_edit
 from miniagent.errors import MiniagentError
+from miniagent.history.events import Setup
 from miniagent.task.check import accept
 from miniagent.task.spec import Task
 from miniagent.text.failures import is_failure
@@ -24,7 +26,18 @@ NOW_PASSES = (
     "now passes, so every failure shown earlier is fixed. "
     "If nothing else was asked for, make no more calls, and say what you changed."
 )
+CURE = "Find the cause, and make the smallest change that removes it."
+GO_ON = "Find what the request asks for that is not yet so, and do it."
 
+_HOW_IT_FAILS: dict[Trend, str] = {
+    "unknown": "fails",
+    "same": "still fails in the same way",
+    "same_place": "still fails at the same place, in another way",
+    "moved_on": "no longer fails as it did. This is what fails now",
+    "cured_before": "fails again in a way that an earlier edit had cured",
+    "worse": "fails worse than it did before these last changes",
+}
+_RULE = re.compile(r"-{20,}|={20,}")
 _ROUTINE_LOG = re.compile(r"\b(?:DEBUG|INFO|TRACE)\b")
 
 
@@ -41,6 +54,8 @@ class Checked(NamedTuple):
     passed: bool
     output: str
     words: str  # for the model
+    trend: Trend = "unknown"
+    shown: str = ""  # the output as the model may have it
 
 
 class Checker:
@@ -48,10 +63,12 @@ class Checker:
 
     def __init__(self, check: Check, toolbox: Toolbox) -> None:
         self.check, self.retries_left = check, check.retries
+        self.name = f"The check (`{check.command}`)" if check.command else "The check"
+        self.edited: set[str] = set()  # in this job
+        self.last: Checked | None = None
         self._toolbox = toolbox
         self._seconds = 0.0
-        self._failures: list[set[str]] = []  # the failure lines of each earlier run
-        self._passed: bool | None = None  # the last time
+        self._failures: list[str] = []  # the output of each earlier one
 
     @property
     def guides_the_work(self) -> bool:
@@ -64,41 +81,63 @@ class Checker:
         passed, output = self.check.run()
         self._seconds = time.monotonic() - start
         output = self._toolbox.masked(output)
-        name = f"The check (`{self.check.command}`)" if self.check.command else "The check"
-        passed_before, self._passed = self._passed, passed
         if passed:
-            return Checked(passed, output, f"{name} {NOW_PASSES if passed_before is False else 'passes.'}")
+            words = NOW_PASSES if self.last and not self.last.passed else "passes."
+            self.last = Checked(passed, output, f"{self.name} {words}")
+        else:
+            self.last = self._failed(output, number)
+        return self.last
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether the last failure means anything to a model that has not yet begun.
+
+        Output that reports no error, from a command that it is not told, only draws it away from the task.
+        """
+        shown = self.last.shown if self.last else ""
+        return _reports_error(shown) or bool(shown and self.check.command)
+
+    def standing(self, setup: Setup) -> str:
+        """The last failure, for a model that has no earlier one before it. What it reads last, it does."""
+        assert self.last
+        shown = self.last.shown
+        failure = f"{self.name} must pass, and now it fails:\n{shown}" if shown else self.last.words
+        return f"{failure}\n\n{CURE if _reports_error(shown) else GO_ON}{how_to_edit(setup)}"
+
+    def _failed(self, output: str, number: int) -> Checked:
+        name = self.name
         if put_back := self.check.put_back():
             name = f"Your changes to {', '.join(put_back)} do not count: the check uses the original. It"
         if self.check.hidden or not self.check.retries or not output.strip():
-            return Checked(passed, output, f"{name} fails.")
-        shown = output.strip()
-        if len(shown) > SHOWN_CHARACTERS:
-            where = self._toolbox.keep(f"check-{number}.txt", output)
-            shown = clip(condense(_without_chatter(shown)), SHOWN_CHARACTERS, for_shell(where))
-        return Checked(passed, output, f"{name} {self._how_it_fails(output, passed_before)}:\n{shown}")
+            return Checked(False, output, f"{name} fails.")
+        # Paths are given as the model should write them.
+        local = output.strip().replace(f"{self._toolbox.access.sandbox.root}/", "")
+        trend = trend_of(local, self._failures, self.edited)
+        self._failures.append(local)
+        how = _HOW_IT_FAILS[trend]
+        if self.last and self.last.passed:
+            trend, how = "unknown", "passed before these last changes, and now fails"
+        shown = self._shortened(local, output, number)
+        return Checked(False, output, f"{name} {how}:\n{shown}", trend, shown)
 
-    def _how_it_fails(self, output: str, passed_before: bool | None) -> str:
-        """A small model does not notice by itself that an edit helped, or took back one that had."""
-        now = {without_noise(line).strip() for line in output.split("\n") if is_failure(line)}
-        earlier, self._failures = self._failures, [*self._failures, now]
-        if passed_before:
-            return "passed before these last changes, and now fails"
-        if not earlier or not now:
-            return "fails"
-        if now == earlier[-1]:
-            return "still fails in the same way"
-        if now in earlier:
-            return "fails again in a way that an earlier edit had cured"
-        if earlier[-1] - now:
-            return "no longer fails as it did. This is what fails now"
-        return "fails in more ways than before"
+    def _shortened(self, text: str, whole: str, number: int) -> str:
+        lines = [line for line in text.split("\n") if not _RULE.fullmatch(line)]
+        if len(text) <= SHOWN_CHARACTERS:
+            return "\n".join(lines) or text
+        where = self._toolbox.keep(f"check-{number}.txt", whole)
+        return clip(condense("\n".join(_without_chatter(lines))), SHOWN_CHARACTERS, for_shell(where))
 
 
-def _without_chatter(output: str) -> str:
+def _reports_error(output: str) -> bool:
+    return any(map(is_failure, output.split("\n")))
+
+
+def _without_chatter(lines: list[str]) -> list[str]:
     """Routine log lines say nothing of why a check failed, unless they are all there is."""
-    kept = [line for line in output.split("\n") if is_failure(line) or not _ROUTINE_LOG.search(line[:200])]
-    return "\n".join(kept) if any(map(is_failure, kept)) else output
+    kept = [line for line in lines if is_failure(line) or not _ROUTINE_LOG.search(line[:200])]
+    # A log line may have taken a test's name with it, and left its verdict alone on the next line.
+    named = [line for line in kept if line not in ("ok", "FAIL", "ERROR")]
+    return named if any(map(is_failure, named)) else lines
 
 
 def task_check(task: Task, workspace: Path, retries: int, hidden: Sequence[Path] = ()) -> Check:

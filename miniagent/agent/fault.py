@@ -40,7 +40,7 @@ def broken_call_nudge(setup: Setup) -> str:
 
 
 def how_to_edit(setup: Setup) -> str:
-    """For a model that described an edit. It was not trained on plain calls, so it forgets their form."""
+    """A model was not trained on plain calls. Unless it has just seen their form, it describes its edit."""
     if setup.profile.calls != "plain":
         return ""
-    return f"\n\nTo change a file, reply in this form:\n{setup.profile.call_example}"
+    return f"\nAnswer with a tool call. An edit has this form:\n{setup.profile.call_example}"

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from miniagent.agent.asking import Asker, GaveUp
+from miniagent.agent.attempts import Attempts
 from miniagent.agent.briefing import show_named_files
-from miniagent.agent.check import Check, Checker
+from miniagent.agent.check import Check, Checked, Checker
 from miniagent.agent.claims import CHALLENGE, EDITS_FAILED, claim_in
 from miniagent.agent.fault import how_to_edit
 from miniagent.agent.inbox import Inbox
@@ -23,7 +24,7 @@ from miniagent.workspace.undo import Changes
 MAX_TURNS = 100
 FALSE_CLAIM = "The model claims changes, and has made none"
 NOTHING_CHANGED = "No file has been changed yet: only a tool call does that."
-REVISION = 2
+REVISION = 3
 """Of the prompt and the loop. Raise it when a model would work differently, so no study mixes the two."""
 
 
@@ -34,6 +35,7 @@ class Job:
     last_turn: int  # the session's turn after which it must stop
     max_turns: int
     checker: Checker | None = None
+    attempts: Attempts | None = None
     challenged: bool = False
 
 
@@ -52,6 +54,10 @@ class Agent:
         """Work on what the user last asked, then record how it ended."""
         checker = Checker(check, self.toolbox) if check else None
         self.job = Job(self.session.turn + max_turns, max_turns, checker)
+        if checker and self.session.setup.profile.fresh_attempts:
+            self.job.attempts = Attempts(
+                self.session, self.toolbox, checker, len(self.session.context.history)
+            )
         try:
             end = self._begin()
             while end is None:
@@ -73,13 +79,17 @@ class Agent:
             self.session.tell(letter.text, origin=letter.origin)
             if letter.origin == "steer":
                 show_named_files(self.session, self.toolbox)
+            if self.job.attempts:
+                self.job.attempts.keep_history()
         try:
             reply = self.asker.ask(self.job.last_turn, self.job.max_turns)
         except GaveUp as stop:
             return stop.end
-        if reply.calls:
-            return self._act(reply.calls)
-        return self._judge(reply)
+        if not reply.calls:
+            return self._judge(reply)
+        before = self.job.checker.last if self.job.checker else None
+        repeats = self._act(reply.calls)
+        return self._after_calls(reply.calls, before, repeats)
 
     def _begin(self) -> End | None:
         """Show the model what it would otherwise spend its first turns on."""
@@ -89,15 +99,18 @@ class Agent:
         if last.role == "user" and not last.synthetic:
             show_named_files(self.session, self.toolbox)
             if checker and checker.guides_the_work:
-                checked = checker.run(len(self.session.context.history))
-                if not checked.passed:
-                    self.session.tell(f"[miniagent] {checked.words}", origin="check")
+                checker.run(len(self.session.context.history))
+                if checker.is_telling:
+                    self.session.tell(f"[miniagent] {checker.standing(self.session.setup)}", origin="check")
         return None
 
-    def _act(self, calls: Sequence[Call]) -> End | None:
-        session, most_repeats = self.session, 0
+    def _act(self, calls: Sequence[Call]) -> int:
+        """Returns how often the most repeated of the calls has now given the same result."""
+        session, checker = self.session, self.job.checker
         repeated = repeats_in(calls)
         edited = False  # since the last command, which may have been the model's own test
+        most_repeats = 0
+        self.toolbox.access.writes.clear()
         for position, call in enumerate(calls):
             if self.cancel.is_set():
                 added = not_run(call, "the user interrupted")
@@ -110,18 +123,26 @@ class Agent:
                 edited = False
             elif result and result.wrote:
                 edited = True
+                if checker:
+                    checker.edited.add(result.path)
             self._record_result(added, check_after=edited and position == len(calls) - 1)
             if position not in repeated:
                 most_repeats = max(most_repeats, self._repetition.count(call, session.context))
         if self.cancel.is_set():
             raise Cancelled
-        if most_repeats >= STOP_AT:
-            reason = (
-                f"The model is in a loop: it made the same call {most_repeats} times with the same result"
-            )
+        return most_repeats
+
+    def _after_calls(self, calls: Sequence[Call], before: Checked | None, repeats: int) -> End | None:
+        """`before` is how the check stood before the calls."""
+        if repeats >= STOP_AT:
+            reason = f"The model is in a loop: it made the same call {repeats} times with the same result"
             return End(status="unfinished", reason=reason)
-        if most_repeats >= WARN_AT:
-            self.asker.nudge("The model is repeating itself", WARNING.format(most_repeats))
+        if attempts := self.job.attempts:
+            if before and attempts.has_failed(calls, before):
+                return attempts.start_afresh(calls, before)
+            attempts.keep_history()
+        if repeats >= WARN_AT:
+            self.asker.nudge("The model is repeating itself", WARNING.format(repeats))
         return None
 
     def _record_result(self, added: Added, *, check_after: bool) -> None:

@@ -44,6 +44,7 @@ SAME = (
     "profile",
     "thinking_limit",
     "send_reasoning",
+    "fresh_attempts",
 )
 
 tasks = click.argument("names", metavar="[TASK]...", nargs=-1)

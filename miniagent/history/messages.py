@@ -61,6 +61,7 @@ Origin = Literal[
     "briefing",  # a call that miniagent made for the model before its first turn, or that call's result
     "steer",  # the user's own words, typed while the agent worked
     "undo",  # the user took changes back, or brought them back with redo
+    "taken_back",  # miniagent took back edits that made the check worse
     "shell",  # a command that the user ran, with its output
     "background",  # a background command has ended
     "note",  # it stands for turns that compaction took out
@@ -85,6 +86,8 @@ class Message(Frozen):
     origin: Origin | None = None
     result: Result | None = None
     paths: tuple[Text, ...] = ()  # the files that an undo or a redo changed
+    supersedes: tuple[int, int] | None = None
+    """The start and the stop, in the history, of messages that the model no longer needs beside this one."""
 
     def with_content(self, content: str) -> "Message":
         raw = None if self.raw is None else {**self.raw, "content": content}

@@ -25,6 +25,7 @@ class Profile(Frozen):
     calls: CallForm = "native"
     call_guide: Text = ""  # what the system prompt says of `plain` calls
     call_example: Text = ""  # a call as this model writes it, for a nudge
+    fresh_attempts: bool = False  # after edits that leave the check failing, the model starts afresh
     short_ids: bool = False  # the template demands call ids of nine letters or digits
     limit_field: str = "max_tokens"
     seed_once: bool = False  # only a run's first request carries the seed, and the rest draw on from there

@@ -15,6 +15,7 @@ EXAMPLES = {
     "tags": "<tool_call>\n<function=bash>\n<parameter=command>\nls\n</parameter>\n</function>\n</tool_call>",
     "keys": "<tool_call>bash\n<arg_key>command</arg_key>\n<arg_value>ls</arg_value>\n</tool_call>",
 }
+_PLAIN_OPENING = r"<(?:bash|(?:read|edit|write|create)_file)(?=[\s>])"
 
 
 class ParsedCalls(NamedTuple):
@@ -138,11 +139,25 @@ def _plain(text: str) -> ParsedCalls:
         if value := body.strip().removeprefix(f"<{key}>").removesuffix(f"</{key}>").strip():
             arguments[key] = value
         return ParsedCalls([_call(name, arguments)] if closed else [], rest)
-    if next_call := re.search(r"</new>\s[^<]*(?=<(?:bash|read_file|edit_file)[\s>])", body):
+    if name in ("write_file", "create_file") and not body.lstrip().startswith("<old"):
+        whole = arguments | {"content": _whole_file(body, arguments.get("path", ""))}
+        return ParsedCalls([_call("write_file", whole)] if closed and body.strip() else [], rest)
+    if next_call := re.search(rf"</new>\s[^<]*(?={_PLAIN_OPENING})", body):
         body, rest = body[: next_call.end()], after_tag[next_call.end() :]  # its last tag was left out
     changes = _changes(body)
     calls = [_call("edit_file", arguments | {"old_string": old, "new_string": new}) for old, new in changes]
     return ParsedCalls(calls, rest)
+
+
+def _whole_file(body: str, path: str) -> str:
+    """Less a tag or a fence that a model puts around the whole of it, where the file cannot mean that."""
+    text = _without_framing(body)
+    if not path.lower().endswith((".md", ".xml", ".html")):
+        tagged = re.fullmatch(r"\s*<(new|content)>(.*)</\1>\s*", text, re.DOTALL)
+        text = _without_framing(tagged[2]) if tagged else text
+        fenced = re.fullmatch(r"\s*```\w*\n(.*)\n```\s*", text, re.DOTALL)
+        text = fenced[1] if fenced and "```" not in fenced[1] else text
+    return text.removesuffix("\n") + "\n"
 
 
 def _changes(body: str) -> list[tuple[str, str]]:
@@ -170,7 +185,7 @@ SYNTAXES = (
     Syntax(r"\[TOOL_CALLS\]", _mistral),
     Syntax(r"(?:<\|start\|>assistant)?(?:<\|channel\|>\w+ to=| ?to=[\w.-]+\s*<\|channel\|>)", _harmony),
     Syntax(r"<\|tool_call>", _gemma),
-    Syntax(r"<(?:bash|read_file|edit_file)(?=[\s>])", _plain, is_plain=True),
+    Syntax(_PLAIN_OPENING, _plain, is_plain=True),
     # An edit under a name of the model's own.
     Syntax(r"<\w+ (?=path=[^<>]{1,300}>\s*<(?:old|new)>)", _plain, is_plain=True),
 )

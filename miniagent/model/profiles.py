@@ -15,7 +15,7 @@ from miniagent.model.call_syntaxes import EXAMPLES
 from miniagent.wire.text_calls import PLAIN_EXAMPLE, PLAIN_GUIDE
 
 SAMPLING = ("temperature", "top_p", "top_k", "presence_penalty", "repetition_penalty")
-CHOSEN = (*SAMPLING, "profile", "thinking", "thinking_limit", "send_reasoning")
+CHOSEN = (*SAMPLING, "profile", "thinking", "thinking_limit", "send_reasoning", "fresh_attempts")
 THINKING_LIMITS = {"low": 512, "medium": 2048, "high": 8192}  # tokens
 
 
@@ -34,6 +34,7 @@ class Family(Frozen):
     reasoning_in_text: bool = False
     calls: CallForm = "native"
     syntax: str = ""
+    fresh_attempts: bool = False
     short_ids: bool = False
     trimmable_cache: bool = True
 
@@ -117,6 +118,7 @@ def choose_profile(clues: Clues, settings: Settings) -> Profile:
         calls=calls,
         call_guide=PLAIN_GUIDE if calls == "plain" else "",
         call_example=PLAIN_EXAMPLE if calls == "plain" else EXAMPLES.get(family.syntax, ""),
+        fresh_attempts=family.fresh_attempts if settings.fresh_attempts is None else settings.fresh_attempts,
         short_ids=family.short_ids,
         limit_field=habits.limit_field,
         seed_once=habits.seed_once,

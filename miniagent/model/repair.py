@@ -16,7 +16,7 @@ _THINKING = (
     ("<|channel>thought", "<channel|>"),
     ("<|channel|>analysis<|message|>", "<|end|>"),
 )
-_CALL_TAG = "(?:tool_call|edit_file|bash)"
+_CALL_TAG = "(?:tool_call|edit_file|write_file|bash)"
 _HARMONY_FRAME = re.compile(
     r"(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary|analysis)<\|message\|>|<\|(?:end|return)\|>"
 )

@@ -53,6 +53,8 @@ class WrittenCalls(NamedTuple):
 
 def calls_in_text(text: str, tools: Collection[str], *, plain: bool = False) -> WrittenCalls:
     """`plain`: the model was told to write its calls as miniagent's tags, and often fences them."""
+    if plain:
+        text = _in_plain_tags(text)
     # A reply that is nothing but a call is one, in whatever fence or tag the model put it.
     wrapped = re.fullmatch(r"(?:```\w*\n|<\w+>)(.*)(?:\n```|</\w+>)", text, re.DOTALL)
     bare = wrapped[1].strip() if wrapped else text
@@ -67,6 +69,14 @@ def calls_in_text(text: str, tools: Collection[str], *, plain: bool = False) -> 
         if not _is_quoted(before):
             return WrittenCalls(text, [], "doubtful" if _is_fenced(before) else "broken")
     return WrittenCalls(text, [])
+
+
+def _in_plain_tags(text: str) -> str:
+    """Mend an opening tag that has run into a fence, and tags that are all set in bold."""
+    text = re.sub(r'^```(?=edit_file path="[^"\n]+">\s*<old>)', "```\n<", text, flags=re.MULTILINE)
+    if re.search(r"^\*\*<edit_file ", text, re.MULTILINE):
+        return re.sub(r"^\*\*(</?(?:edit_file|old|new)\b[^<>\n]*>)\*\* *$", r"\1", text, flags=re.MULTILINE)
+    return text
 
 
 def _from_opening(text: str, opening: re.Match[str], plain: bool) -> WrittenCalls:
@@ -112,7 +122,7 @@ def _next_call(rest: str, last: Call) -> re.Match[str] | None:
         return None
     has_words = bool(re.sub(r"```\w*|<\|\w+\|>", "", between).strip())
     only_shown = _is_quoted(between) or _DISCLAIMER.search(_last_words(between))
-    if has_words and (last.name != "edit_file" or only_shown):
+    if has_words and (last.name not in ("edit_file", "write_file") or only_shown):
         return None
     return opening
 

@@ -100,7 +100,14 @@ class Session:
     def add(self, message: Message) -> None:
         self.record(Added(message=message))
 
-    def tell(self, text: str, *, origin: Origin | None = None, paths: Sequence[str] = ()) -> None:
+    def tell(
+        self,
+        text: str,
+        *,
+        origin: Origin | None = None,
+        paths: Sequence[str] = (),
+        supersedes: tuple[int, int] | None = None,
+    ) -> None:
         """Add a user message, after whatever strict templates need before one.
 
         It counts as the user's own words when it has no origin, or `steer`.
@@ -111,7 +118,14 @@ class Session:
             messages.append(Message(role="assistant", content="(no reply)", synthetic=True, origin="filler"))
         synthetic = origin not in (None, "steer")
         messages.append(
-            Message(role="user", content=text, synthetic=synthetic, origin=origin, paths=tuple(paths))
+            Message(
+                role="user",
+                content=text,
+                synthetic=synthetic,
+                origin=origin,
+                paths=tuple(paths),
+                supersedes=supersedes,
+            )
         )
         self.record(*(Added(message=message) for message in messages))
 

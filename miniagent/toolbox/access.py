@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from miniagent.history.archive import Archive
 from miniagent.history.messages import Call, Result
@@ -32,6 +33,14 @@ def untracked(path: Path | None) -> AbstractContextManager[list[str]]:
     return contextlib.nullcontext([])
 
 
+class Write(NamedTuple):
+    """What one edit did to a file."""
+
+    target: Path
+    before: bytes | None  # None: it made the file
+    after: bytes
+
+
 @dataclass(frozen=True)
 class Access:
     sandbox: Sandbox
@@ -42,6 +51,9 @@ class Access:
     user: Onlooker = field(default_factory=Nobody)
     cancel: threading.Event = field(default_factory=threading.Event)
     background: Background = field(default_factory=Background)
+    known_files: dict[Path, int] = field(default_factory=dict)
+    """A hash of each file whose whole text the model has read or written."""
+    writes: list[Write] = field(default_factory=list)  # of the reply that is being carried out
     call: Call = field(default_factory=lambda: Call(id="", name="", arguments="{}"))  # the one being made
 
     def ask(self, action: Action) -> None:

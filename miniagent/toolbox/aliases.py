@@ -26,6 +26,7 @@ _KEYS = {
     "old_string": "oldstring old oldstr oldtext search find",
     "new_string": "newstring new newstr newtext replace replacement content",
 }
+_WRITERS = {"write_file": "writefile write createfile"}
 _FOLDER_KEYS = {"workdir": "workdir cwd dir directory dirpath workingdir workingdirectory"}
 _END_KEYS = {"end_line": "end endline"}
 
@@ -52,8 +53,10 @@ def normalise(call: Call) -> Call:
         _mend_command(values)
     elif name == "read_file":
         _mend_range(values)
-    elif "content" in given:
-        values.setdefault("old_string", "")  # which never overwrites
+    elif "content" in given and "old_string" not in values:
+        values["old_string"] = ""
+        if _known(call.name, _WRITERS) == "write_file":
+            values["overwrite"] = True
     return Call(id=call.id, name=name, arguments=json.dumps(values, ensure_ascii=False))
 
 

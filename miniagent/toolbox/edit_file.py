@@ -6,8 +6,8 @@ from pathlib import Path
 
 from miniagent.history.messages import Result
 from miniagent.text.secrets import MaskError
-from miniagent.toolbox.access import Access
-from miniagent.toolbox.edit_plan import plan_edit
+from miniagent.toolbox.access import Access, Write
+from miniagent.toolbox.edit_plan import plan_edit, plan_rewrite
 from miniagent.toolbox.near_names import find_file, offer_near
 from miniagent.toolbox.notebooks import plan_cell_edit
 from miniagent.toolbox.permissions import Action
@@ -29,9 +29,12 @@ class EditArguments(Arguments):
     path: Filled
     old_string: str
     new_string: str
+    overwrite: bool = False  # a model's own `write_file` becomes this
+
+    unlisted = ("overwrite",)
 
 
-def edit_file(access: Access, path: str, old_string: str, new_string: str) -> Output:
+def edit_file(access: Access, path: str, old_string: str, new_string: str, overwrite: bool = False) -> Output:
     target = find_file(access, path, write=True)
     name, before = access.name_of(target), _contents(target, path)
     if before is None and old_string and (near := offer_near(access, target)):
@@ -40,9 +43,16 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str) -> Ou
     old, new = _unmasked(access, target, text or "", old_string, new_string)
     _check_encoding(path, text or "", old, new)
     is_notebook = target.suffix.lower() == ".ipynb"
+    is_known = before is None or access.known_files.get(target) == hash(before)
+    rewrites = overwrite and not old
+    if rewrites and text and not is_known:
+        raise ToolError(f"{path} exists, and you have not read the whole of it as it is now. Nothing changed")
     try:
         cell_plan = plan_cell_edit(path, text, old, new) if text and old and is_notebook else None
-        plan = cell_plan or plan_edit(path, text, old, new)
+        if rewrites and text:
+            plan = plan_rewrite(path, text, new)
+        else:
+            plan = cell_plan or plan_edit(path, text, old, new)
     except ToolError:
         # A refusal quotes a few lines, which may be the middle of a key that only the whole file shows.
         access.secrets.mask(text or "")
@@ -53,8 +63,34 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str) -> Ou
     with access.track(target):
         if find_file(access, path, write=True) != target or _contents(target, path) != before:
             raise ToolError(f"{path} changed while this edit waited. Nothing was written: read it again")
-        files.write_keeping_links(target, plan.text.encode(errors="surrogateescape"))
+        after = plan.text.encode(errors="surrogateescape")
+        files.write_keeping_links(target, after)
+    access.writes.append(Write(target, before, after))
+    if is_known:
+        access.known_files[target] = hash(after)
     return Output(plan.report, Result(path=name, wrote=True, lines=None if cell_plan else plan.lines))
+
+
+def take_back_writes(access: Access) -> list[str]:
+    """Put back what the last reply's edits replaced, and name the files.
+
+    Nothing is touched when the user approves each edit, or when a file has changed again since.
+    """
+    first = {write.target: write.before for write in reversed(access.writes)}
+    last = {write.target: write.after for write in access.writes}
+    if access.permissions.would_ask(Action("edit", "")):
+        return []
+    if any(
+        path.is_symlink() or not path.is_file() or path.read_bytes() != data for path, data in last.items()
+    ):
+        return []
+    for target, before in first.items():
+        with access.track(target):
+            if before is None:
+                target.unlink()
+            else:
+                files.write_keeping_links(target, before)
+    return [access.name_of(target) for target in last]
 
 
 def _contents(target: Path, path: str) -> bytes | None:

@@ -14,6 +14,7 @@ from miniagent.toolbox.tool import ToolError
 MAX_PARSED_CHARACTERS = 2**20
 LINES_AROUND = 2
 MANY_LINES = 6  # an edit that loses as many is held to the looser test
+LEAST_REWRITTEN_SHARE = 0.75  # of its lines, that a file which is written anew must still have
 
 # A comment, on a line of its own or after code, or a line that is only a remark in brackets or after dots.
 _COMMENT = re.compile(
@@ -60,6 +61,17 @@ def refuse_elision(old: str, new: str) -> None:
                 f"the new text has `{line[:80]}` in place of code, so {len(lost)} lines would be lost. "
                 "Nothing changed. Quote only the lines that change, and write their replacement in full"
             )
+
+
+def refuse_fragment(old: str, new: str) -> None:
+    """A model may give as a file's whole text only the part that it cares about."""
+    old_lines, new_lines = (_stripped_lines(text) for text in (old, new))
+    lost = old_lines - new_lines
+    if len(lost) >= MANY_LINES and len(new_lines) < len(old_lines) * LEAST_REWRITTEN_SHARE:
+        raise ToolError(
+            f"this would replace the whole file, and {len(lost)} of its lines would be lost. "
+            "Nothing changed. Edit it instead: quote the lines that change"
+        )
 
 
 def _stripped_lines(text: str) -> set[str]:

@@ -70,9 +70,18 @@ def read_file(access: Access, path: str, offset: int = 1, limit: int = 0) -> Out
         notes.append(f"[lines {first}-{last} of {window.total}; continue with offset={last + 1}]")
     elif first > 1:
         notes.append(f"[lines {first}-{last} of {window.total}]")
+    elif cells is None and not notes:
+        _note_if_exact(access, target, lines)
     # A notebook's cells are not lines of its file.
     result = Result(path=name, lines=(first, last) if cells is None else None)
     return Output("\n".join(lines) + "\n" + "\n".join(notes), result)
+
+
+def _note_if_exact(access: Access, target: Path, shown: list[str]) -> None:
+    """The model may write anew only a file that it has seen as it is, with nothing masked or undecoded."""
+    data = target.read_bytes()
+    if data.decode("utf-8-sig", errors="surrogateescape").splitlines() == shown:
+        access.known_files[target] = hash(data)
 
 
 def _read_window(file: BinaryIO, first: int, limit: int) -> _Window:

@@ -39,7 +39,7 @@ TOOLS_BY_NAME = {
 
 def _definition(name: str, model: type[Arguments]) -> Json:
     """Shorter than pydantic's own, and in the key order that llama-server rebuilds, so both count alike."""
-    fields = model.model_fields
+    fields = {key: field for key, field in model.model_fields.items() if key not in model.unlisted}
     parameters = {
         "type": "object",
         "properties": {key: {"type": _TYPES[field.annotation]} for key, field in fields.items()},

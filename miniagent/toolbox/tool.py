@@ -1,6 +1,6 @@
 """What every tool is made of."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
@@ -29,6 +29,7 @@ class Arguments(BaseModel):
     """A tool's arguments. The model reads a subclass's docstring as the tool's description."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+    unlisted: ClassVar[tuple[str, ...]] = ()  # arguments that are taken, and that the model is not told of
 
 
 def _filled(text: str) -> str:

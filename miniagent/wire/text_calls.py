@@ -21,23 +21,27 @@ To use one, end your reply with this, then wait for the result:
 
 PLAIN_EXAMPLE = """<edit_file path="PATH">
 <old>
-the line as it is now
+the lines to replace, copied from the file
 </old>
 <new>
-the line as it should be
+the lines that take their place
 </new>
 </edit_file>"""
 
 PLAIN_GUIDE = f"""
 
-You act only by writing these tool calls. End your reply after them, and wait for the result.
-To run a shell command:
+These are your tools. Write a call at the end of your reply, and its result comes back to you.
+Run any shell command:
 <bash>COMMAND</bash>
-To read a file (add offset="LINE" to start further down):
+Read a file (add offset="LINE" to start further down):
 <read_file>PATH</read_file>
-To change a file (leave <old> empty to create one):
+Create a file:
+<write_file path="PATH">
+its text
+</write_file>
+Change a file:
 {PLAIN_EXAMPLE}
-Keep each edit small: quote only the line or lines that must change, never the lines around them."""
+Keep edits small: quote only the lines that must change."""
 
 BODY_ARGUMENT = {"bash": "command", "read_file": "path"}
 
@@ -90,6 +94,9 @@ def _json_call(call: Call) -> str:
 
 def _plain_call(call: Call) -> str:
     arguments = arguments_of(call)
+    if call.name == "edit_file" and arguments.get("overwrite") is True and not arguments.get("old_string"):
+        text = str(arguments.get("new_string", "")).removesuffix("\n")
+        return f'<write_file path="{arguments.get("path", "")}">\n{text}\n</write_file>'
     if call.name == "edit_file":
         old, new = arguments.pop("old_string", ""), arguments.pop("new_string", "")
         if not old:  # a new file's last line break is implied

@@ -77,9 +77,10 @@ class Record:
     def _event(self, at: int, message: Message) -> None:
         """A user message that miniagent wrote."""
         now = Moment(at, self.step)
-        if message.origin == "undo":
+        if message.origin in ("undo", "taken_back"):
+            how = "the user's undo or redo" if message.origin == "undo" else "miniagent"
             for path in message.paths:
-                self.tracker.change(Touch(path, "the user's undo or redo", restores=True), now)
+                self.tracker.change(Touch(path, how, restores=True), now)
             self.user.add(Remark(at, "event", _undo_text(message)))
         elif message.origin == "check":
             self._job_check(at, message.content, passed=False)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from miniagent.compaction.engine import Layer, Policy, Resources, past
 from miniagent.compaction.steps.clip_messages import LONG_TASK, Clipping, last_resort
 from miniagent.compaction.steps.condense_results import clip_to
+from miniagent.compaction.steps.drop_superseded import SUPERSEDED
 from miniagent.compaction.steps.fix_roles import TIDY
 from miniagent.compaction.steps.shed_reasoning import shed_reasoning
 from miniagent.history.fold import Context
@@ -30,7 +31,7 @@ def guarded(
     def any_due(context: Context, resources: Resources) -> bool:
         return past(1)(context, resources) or any(layer.due(context, resources) for layer in layers)
 
-    first = [TIDY]
+    first = [TIDY, SUPERSEDED]
     if clip_anything:
         first.append(LONG_TASK)
     if arrival:

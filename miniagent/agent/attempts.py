@@ -1,0 +1,133 @@
+"""Fresh attempts: after edits that leave the check failing, a small model starts from the present state.
+
+With its own failed reply before it, such a model says the same again, and quotes the file as it was.
+So the next request holds the task, the files as they are now, a line for each edit, and the check's failure.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from miniagent.agent.briefing import show_files
+from miniagent.agent.check import Checked, Checker
+from miniagent.history.events import End, Notice
+from miniagent.history.messages import Call, Message, arguments_of
+from miniagent.session.session import Session
+from miniagent.text.shorten import shorten
+from miniagent.toolbox.edit_file import take_back_writes
+from miniagent.toolbox.toolbox import Toolbox
+
+MOST_FRUITLESS = 8  # attempts in a row
+QUOTED_LINES = 4  # of an edit's old text, and of its new
+
+_FATES = {
+    "moved_on": "That helped, and stays.",
+    "same": "That stays, but made no difference to the check.",
+    "same_place": "That stays, but did not cure the failure.",
+}
+_TAKEN_BACK = "That made the check worse, and was taken back."
+
+
+@dataclass
+class Attempts:
+    """One job's."""
+
+    session: Session
+    toolbox: Toolbox
+    checker: Checker
+    since: int  # the place in the history from which there has been nothing but attempts
+    fruitless: int = 0
+    _account: list[str] = field(default_factory=list)  # of the edits since then
+    _taken_back: set[int] = field(default_factory=set)  # hashes of what those edits had made of the files
+
+    def keep_history(self) -> None:
+        """Something has been said or found out that no later attempt may drop."""
+        self.since, self._account = len(self.session.context.history), []
+
+    def has_failed(self, calls: Sequence[Call], before: Checked) -> bool:
+        """Whether the last reply did nothing but edit, and the check fails, as it did `before`."""
+        results = [message.result for message in self.session.context.history[-len(calls) :]]
+        # An edit that the user declined is no attempt, and what they said must stay.
+        only_edits = all(call.name == "edit_file" for call in calls) and all(
+            result and result.status in ("ok", "refused") for result in results
+        )
+        now = self.checker.last
+        return only_edits and self.checker.guides_the_work and not before.passed and not (now and now.passed)
+
+    def start_afresh(self, calls: Sequence[Call], before: Checked) -> End | None:
+        """`calls` are the last reply's, all of them edits, and `before` is how the check stood until then."""
+        session, checked = self.session, self.checker.last
+        assert checked
+        results = session.context.history[-len(calls) :]
+        fate, words = _FATES.get(checked.trend, "That stays."), checked.words
+        helped = checked is not before and checked.trend == "moved_on"
+        if checked is not before and checked.trend == "worse" and self._take_back():
+            fate = _TAKEN_BACK
+            self.checker.run(len(session.context.history))
+        self.fruitless = 0 if helped else self.fruitless + 1
+        if self.fruitless >= MOST_FRUITLESS:
+            return End(status="unfinished", reason=f"{self.fruitless} attempts in a row brought no progress")
+        self._account = _joined(self._account, _describe(calls, results, fate, words))
+        self._brief(calls)
+        return None
+
+    def _take_back(self) -> bool:
+        """Edits that the model makes a second time stay, since they may be the first of several."""
+        result = hash(tuple((write.target, write.after) for write in self.toolbox.access.writes))
+        if result in self._taken_back or not (names := take_back_writes(self.toolbox.access)):
+            return False
+        self._taken_back.add(result)
+        text = f"These edits made the check worse, and were taken back: {', '.join(names)}"
+        self.session.record(Notice(text=text))
+        self.session.tell(f"[miniagent] {text}", origin="taken_back", paths=names)
+        return True
+
+    def _brief(self, calls: Sequence[Call]) -> None:
+        context = self.session.context
+        history, stop = context.history, len(context.history)
+        start = next(at for at in range(self.since, stop) if history[at].role == "assistant")
+        paths = [message.result.path for message in history[start:] if message.result]
+        paths += [str(arguments_of(call).get("path", "")) for call in calls]
+        staying = [entry.message for entry in context.entries if entry.source is None or entry.source < start]
+        show_files(self.session, self.toolbox, list(dict.fromkeys(filter(None, paths))), staying)
+        account = "\n".join(self._account)
+        text = f"[miniagent] Your edits so far:\n{account}\n\n{self.checker.standing(self.session.setup)}"
+        self.session.tell(text, origin="check", supersedes=(start, stop))
+
+
+def _describe(calls: Sequence[Call], results: Sequence[Message], fate: str, check_words: str) -> list[str]:
+    """`check_words` may have joined the last result."""
+    lines = []
+    for call, message in zip(calls, results, strict=True):
+        if message.result and message.result.wrote:
+            lines.append(f"- {_change(call, message.result.path)} {fate}")
+        else:
+            refusal = message.content.removeprefix("Error: ").removesuffix(check_words).strip()
+            lines.append(f"- An edit was refused: {refusal}")
+    return lines
+
+
+def _joined(earlier: list[str], newest: list[str]) -> list[str]:
+    """Each line once, where it last belongs."""
+    return [line for line in earlier if line not in newest] + list(dict.fromkeys(newest))
+
+
+def _change(call: Call, path: str) -> str:
+    arguments = arguments_of(call)
+    old, new = (_lines(arguments.get(key, "")) for key in ("old_string", "new_string"))
+    if not old:
+        return f"You wrote {path}."
+    removed, added = [line for line in old if line not in new], [line for line in new if line not in old]
+    if removed and added:
+        return f"In {path}, you replaced {_quoted(removed)} with {_quoted(added)}."
+    if removed or added:
+        return f"In {path}, you {'removed' if removed else 'added'} {_quoted(removed or added)}."
+    return f"In {path}, you moved or indented {_quoted(new)}."
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
+def _quoted(lines: Sequence[str]) -> str:
+    quoted = ", ".join(f"`{shorten(line)}`" for line in lines[:QUOTED_LINES])
+    return f"{quoted} and more" if len(lines) > QUOTED_LINES else quoted

@@ -1,0 +1,107 @@
+"""Fresh attempts, staged with a scripted server."""
+
+import pytest
+
+from miniagent.history.events import Compaction, Notice
+from tests.fake_server import FakeServer
+from tests.support import DONE, Run, bash, cli, edit, job, says, text_of
+
+CODE = "def double(x):\r\n    return x + 2\r\n\r\n\r\ndef half(x):\r\n    return x * 2\r\n"
+TESTS = "from calc import *\n\nassert double(3) == 6, double(3)\nassert half(8) == 4, half(8)\n"
+FIRST, SECOND = edit("calc.py", "x + 2", "x + x"), edit("calc.py", "x * 2", "x / 2")
+HARM = edit("calc.py", "x + 2", "y + y")
+
+
+@pytest.fixture(autouse=True)
+def calc(project, monkeypatch):
+    monkeypatch.setenv("MINIAGENT_FRESH_ATTEMPTS", "true")
+    (project / "tests.py").write_text(TESTS)
+    (project / "calc.py").write_bytes(CODE.encode())
+    return project / "calc.py"
+
+
+def attempt(*script, options=()):
+    with FakeServer(list(script)) as server:
+        run = job(server, "--check", "python3 -B tests.py", *options, text="Fix calc.py.")
+    return run, [text_of(request) for request in server.requests]
+
+
+@pytest.mark.parametrize("strategy", ["ledger", "layered", "truncate"])
+@pytest.mark.parametrize("calls", ["native", "plain"])
+def test_the_next_request_holds_the_present_state_and_nothing_stale(monkeypatch, strategy, calls):
+    monkeypatch.setenv("MINIAGENT_TOOL_CALLS", calls)
+    run, requests = attempt(
+        says("My first idea.", *FIRST.calls), SECOND, DONE, options=("--strategy", strategy)
+    )
+    assert run.json["status"] == "accepted"
+    second = requests[1]
+    assert second.count("def double") == 1 and "return x + x" in second and "return x + 2" not in second
+    assert "you replaced `x + 2` with `x + x`. That helped, and stays." in second
+    assert "half(8) == 4" in second and "double(3) == 6" not in second
+    assert "My first idea." not in second
+    assert "My first idea." in [message.content for message in run.history]
+    assert [event.layer for event in run.of(Compaction)] == ["attempt"]
+    assert cli("replay", run.path).exit_code == 0
+
+
+def test_an_edit_that_makes_the_check_worse_is_taken_back_and_the_job_can_be_undone(calc):
+    run, requests = attempt(HARM, FIRST, SECOND, DONE)
+    assert run.json["status"] == "accepted"
+    assert "return x + 2" in requests[1] and "NameError" not in requests[1]
+    assert "`y + y`. That made the check worse, and was taken back." in requests[2]
+    assert any("taken back: calc.py" in notice.text for notice in run.of(Notice))
+    assert cli("undo", "--yes").exit_code == 0
+    assert calc.read_bytes() == CODE.encode()
+
+
+def test_a_file_that_the_harmful_reply_made_goes_too(project, calc):
+    attempt(says("", *edit("new.py", "", "a = 1\n").calls, *HARM.calls), options=("--max-turns", 1))
+    assert not (project / "new.py").exists()
+    assert calc.read_bytes() == CODE.encode()
+
+
+def test_an_edit_that_is_made_again_stays_as_the_first_of_several():
+    run, requests = attempt(HARM, HARM, edit("calc.py", "double(x)", "double(y)"), SECOND, DONE)
+    assert "return y + y" in requests[2]
+    assert run.json["status"] == "accepted"
+
+
+def test_an_edit_that_makes_no_difference_stays(calc):
+    _, requests = attempt(SECOND, FIRST, DONE)
+    assert "That stays, but made no difference" in requests[1]
+    assert "x / 2" in calc.read_text()
+
+
+def test_what_a_command_showed_is_never_dropped():
+    _, requests = attempt(bash("echo found $((40 + 2))"), FIRST, SECOND, DONE)
+    assert "found 42" in requests[2]
+
+
+def test_a_refusal_is_passed_on_with_the_other_edits():
+    _, requests = attempt(says("", *FIRST.calls, *edit("calc.py", "x ** 9", "1").calls), SECOND, DONE)
+    assert (
+        "That helped" in requests[1] and "An edit was refused: old_string is not in the file" in requests[1]
+    )
+    assert requests[1].count("AssertionError") == 1
+
+
+def test_attempts_without_progress_come_to_an_end():
+    run, requests = attempt(*(edit("calc.py", "x + 2", f"unknown_{number}") for number in range(20)))
+    assert (run.code, len(requests)) == (1, 8)
+    assert "no progress" in run.json["reason"]
+
+
+def test_a_resumed_job_keeps_the_account_of_earlier_edits():
+    first, _ = attempt(FIRST, options=("--max-turns", 1))
+    with FakeServer([edit("calc.py", "x * 2", "x * 3"), edit("calc.py", "x * 3", "x / 2"), DONE]) as server:
+        resumed = Run("--yes", "--base-url", server.url, command="resume")
+    assert resumed.json["status"] == "accepted"
+    assert "`x + x`. That helped" in text_of(server.requests[-1])
+    assert cli("replay", first.path).exit_code == 0
+
+
+def test_other_models_keep_their_history_and_their_edits(calc, monkeypatch):
+    monkeypatch.delenv("MINIAGENT_FRESH_ATTEMPTS")
+    run, _ = attempt(HARM, options=("--max-turns", 1))
+    assert "y + y" in calc.read_text()
+    assert "fails worse than it did" in run.results[0]
