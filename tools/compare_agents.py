@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict
 from pathlib import Path
 
@@ -146,7 +147,7 @@ def table(runs, method):
     agents = [agent for agent in AGENTS if any(run["agent"] == agent for run in runs)]
     cells = {(run["task"], run["agent"]): run for run in runs}
     rows = [["", *agents], ["---"] * (len(agents) + 1)]
-    for task in dict.fromkeys(run["task"] for run in runs):
+    for task in sorted({run["task"] for run in runs}):
         rows.append([f"`{task}`", *(describe(cells.get((task, agent))) for agent in agents)])
     own = [[run for run in runs if run["agent"] == agent] for agent in agents]
     rows.append(["**Solved**", *(f"**{sum(run['solved'] for run in some)} of {len(some)}**" for some in own)])
@@ -165,6 +166,8 @@ def table(runs, method):
     heading = "{model} on {server}, {machine}; window {window:,}, {seconds} s a task.".format(
         **method, window=WINDOW
     )
+    if "jobs" in method:
+        heading += f" {method['jobs']} runs shared the server at a time."
     return "\n".join([heading, "", *(f"| {' | '.join(row)} |" for row in rows)])
 
 
@@ -182,11 +185,18 @@ def describe(run):
 @click.option("--tokenizer")
 @click.option("--agent", "agents", type=click.Choice(AGENTS), multiple=True, default=AGENTS)
 @click.option("--seconds", default=600, show_default=True, help="The time limit of one run.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    help="Runs at a time. The server needs a slot for each, or they wait in their own time.",
+)
 @click.option("--out", type=Path, default="studies/agents", show_default=True)
 @click.option(
     "--peers", type=Path, default="studies/peers", show_default=True, help="Where they are installed."
 )
-def main(names, agents, seconds, out, peers, **flags):
+def main(names, agents, seconds, jobs, out, peers, **flags):
     if not confinement():
         raise click.ClickException("commands cannot be confined here: `miniagent doctor` says why")
     if "pi" in agents and not shutil.which("npm"):
@@ -208,18 +218,31 @@ def main(names, agents, seconds, out, peers, **flags):
             "machine": machine,
             "seconds": seconds,
         }
+        if jobs > 1:
+            method["jobs"] = jobs
         stored = json.loads(file.read_text()) if file.exists() else {"method": method, "runs": []}
         if stored["method"] != method:
             raise click.ClickException(
                 f"{out} holds runs made another way ({stored['method']}): give another --out"
             )
-        for task in find_tasks(names or [ROOT / "tasks/small"]):
-            for agent in agents:
-                if not any((run["task"], run["agent"]) == (task.name, agent) for run in stored["runs"]):
-                    stored["runs"].append(run_once(agent, task, setup, peers, out, seconds))
-                    file.with_suffix(".new").write_text(json.dumps(stored, indent=1))
-                    file.with_suffix(".new").replace(file)
-                    click.echo(f"{task.name}, {agent}: {describe(stored['runs'][-1])}", err=True)
+        done = {(run["task"], run["agent"]) for run in stored["runs"]}
+        tasks = find_tasks(names or [ROOT / "tasks/small"])
+        cells = [(task, agent) for task in tasks for agent in agents if (task.name, agent) not in done]
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            started = [
+                pool.submit(run_once, agent, task, setup, peers, out, seconds) for task, agent in cells
+            ]
+            for future in as_completed(started):
+                stored["runs"].append(run := future.result())
+                file.with_suffix(".new").write_text(json.dumps(stored, indent=1))
+                file.with_suffix(".new").replace(file)
+                click.echo(f"{run['task']}, {run['agent']}: {describe(run)}", err=True)
+        except KeyboardInterrupt:
+            click.echo("Waiting for the runs under way, which are not counted.", err=True)
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
     click.echo(table(stored["runs"], method))
 
 

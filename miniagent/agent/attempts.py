@@ -4,13 +4,14 @@ With its own failed reply before it, such a model says the same again, and quote
 So the next request holds the task, the files as they are now, a line for each edit, and the check's failure.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from miniagent.agent.briefing import show_files
 from miniagent.agent.check import Checked, Checker
 from miniagent.history.events import End, Notice
-from miniagent.history.messages import Call, Message, arguments_of
+from miniagent.history.messages import Call, arguments_of
 from miniagent.session.session import Session
 from miniagent.text.shorten import shorten
 from miniagent.toolbox.edit_file import take_back_writes
@@ -19,12 +20,12 @@ from miniagent.toolbox.toolbox import Toolbox
 MOST_FRUITLESS = 8  # attempts in a row
 QUOTED_LINES = 4  # of an edit's old text, and of its new
 
+_ERROR = re.compile(r"(?:E )?\s*[\w.]*(?:Error|Exception|panic):")
 _FATES = {
     "moved_on": "That helped, and stays.",
     "same": "That stays, but made no difference to the check.",
     "same_place": "That stays, but did not cure the failure.",
 }
-_TAKEN_BACK = "That made the check worse, and was taken back."
 
 
 @dataclass
@@ -58,16 +59,22 @@ class Attempts:
         session, checked = self.session, self.checker.last
         assert checked
         results = session.context.history[-len(calls) :]
-        fate, words = _FATES.get(checked.trend, "That stays."), checked.words
-        helped = checked is not before and checked.trend == "moved_on"
-        if checked is not before and checked.trend == "worse" and self._take_back():
-            fate = _TAKEN_BACK
+        trend = "unknown" if checked is before else checked.trend  # with no edit made, it has not run again
+        fate = _FATES.get(trend, "That stays.")
+        if trend == "worse" and self._take_back():
+            fate = f"That was taken back, because it made the check worse{_cause(checked)}."
             self.checker.run(len(session.context.history))
-        self.fruitless = 0 if helped else self.fruitless + 1
+        self.fruitless = 0 if trend == "moved_on" else self.fruitless + 1
         if self.fruitless >= MOST_FRUITLESS:
             return End(status="unfinished", reason=f"{self.fruitless} attempts in a row brought no progress")
-        self._account = _joined(self._account, _describe(calls, results, fate, words))
-        self._brief(calls)
+        refusals = []
+        for call, message in zip(calls, results, strict=True):
+            if message.result and message.result.wrote:
+                self._account.append(f"- {_change(call, message.result.path)} {fate}")
+            else:
+                refusal = message.content.removeprefix("Error: ").removesuffix(checked.words).strip()
+                refusals.append(f"- One of your last edits was refused: {refusal}")
+        self._brief(calls, list(dict.fromkeys(refusals)))
         return None
 
     def _take_back(self) -> bool:
@@ -81,7 +88,8 @@ class Attempts:
         self.session.tell(f"[miniagent] {text}", origin="taken_back", paths=names)
         return True
 
-    def _brief(self, calls: Sequence[Call]) -> None:
+    def _brief(self, calls: Sequence[Call], refusals: Sequence[str]) -> None:
+        """Only the last reply's refusals are passed on, since older ones quote files as they were."""
         context = self.session.context
         history, stop = context.history, len(context.history)
         start = next(at for at in range(self.since, stop) if history[at].role == "assistant")
@@ -89,26 +97,14 @@ class Attempts:
         paths += [str(arguments_of(call).get("path", "")) for call in calls]
         staying = [entry.message for entry in context.entries if entry.source is None or entry.source < start]
         show_files(self.session, self.toolbox, list(dict.fromkeys(filter(None, paths))), staying)
-        account = "\n".join(self._account)
+        account = "\n".join([*self._account, *refusals])
         text = f"[miniagent] Your edits so far:\n{account}\n\n{self.checker.standing(self.session.setup)}"
         self.session.tell(text, origin="check", supersedes=(start, stop))
 
 
-def _describe(calls: Sequence[Call], results: Sequence[Message], fate: str, check_words: str) -> list[str]:
-    """`check_words` may have joined the last result."""
-    lines = []
-    for call, message in zip(calls, results, strict=True):
-        if message.result and message.result.wrote:
-            lines.append(f"- {_change(call, message.result.path)} {fate}")
-        else:
-            refusal = message.content.removeprefix("Error: ").removesuffix(check_words).strip()
-            lines.append(f"- An edit was refused: {refusal}")
-    return lines
-
-
-def _joined(earlier: list[str], newest: list[str]) -> list[str]:
-    """Each line once, where it last belongs."""
-    return [line for line in earlier if line not in newest] + list(dict.fromkeys(newest))
+def _cause(checked: Checked) -> str:
+    errors = [line for line in checked.shown.split("\n") if _ERROR.match(line)]
+    return f" ({shorten(errors[-1].strip())})" if errors else ""
 
 
 def _change(call: Call, path: str) -> str:

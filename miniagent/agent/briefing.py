@@ -16,6 +16,8 @@ MAX_FILES = 4
 FIRST_LINES = 5  # of a file that does not fit
 MAX_WORDS = 2000  # of the request that are looked at
 SHARE = 1 / 3  # of the room that is left in the budget
+# Without this, a small model takes the lines that it sees for the whole file.
+ONLY_THE_START = "[This is only the start of a long file. A shell command can search or process all of it.]"
 
 _WORD = re.compile(r"""@"[^"\n]+"|`[^`\n]+`|@?[\w./~-]+""")
 
@@ -61,6 +63,8 @@ def show_files(
             text = json.dumps(arguments, ensure_ascii=False)
             call = Call(id=f"read_{number}_{len(calls)}", name="read_file", arguments=text)
             read = toolbox.run(call, number + 1 + len(calls)).message
+            if "limit" in arguments:
+                read = read.with_content(f"{read.content}\n{ONLY_THE_START}")
             tokens = session.counter.message(read)
             if read.result and read.result.status == "ok" and tokens <= room:
                 room -= tokens

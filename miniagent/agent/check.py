@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from miniagent.agent.check_trend import Trend, trend_of
-from miniagent.agent.fault import how_to_edit
+from miniagent.agent.fault import how_to_call, how_to_edit
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Setup
 from miniagent.task.check import accept
@@ -27,7 +27,7 @@ NOW_PASSES = (
     "If nothing else was asked for, make no more calls, and say what you changed."
 )
 CURE = "Find the cause, and make the smallest change that removes it."
-GO_ON = "Find what the request asks for that is not yet so, and do it."
+GO_ON = "So something is wrong or missing. Compare the files with the request, and put it right."
 
 _HOW_IT_FAILS: dict[Trend, str] = {
     "unknown": "fails",
@@ -38,6 +38,7 @@ _HOW_IT_FAILS: dict[Trend, str] = {
     "worse": "fails worse than it did before these last changes",
 }
 _RULE = re.compile(r"-{20,}|={20,}")
+_LIBRARY_FRAME = re.compile(r'^  File "(?:/|<frozen ).*\n(?:    .*\n)*', re.MULTILINE)
 _ROUTINE_LOG = re.compile(r"\b(?:DEBUG|INFO|TRACE)\b")
 
 
@@ -102,7 +103,9 @@ class Checker:
         assert self.last
         shown = self.last.shown
         failure = f"{self.name} must pass, and now it fails:\n{shown}" if shown else self.last.words
-        return f"{failure}\n\n{CURE if _reports_error(shown) else GO_ON}{how_to_edit(setup)}"
+        if _reports_error(shown):
+            return f"{failure}\n\n{CURE}{how_to_edit(setup)}"
+        return f"{failure}\n\n{GO_ON}{how_to_call(setup)}"
 
     def _failed(self, output: str, number: int) -> Checked:
         name = self.name
@@ -125,7 +128,8 @@ class Checker:
         if len(text) <= SHOWN_CHARACTERS:
             return "\n".join(lines) or text
         where = self._toolbox.keep(f"check-{number}.txt", whole)
-        return clip(condense("\n".join(_without_chatter(lines))), SHOWN_CHARACTERS, for_shell(where))
+        kept = _LIBRARY_FRAME.sub("", "\n".join(_without_chatter(lines)))
+        return clip(condense(kept), SHOWN_CHARACTERS, for_shell(where))
 
 
 def _reports_error(output: str) -> bool:

@@ -39,6 +39,16 @@ def broken_call_nudge(setup: Setup) -> str:
     return f"{start}{escapes} Send it again in this form:\n{example}"
 
 
+def how_to_call(setup: Setup) -> str:
+    """As `how_to_edit`, where the next step may as well be a command or a new file."""
+    if setup.profile.calls != "plain":
+        return ""
+    return (
+        "\nAnswer with a tool call. A command is <bash>COMMAND</bash>, a new file is "
+        f'<write_file path="PATH">its text</write_file>, and an edit is:\n{setup.profile.call_example}'
+    )
+
+
 def how_to_edit(setup: Setup) -> str:
     """A model was not trained on plain calls. Unless it has just seen their form, it describes its edit."""
     if setup.profile.calls != "plain":

@@ -9,7 +9,7 @@ from miniagent.agent.attempts import Attempts
 from miniagent.agent.briefing import show_named_files
 from miniagent.agent.check import Check, Checked, Checker
 from miniagent.agent.claims import CHALLENGE, EDITS_FAILED, claim_in
-from miniagent.agent.fault import how_to_edit
+from miniagent.agent.fault import how_to_call
 from miniagent.agent.inbox import Inbox
 from miniagent.agent.repetition import STOP_AT, WARN_AT, WARNING, Repetition, not_run, repeats_in
 from miniagent.agent.tally import Tally
@@ -24,6 +24,8 @@ from miniagent.workspace.undo import Changes
 MAX_TURNS = 100
 FALSE_CLAIM = "The model claims changes, and has made none"
 NOTHING_CHANGED = "No file has been changed yet: only a tool call does that."
+NOT_BEGUN = "Nothing has been done yet."
+UNLESS_A_QUESTION = "If the user only asks a question, answer it. Otherwise:"
 REVISION = 3
 """Of the prompt and the loop. Raise it when a model would work differently, so no study mixes the two."""
 
@@ -98,10 +100,15 @@ class Agent:
             return self._judge(last)
         if last.role == "user" and not last.synthetic:
             show_named_files(self.session, self.toolbox)
+            session, forms = self.session, how_to_call(self.session.setup)
             if checker and checker.guides_the_work:
-                checker.run(len(self.session.context.history))
-                if checker.is_telling:
-                    self.session.tell(f"[miniagent] {checker.standing(self.session.setup)}", origin="check")
+                checker.run(len(session.context.history))
+            if checker and checker.is_telling:
+                session.tell(f"[miniagent] {checker.standing(session.setup)}", origin="check")
+            elif forms and checker and checker.check.retries:
+                session.tell(f"[miniagent] {NOT_BEGUN}{forms}", origin="nudge")
+            elif forms and session.context.history[-1].origin == "briefing":
+                session.tell(f"[miniagent] {NOT_BEGUN} {UNLESS_A_QUESTION}{forms}", origin="nudge")
         return None
 
     def _act(self, calls: Sequence[Call]) -> int:
@@ -176,7 +183,7 @@ class Agent:
         if self._tally.changed or self.job.challenged:
             return False
         if claim_in(answer.content):
-            self.asker.nudge(FALSE_CLAIM, CHALLENGE + how_to_edit(self.session.setup))
+            self.asker.nudge(FALSE_CLAIM, CHALLENGE + how_to_call(self.session.setup))
         elif self._tally.edit_refused:
             self.asker.nudge("The model has stopped, though none of its edits was made", EDITS_FAILED)
         else:
@@ -198,7 +205,7 @@ class Agent:
         checker.retries_left -= 1
         words = checked.words
         if not self._tally.changed:
-            words = f"{NOTHING_CHANGED} {words}{how_to_edit(self.session.setup)}"
+            words = f"{NOTHING_CHANGED} {words}{how_to_call(self.session.setup)}"
         self.session.record(Notice(text="The check fails, so the model goes on"))
         self.session.tell(f"[miniagent] The job is not done. {words}", origin="check")
         return None

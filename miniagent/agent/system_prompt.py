@@ -6,9 +6,9 @@ from pathlib import Path
 from miniagent.agent.listing import MAX_TOKENS, describe_folder, describe_system
 
 SYSTEM = (
-    "You are a coding agent. Do what the user asks by working in their project folder with the tools. "
-    "Edit only text that you have seen, and run your change if nothing else checks it. "
-    "When all of it is done, reply without a tool call and list every change you made."
+    "You are a coding agent working in a project folder. Use the tools to do what the user asks: "
+    "only a tool call changes anything. Read a file before you edit it, unless you have been shown it. "
+    "Check your change by running it. Once the results show that the work is done, say what you changed."
 )
 
 

@@ -36,6 +36,7 @@ _MAY_ELIDE = re.compile(
 _NEWER_PYTHON = re.compile(
     r"""^\s*(?:type \w+.*=|(?:async )?def \w+\[|class \w+\[|except \w+,)|\b(?:f|t|rf|fr)["']"""
 )
+_LASTING_FAULT = re.compile(r"never closed|unterminated|^closing parenthesis|^unmatched")
 _JSON_WITH_COMMENTS = re.compile(
     r"[tj]sconfig.*|devcontainer\.json|.*\.vscode/.*|\.eslintrc\.json|deno\.json"
 )
@@ -114,9 +115,7 @@ def syntax_fault(path: str, text: str) -> SyntaxFault | None:
 
 
 def _may_be_newer_python(error: SyntaxError) -> bool:
-    lasting_fault = (
-        isinstance(error, IndentationError) or "never closed" in error.msg or "unterminated" in error.msg
-    )
+    lasting_fault = isinstance(error, IndentationError) or _LASTING_FAULT.search(error.msg)
     return not lasting_fault and bool(_NEWER_PYTHON.search(error.text or ""))
 
 

@@ -30,7 +30,7 @@ the lines that take their place
 
 PLAIN_GUIDE = f"""
 
-These are your tools. Write a call at the end of your reply, and its result comes back to you.
+You act only by writing these tool calls. End your reply after them, and wait for the result.
 Run any shell command:
 <bash>COMMAND</bash>
 Read a file (add offset="LINE" to start further down):

@@ -47,8 +47,8 @@ def test_the_next_request_holds_the_present_state_and_nothing_stale(monkeypatch,
 def test_an_edit_that_makes_the_check_worse_is_taken_back_and_the_job_can_be_undone(calc):
     run, requests = attempt(HARM, FIRST, SECOND, DONE)
     assert run.json["status"] == "accepted"
-    assert "return x + 2" in requests[1] and "NameError" not in requests[1]
-    assert "`y + y`. That made the check worse, and was taken back." in requests[2]
+    assert "return x + 2" in requests[1] and "AssertionError: 5" in requests[1]
+    assert "`y + y`. That was taken back, because it made the check worse (NameError: name" in requests[2]
     assert any("taken back: calc.py" in notice.text for notice in run.of(Notice))
     assert cli("undo", "--yes").exit_code == 0
     assert calc.read_bytes() == CODE.encode()
@@ -79,9 +79,7 @@ def test_what_a_command_showed_is_never_dropped():
 
 def test_a_refusal_is_passed_on_with_the_other_edits():
     _, requests = attempt(says("", *FIRST.calls, *edit("calc.py", "x ** 9", "1").calls), SECOND, DONE)
-    assert (
-        "That helped" in requests[1] and "An edit was refused: old_string is not in the file" in requests[1]
-    )
+    assert "That helped" in requests[1] and "was refused: old_string is not in the file" in requests[1]
     assert requests[1].count("AssertionError") == 1
 
 

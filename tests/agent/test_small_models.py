@@ -42,9 +42,13 @@ def test_the_first_request_has_the_folder_and_the_named_files_that_fit(project, 
         job(server, "--budget", 3000, text="Fix calc.py. See long.txt, missing.py and /etc/hostname.")
     first = text_of(server.requests[0])
     assert "calc.py, long.txt, other.py" in first
-    assert [
+    whole, start = (
         message["content"] for message in server.requests[0]["messages"] if message["role"] == "tool"
-    ] == [calc.read_text()]
+    )
+    assert whole == calc.read_text()
+    assert start.startswith(
+        f"{prose(5)}\n[lines 1-5 of 130; continue with offset=6]\n[This is only the start"
+    )
 
 
 def test_a_failing_check_goes_back_until_it_passes(calc):
@@ -52,7 +56,7 @@ def test_a_failing_check_goes_back_until_it_passes(calc):
         run = job(server, "--check", CHECK)
     assert (run.code, run.json["accepted"]) == (0, True)
     first, second, third = (request["messages"][-1]["content"] for request in server.requests)
-    assert first.endswith("fails:\nstill subtracts")
+    assert "fails:\nstill subtracts\n" in first
     assert "No file has been changed" in second
     assert "now passes" in third
     assert cli("replay", run.path).exit_code == 0
@@ -92,6 +96,42 @@ def test_the_model_is_told_whether_an_edit_helped(calc):
     assert "still fails in the same way" in same
     assert "no longer fails as it did" in new
     assert "an earlier edit had cured" in back
+
+
+@pytest.mark.parametrize(
+    ("output", "is_shown"), [("ValueError: no", True), ("out.txt: missing", False), ("", False)]
+)
+def test_a_tasks_first_failure_is_shown_only_when_it_reports_an_error(project, output, is_shown):
+    (project / "t").mkdir()
+    (project / "t/task.toml").write_text(f'prompt = "Work."\ncheck = "echo {output}; false"')
+    with FakeServer([DONE] * 4) as server:
+        Run("t", "--base-url", server.url)
+    assert ("The check" in text_of(server.requests[0])) == is_shown
+    assert "The check" in text_of(server.requests[1])
+
+
+def test_a_failure_names_files_as_the_model_should(project, calc):
+    with FakeServer([DONE] * 4) as server:
+        job(server, "--check", "python3 -B -c 'import calc; calc.add(1, None)'")
+    assert 'calc.py", line 2' in text_of(server.requests[0])
+    assert str(project) not in text_of(server.requests[0])
+
+
+def test_a_long_traceback_keeps_the_projects_frames_and_the_error(calc):
+    calc.write_text("import json\ndef f(n): return f(n - 1) if n else json.loads('{')\nf(2)\n")
+    with FakeServer([DONE] * 4) as server:
+        job(server, "--check", "seq -f 'DEBUG %g' 200; python3 -B -m unittest calc")
+    first = text_of(server.requests[0])
+    assert '"calc.py", line 2' in first and "JSONDecodeError" in first
+    assert "decoder.py" not in first and "runpy" not in first
+
+
+@pytest.mark.parametrize("options", [(), ("--check", "false")])
+def test_a_plain_callers_first_request_ends_with_the_forms_and_not_with_a_file(calc, monkeypatch, options):
+    monkeypatch.setenv("MINIAGENT_TOOL_CALLS", "plain")
+    with FakeServer([DONE] * 4) as server:
+        job(server, *options, text="Fix calc.py.")
+    assert text_of(server.requests[0]).endswith("</new>\n</edit_file>")
 
 
 def test_a_resumed_job_keeps_its_check(calc):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from miniagent.history.profile import Profile
 from miniagent.model.repair import repair
+from miniagent.toolbox.aliases import normalise
 from miniagent.toolbox.schema import SCHEMAS, TOOLS
 from miniagent.wire import chat
 from tests.support import call, says
@@ -170,3 +171,35 @@ def test_a_plain_edit_reads_back_as_it_was_written(old, new):
     made = call("edit_file", path="my file.py", old_string=old, new_string=new)
     (written,) = chat.prompt([says("", made)], TOOLS, Profile(calls="plain"))["messages"]
     assert read(written["content"])[1] == [("edit_file", json.loads(made.arguments))]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(f"**{line}**" if line.startswith("<") else line for line in EDIT.split("\n")),
+        f"```{EDIT[1:]}\n```",
+    ],
+    ids=["bold", "run into a fence"],
+)
+def test_an_edit_dressed_in_markdown_is_read(text):
+    assert read(f"The value is wrong.\n\n{text}")[1] == EDITED
+
+
+@pytest.mark.parametrize("body", ["x = 1", "<new>\nx = 1\n</new>", "```python\nx = 1\n```"])
+def test_a_whole_file_is_read_without_what_is_around_it(body):
+    text = f'<write_file path="a.py">\n{body}\n</write_file>'
+    assert read(text)[1] == [("write_file", {"path": "a.py", "content": "x = 1\n"})]
+
+
+def test_a_fence_in_a_markdown_file_is_its_own():
+    assert read('<write_file path="a.md">\n```\nx\n```\n</write_file>')[1][0][1]["content"] == "```\nx\n```\n"
+
+
+def test_a_whole_file_that_was_cut_off_is_not_written():
+    assert read('<write_file path="a.py">\nx = 1\n')[1:] == ([], "broken")
+
+
+def test_a_whole_file_goes_back_as_the_model_wrote_it():
+    text = '<write_file path="a.py">\nif x:\n    y = "1"\n</write_file>'
+    made = normalise(read(text)[0].calls[0])
+    assert chat.prompt([says("", made)], TOOLS, Profile(calls="plain"))["messages"][0]["content"] == text

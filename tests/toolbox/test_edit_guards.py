@@ -47,6 +47,7 @@ def test_such_a_comment_is_fine_when_nothing_is_lost():
     [
         ("a.py", "def f():\n    return 1\n", "return 1", "return (1"),
         ("A.PY", "\ufeffif x:\r\n    y = 1\r\n", "    y = 1", "y = 2"),
+        ("a.py", "x = 1\n", "1", '[f"{a}") for a in b]'),
         ("a.json", '{"a": 1, "b": 2}', ', "b": 2', ","),
         ("a.toml", 'a = "b"\n', '"b"', "b"),
     ],
@@ -104,9 +105,10 @@ def test_a_line_is_not_found_inside_longer_names():
 
 @pytest.mark.parametrize(("new", "is_said"), [("def f0():\n  return 0", True), ("return 0", False)])
 def test_an_edit_that_was_made_before_is_said_to_be(new, is_said):
-    with pytest.raises(ToolError, match="is not in the file") as refusal:
+    with pytest.raises(
+        ToolError, match="already has the new text, at line 1" if is_said else "is not in the file"
+    ):
         plan_edit("a.py", FUNCTIONS, "def f0():\n    return -1", new)
-    assert ("already has the new text" in str(refusal.value)) == is_said
 
 
 @pytest.mark.parametrize(
