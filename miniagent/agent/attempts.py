@@ -18,6 +18,7 @@ from miniagent.toolbox.edit_file import take_back_writes
 from miniagent.toolbox.toolbox import Toolbox
 
 MOST_FRUITLESS = 8  # attempts in a row
+SHORT_OUTPUT = 400  # characters. The check says what a longer one would
 QUOTED_LINES = 4  # of an edit's old text, and of its new
 
 _ERROR = re.compile(r"(?:E )?\s*[\w.]*(?:Error|Exception|panic):")
@@ -45,17 +46,18 @@ class Attempts:
         self.since, self._account = len(self.session.context.history), []
 
     def has_failed(self, calls: Sequence[Call], before: Checked) -> bool:
-        """Whether the last reply did nothing but edit, and the check fails, as it did `before`."""
+        """Whether the last reply edited, perhaps tried the result, and left the check failing as `before`."""
         results = [message.result for message in self.session.context.history[-len(calls) :]]
         # An edit that the user declined is no attempt, and what they said must stay.
-        only_edits = all(call.name == "edit_file" for call in calls) and all(
-            result and result.status in ("ok", "refused") for result in results
+        all_made = all(result and result.status in ("ok", "failed", "refused") for result in results)
+        is_attempt = (
+            calls[0].name == "edit_file" and all(call.name != "read_file" for call in calls) and all_made
         )
         now = self.checker.last
-        return only_edits and self.checker.guides_the_work and not before.passed and not (now and now.passed)
+        return is_attempt and self.checker.guides_the_work and not before.passed and not (now and now.passed)
 
     def start_afresh(self, calls: Sequence[Call], before: Checked) -> End | None:
-        """`calls` are the last reply's, all of them edits, and `before` is how the check stood until then."""
+        """`calls` are the last reply's, and `before` is how the check stood until then."""
         session, checked = self.session, self.checker.last
         assert checked
         results = session.context.history[-len(calls) :]
@@ -67,14 +69,16 @@ class Attempts:
         self.fruitless = 0 if trend == "moved_on" else self.fruitless + 1
         if self.fruitless >= MOST_FRUITLESS:
             return End(status="unfinished", reason=f"{self.fruitless} attempts in a row brought no progress")
-        refusals = []
+        latest = []
         for call, message in zip(calls, results, strict=True):
+            text = message.content.removesuffix(checked.words).strip()
             if message.result and message.result.wrote:
                 self._account.append(f"- {_change(call, message.result.path)} {fate}")
+            elif call.name == "edit_file":
+                latest.append(f"- One of your last edits was refused: {text.removeprefix('Error: ')}")
             else:
-                refusal = message.content.removeprefix("Error: ").removesuffix(checked.words).strip()
-                refusals.append(f"- One of your last edits was refused: {refusal}")
-        self._brief(calls, list(dict.fromkeys(refusals)))
+                latest.append(f"- {_command(call, text)}")
+        self._brief(calls, list(dict.fromkeys(latest)))
         return None
 
     def _take_back(self) -> bool:
@@ -88,8 +92,8 @@ class Attempts:
         self.session.tell(f"[miniagent] {text}", origin="taken_back", paths=names)
         return True
 
-    def _brief(self, calls: Sequence[Call], refusals: Sequence[str]) -> None:
-        """Only the last reply's refusals are passed on, since older ones quote files as they were."""
+    def _brief(self, calls: Sequence[Call], latest: Sequence[str]) -> None:
+        """`latest` tells of refusals and commands. Those of older attempts are out of date."""
         context = self.session.context
         history, stop = context.history, len(context.history)
         start = next(at for at in range(self.since, stop) if history[at].role == "assistant")
@@ -97,7 +101,7 @@ class Attempts:
         paths += [str(arguments_of(call).get("path", "")) for call in calls]
         staying = [entry.message for entry in context.entries if entry.source is None or entry.source < start]
         show_files(self.session, self.toolbox, list(dict.fromkeys(filter(None, paths))), staying)
-        account = "\n".join([*self._account, *refusals])
+        account = "\n".join([*self._account, *latest])
         text = f"[miniagent] Your edits so far:\n{account}\n\n{self.checker.standing(self.session.setup)}"
         self.session.tell(text, origin="check", supersedes=(start, stop))
 
@@ -118,6 +122,11 @@ def _change(call: Call, path: str) -> str:
     if removed or added:
         return f"In {path}, you {'removed' if removed else 'added'} {_quoted(removed or added)}."
     return f"In {path}, you moved or indented {_quoted(new)}."
+
+
+def _command(call: Call, output: str) -> str:
+    ran = f"Then you ran `{shorten(str(arguments_of(call).get('command', '')))}`"
+    return f"{ran}, which gave:\n{output}" if len(output) <= SHORT_OUTPUT else f"{ran}."
 
 
 def _lines(text: str) -> list[str]:

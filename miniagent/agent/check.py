@@ -21,6 +21,7 @@ from miniagent.toolbox.toolbox import Toolbox
 
 QUICK_SECONDS = 10  # a check that takes no longer also runs after each reply that edits
 SHOWN_CHARACTERS = 1200
+LAST_LOGGED = 2  # lines
 # Told only that it passes, a small model goes on with the last failure that it saw, and undoes its fix.
 NOW_PASSES = (
     "now passes, so every failure shown earlier is fixed. "
@@ -137,11 +138,16 @@ def _reports_error(output: str) -> bool:
 
 
 def _without_chatter(lines: list[str]) -> list[str]:
-    """Routine log lines say nothing of why a check failed, unless they are all there is."""
-    kept = [line for line in lines if is_failure(line) or not _ROUTINE_LOG.search(line[:200])]
+    """Of routine log lines only the last before the first failure stay, since they hold its real values."""
+    first = next((at for at, line in enumerate(lines) if is_failure(line)), None)
+    if first is None:
+        return lines
+    logged = [at for at, line in enumerate(lines) if _ROUTINE_LOG.search(line[:200]) and not is_failure(line)]
+    dropped = set(logged) - set([at for at in logged if at < first][-LAST_LOGGED:])
     # A log line may have taken a test's name with it, and left its verdict alone on the next line.
-    named = [line for line in kept if line not in ("ok", "FAIL", "ERROR")]
-    return named if any(map(is_failure, named)) else lines
+    return [
+        line for at, line in enumerate(lines) if at not in dropped and line not in ("ok", "FAIL", "ERROR")
+    ]
 
 
 def task_check(task: Task, workspace: Path, retries: int, hidden: Sequence[Path] = ()) -> Check:

@@ -126,7 +126,7 @@ class Agent:
             else:
                 added = self.toolbox.run(call, len(session.context.history))
             result = added.message.result
-            if call.name == "bash":
+            if call.name == "bash" and not self.job.attempts:  # an attempt is judged by the check alone
                 edited = False
             elif result and result.wrote:
                 edited = True

@@ -77,6 +77,12 @@ def test_what_a_command_showed_is_never_dropped():
     assert "found 42" in requests[2]
 
 
+def test_a_command_that_tries_the_edit_belongs_to_the_attempt():
+    _, requests = attempt(says("An idea.", *FIRST.calls, *bash("echo tried $((40 + 2))").calls), SECOND, DONE)
+    assert "That helped" in requests[1] and "which gave:\ntried 42" in requests[1]
+    assert "An idea." not in requests[1]
+
+
 def test_a_refusal_is_passed_on_with_the_other_edits():
     _, requests = attempt(says("", *FIRST.calls, *edit("calc.py", "x ** 9", "1").calls), SECOND, DONE)
     assert "That helped" in requests[1] and "was refused: old_string is not in the file" in requests[1]

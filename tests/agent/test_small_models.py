@@ -123,6 +123,7 @@ def test_a_long_traceback_keeps_the_projects_frames_and_the_error(calc):
         job(server, "--check", "seq -f 'DEBUG %g' 200; python3 -B -m unittest calc")
     first = text_of(server.requests[0])
     assert '"calc.py", line 2' in first and "JSONDecodeError" in first
+    assert "DEBUG 199\nDEBUG 200\n" in first and "DEBUG 198" not in first
     assert "decoder.py" not in first and "runpy" not in first
 
 
