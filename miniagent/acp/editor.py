@@ -21,7 +21,7 @@ from miniagent.text.shorten import uncoloured
 from miniagent.toolbox.permissions import Action, Answer
 
 OUTPUT_KEPT, OUTPUT_SHOWN = 20_000, 4000  # characters. More is kept, so that a key is masked before it is cut
-ROUTINE_LAYERS = ("arrival", "tidy", "reasoning")  # they act too often for the user to hear of them
+ROUTINE_LAYERS = ("arrival", "tidy", "reasoning", "attempt")  # too frequent for the user to hear of
 
 
 class Editor:

@@ -1,7 +1,7 @@
 """Getting one usable reply: compact, request, mend what comes, and ask again while that can help."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from miniagent.agent.fault import Fault
 from miniagent.agent.reply_faults import reply_fault
@@ -11,7 +11,7 @@ from miniagent.errors import Cancelled, TooLarge
 from miniagent.history.events import End, Notice, Reply
 from miniagent.history.messages import Message, Origin
 from miniagent.model import Model
-from miniagent.model.repair import repair
+from miniagent.model.repair import repair, split_thinking
 from miniagent.model.written_calls import Trouble, calls_in_text
 from miniagent.session.session import Session
 from miniagent.text.words import plural
@@ -50,8 +50,11 @@ class Asker:
         self._answered = False
         self._cuts = CutWatch(session)
 
-    def ask(self, last_turn: int, max_turns: int) -> Message:
-        """A reply with calls or an answer, already in the history. `last_turn` is the job's limit."""
+    def ask(self, last_turn: int, max_turns: int, settled: Collection[str] = ()) -> Message:
+        """A reply with calls or an answer, already in the history. `last_turn` is the job's limit.
+
+        `settled` holds the arguments of the edits that have made the job's check pass.
+        """
         tries = waits = 0
         waited = 0.0
         while True:
@@ -60,7 +63,7 @@ class Asker:
             if self.session.turn - waits >= last_turn:
                 reason = f"The limit of {plural(max_turns, 'turn')} was reached"
                 raise GaveUp(End(status="unfinished", reason=reason))
-            reply, fault = self._request(tries)
+            reply, fault = self._request(tries, settled)
             if fault is None:
                 assert reply.message
                 return reply.message
@@ -81,7 +84,7 @@ class Asker:
         self.session.record(Notice(text=cause))
         self.session.tell(f"[miniagent] {text}", origin=origin)
 
-    def _request(self, tries: int) -> tuple[Reply, Fault | None]:
+    def _request(self, tries: int, settled: Collection[str]) -> tuple[Reply, Fault | None]:
         session = self.session
         try:
             session.compact()
@@ -100,7 +103,7 @@ class Asker:
             session.record(reply.model_copy(update={"kept": False}))
             return reply, server_fault(reply, session, tokens, tries)
         self._answered = True
-        reply, trouble = self._repaired(reply)
+        reply, trouble = self._repaired(reply, settled)
         reading = self._cuts.read(reply.usage, tokens)
         fault = reading.fault or reply_fault(reply, trouble, session, tokens, tries)
         kept = fault is None or fault.keep
@@ -109,11 +112,16 @@ class Asker:
             session.check_count(tokens, reply.usage)
         return reply, fault
 
-    def _repaired(self, reply: Reply) -> tuple[Reply, Trouble | None]:
+    def _repaired(self, reply: Reply, settled: Collection[str]) -> tuple[Reply, Trouble | None]:
         assert reply.message
         plain = self.session.setup.profile.calls == "plain"
         message, trouble = repair(self._refiled(reply, plain), SCHEMAS, self.session.turn, plain=plain)
         message = message.model_copy(update={"calls": tuple(map(normalise, message.calls))})
+        written_out = plain and message.calls and not reply.message.calls and reply.message.content.strip()
+        if written_out and all(call.arguments in settled for call in message.calls):
+            # Asked what it changed, a model lists its edits in the form in which it made them.
+            answer = split_thinking(reply.message.content)[1].strip()
+            message = message.model_copy(update={"content": answer, "calls": ()})
         received = reply.received or (reply.message if message != reply.message else None)
         return reply.model_copy(update={"message": message, "received": received}), trouble
 

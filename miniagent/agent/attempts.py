@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from miniagent.agent.briefing import show_files
-from miniagent.agent.check import Checked, Checker
+from miniagent.agent.check import FINISH, Checked, Checker
 from miniagent.history.events import End, Notice
 from miniagent.history.messages import Call, arguments_of
 from miniagent.session.session import Session
@@ -81,6 +81,17 @@ class Attempts:
         self._brief(calls, list(dict.fromkeys(latest)))
         return None
 
+    def redirect(self) -> None:
+        """A model that makes the same call again has lost sight of what is left, which the check knows."""
+        session = self.session
+        checked = self.checker.run(len(session.context.history))
+        next_step = (
+            f"{self.checker.name} passes. {FINISH}" if checked.passed else self.checker.standing(session)
+        )
+        session.record(Notice(text="The model is repeating itself"))
+        text = f"[miniagent] You already had that result, so do not make that call again. {next_step}"
+        session.tell(text, origin="nudge" if checked.passed else "check")
+
     def _take_back(self) -> bool:
         """Edits that the model makes a second time stay, since they may be the first of several."""
         result = hash(tuple((write.target, write.after) for write in self.toolbox.access.writes))
@@ -102,7 +113,7 @@ class Attempts:
         staying = [entry.message for entry in context.entries if entry.source is None or entry.source < start]
         show_files(self.session, self.toolbox, list(dict.fromkeys(filter(None, paths))), staying)
         account = "\n".join([*self._account, *latest])
-        text = f"[miniagent] Your edits so far:\n{account}\n\n{self.checker.standing(self.session.setup)}"
+        text = f"[miniagent] Your edits so far:\n{account}\n\n{self.checker.standing(self.session)}"
         self.session.tell(text, origin="check", supersedes=(start, stop))
 
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from miniagent.agent.check_trend import Trend, trend_of
 from miniagent.agent.fault import how_to_call, how_to_edit
+from miniagent.compaction.boundaries import own_words
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Setup
+from miniagent.session.session import Session
 from miniagent.task.check import accept
 from miniagent.task.spec import Task
 from miniagent.text.failures import is_failure
@@ -21,14 +22,13 @@ from miniagent.toolbox.toolbox import Toolbox
 
 QUICK_SECONDS = 10  # a check that takes no longer also runs after each reply that edits
 SHOWN_CHARACTERS = 1200
+REPEATED_CHARACTERS = 600  # a request up to this long is said again when the check gives no hint
 LAST_LOGGED = 2  # lines
 # Told only that it passes, a small model goes on with the last failure that it saw, and undoes its fix.
-NOW_PASSES = (
-    "now passes, so every failure shown earlier is fixed. "
-    "If nothing else was asked for, make no more calls, and say what you changed."
-)
+FINISH = "If nothing else was asked for, make no more calls, and say what you changed."
+NOW_PASSES = f"now passes, so every failure shown earlier is fixed. {FINISH}"
 CURE = "Find the cause, and make the smallest change that removes it."
-GO_ON = "So something is wrong or missing. Compare the files with the request, and put it right."
+GO_ON = "So some part of the request is not yet done, or is done wrongly."
 
 _HOW_IT_FAILS: dict[Trend, str] = {
     "unknown": "fails",
@@ -99,14 +99,16 @@ class Checker:
         shown = self.last.shown if self.last else ""
         return _reports_error(shown) or bool(shown and self.check.command)
 
-    def standing(self, setup: Setup) -> str:
+    def standing(self, session: Session) -> str:
         """The last failure, for a model that has no earlier one before it. What it reads last, it does."""
         assert self.last
         shown = self.last.shown
         failure = f"{self.name} must pass, and now it fails:\n{shown}" if shown else self.last.words
         if _reports_error(shown):
-            return f"{failure}\n\n{CURE}{how_to_edit(setup)}"
-        return f"{failure}\n\n{GO_ON}{how_to_call(setup)}"
+            return f"{failure}\n\n{CURE}{how_to_edit(session.setup)}"
+        request = next(filter(None, map(own_words, reversed(session.context.history))), "")
+        again = f" It was:\n{request}" if 0 < len(request) <= REPEATED_CHARACTERS else ""
+        return f"{failure}\n\n{GO_ON}{again}{how_to_call(session.setup)}"
 
     def _failed(self, output: str, number: int) -> Checked:
         name = self.name

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from miniagent.agent.asking import Asker, GaveUp
 from miniagent.agent.attempts import Attempts
@@ -38,6 +38,7 @@ class Job:
     max_turns: int
     checker: Checker | None = None
     attempts: Attempts | None = None
+    edits: set[str] = field(default_factory=set)  # the arguments of those that were made
     challenged: bool = False
 
 
@@ -83,13 +84,16 @@ class Agent:
                 show_named_files(self.session, self.toolbox)
             if self.job.attempts:
                 self.job.attempts.keep_history()
+        job = self.job
+        before = job.checker.last if job.checker else None
         try:
-            reply = self.asker.ask(self.job.last_turn, self.job.max_turns)
+            reply = self.asker.ask(
+                job.last_turn, job.max_turns, job.edits if before and before.passed else ()
+            )
         except GaveUp as stop:
             return stop.end
         if not reply.calls:
             return self._judge(reply)
-        before = self.job.checker.last if self.job.checker else None
         repeats = self._act(reply.calls)
         return self._after_calls(reply.calls, before, repeats)
 
@@ -104,7 +108,7 @@ class Agent:
             if checker and checker.guides_the_work:
                 checker.run(len(session.context.history))
             if checker and checker.is_telling:
-                session.tell(f"[miniagent] {checker.standing(session.setup)}", origin="check")
+                session.tell(f"[miniagent] {checker.standing(session)}", origin="check")
             elif forms and checker and checker.check.retries:
                 session.tell(f"[miniagent] {NOT_BEGUN}{forms}", origin="nudge")
             elif forms and session.context.history[-1].origin == "briefing":
@@ -119,6 +123,7 @@ class Agent:
         most_repeats = 0
         self.toolbox.access.writes.clear()
         for position, call in enumerate(calls):
+            changing_steps = self._tally.changing_steps
             if self.cancel.is_set():
                 added = not_run(call, "the user interrupted")
             elif position in repeated:
@@ -126,10 +131,13 @@ class Agent:
             else:
                 added = self.toolbox.run(call, len(session.context.history))
             result = added.message.result
-            if call.name == "bash" and not self.job.attempts:  # an attempt is judged by the check alone
+            if call.name == "bash" and self.job.attempts:  # such a model's own tests are not relied on
+                edited = edited or self._tally.changing_steps > changing_steps
+            elif call.name == "bash":
                 edited = False
             elif result and result.wrote:
                 edited = True
+                self.job.edits.add(call.arguments)
                 if checker:
                     checker.edited.add(result.path)
             self._record_result(added, check_after=edited and position == len(calls) - 1)
@@ -148,6 +156,9 @@ class Agent:
             if before and attempts.has_failed(calls, before):
                 return attempts.start_afresh(calls, before)
             attempts.keep_history()
+            if repeats > 1 and attempts.checker.guides_the_work:
+                attempts.redirect()
+                return None
         if repeats >= WARN_AT:
             self.asker.nudge("The model is repeating itself", WARNING.format(repeats))
         return None

@@ -9,6 +9,7 @@ from miniagent.history.messages import Message
 class Tally:
     def __init__(self, history: Iterable[Message]) -> None:
         self.changed = False  # in this job
+        self.changing_steps = 0
         self.edit_refused = False
         self.unasked = False  # a step needed approval, and there was nobody to ask
         self.ever_changed = False  # in the conversation, git's own state included
@@ -33,6 +34,7 @@ class Tally:
         elif snapshot.moment == "after" and self._before:
             # A tree that could not be stored is "", and says nothing against the model.
             if snapshot.tree != self._before.tree or not snapshot.tree:
+                self.changing_steps += 1
                 self.changed = self.ever_changed = True
             elif snapshot.git != self._before.git:
                 self.ever_changed = True

@@ -22,7 +22,7 @@ class FactVerdict(NamedTuple):
 
 
 def cuts_old_turns(fed: Fed) -> bool:
-    return any(compaction.layer not in ("arrival", "tidy") for compaction in fed.compactions)
+    return any(compaction.layer not in ("arrival", "tidy", "attempt") for compaction in fed.compactions)
 
 
 def judge(fed: Fed, boundary: LabelledRequest, moment: str, budget: int) -> list[FactVerdict]:

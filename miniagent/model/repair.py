@@ -29,7 +29,7 @@ class Repaired(NamedTuple):
 
 def repair(message: Message, tools: Collection[str], turn: int, *, plain: bool = False) -> Repaired:
     """A message that is safe to send back: every call has a name, its own id and a JSON object."""
-    reasoning, content = _split_thinking(message.content)
+    reasoning, content = split_thinking(message.content)
     calls, trouble = list(message.calls), None
     if calls:
         content = content.partition("<tool_response>")[0]
@@ -47,7 +47,7 @@ def repair(message: Message, tools: Collection[str], turn: int, *, plain: bool =
     return Repaired(message.model_copy(update=update), trouble)
 
 
-def _split_thinking(text: str) -> tuple[str, str]:
+def split_thinking(text: str) -> tuple[str, str]:
     for opening, closing in _THINKING:
         if text.lstrip().startswith(opening):
             thought, _, answer = text.lstrip().removeprefix(opening).partition(closing)

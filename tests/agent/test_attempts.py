@@ -83,6 +83,18 @@ def test_a_command_that_tries_the_edit_belongs_to_the_attempt():
     assert "An idea." not in requests[1]
 
 
+def test_a_command_that_changes_files_is_checked_and_one_that_reads_is_not():
+    run, _ = attempt(bash("ls"), bash("printf 'double = lambda x: 6\\nhalf = lambda x: 4' > calc.py"), DONE)
+    assert "The check" not in run.results[0] and "now passes" in run.results[1]
+
+
+def test_a_model_that_repeats_a_command_is_told_the_request_again():
+    with FakeServer([bash("ls"), bash("ls"), bash("touch out"), DONE]) as server:
+        assert job(server, "--check", "test -e out", text="Make the file out.").code == 0
+    told = server.requests[2]["messages"][-1]["content"]
+    assert "already had that result" in told and told.endswith("Make the file out.")
+
+
 def test_a_refusal_is_passed_on_with_the_other_edits():
     _, requests = attempt(says("", *FIRST.calls, *edit("calc.py", "x ** 9", "1").calls), SECOND, DONE)
     assert "That helped" in requests[1] and "was refused: old_string is not in the file" in requests[1]

@@ -135,6 +135,15 @@ def test_a_plain_callers_first_request_ends_with_the_forms_and_not_with_a_file(c
     assert text_of(server.requests[0]).endswith("</new>\n</edit_file>")
 
 
+def test_an_answer_that_lists_the_edit_in_its_own_form_is_an_answer(calc, monkeypatch):
+    monkeypatch.setenv("MINIAGENT_TOOL_CALLS", "plain")
+    fix = '<edit_file path="calc.py">\n<old>\na - b\n</old>\n<new>\na + b\n</new>\n</edit_file>'
+    with FakeServer([says(fix), says(f"{fix}\nThe sign was wrong.")]) as server:
+        run = job(server, "--check", CHECK)
+    assert (run.json["status"], run.json["answer"]) == ("accepted", f"{fix}\nThe sign was wrong.")
+    assert cli("replay", run.path).exit_code == 0
+
+
 def test_a_resumed_job_keeps_its_check(calc):
     with FakeServer([bash("true"), DONE, FIX, DONE]) as server:
         assert job(server, "--check", CHECK, "--max-turns", 1).code == 1
