@@ -53,7 +53,7 @@ class Asker:
     def ask(self, last_turn: int, max_turns: int, settled: Collection[str] = ()) -> Message:
         """A reply with calls or an answer, already in the history. `last_turn` is the job's limit.
 
-        `settled` holds the arguments of the edits that have made the job's check pass.
+        `settled` holds the arguments of the job's edits, once its check passes.
         """
         tries = waits = 0
         waited = 0.0

@@ -4,14 +4,15 @@ With its own failed reply before it, such a model says the same again, and quote
 So the next request holds the task, the files as they are now, a line for each edit, and the check's failure.
 """
 
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
+from miniagent.agent.acting import Acted, Made
 from miniagent.agent.briefing import show_files
 from miniagent.agent.check import FINISH, Checked, Checker
 from miniagent.history.events import End, Notice
-from miniagent.history.messages import Call, arguments_of
+from miniagent.history.messages import arguments_of
 from miniagent.session.session import Session
 from miniagent.text.shorten import shorten
 from miniagent.toolbox.edit_file import take_back_writes
@@ -29,56 +30,46 @@ _FATES = {
 }
 
 
-@dataclass
 class Attempts:
     """One job's."""
 
-    session: Session
-    toolbox: Toolbox
-    checker: Checker
-    since: int  # the place in the history from which there has been nothing but attempts
-    fruitless: int = 0
-    _account: list[str] = field(default_factory=list)  # of the edits since then
-    _taken_back: set[int] = field(default_factory=set)  # hashes of what those edits had made of the files
+    def __init__(self, session: Session, toolbox: Toolbox, checker: Checker) -> None:
+        self.session, self.toolbox, self.checker = session, toolbox, checker
+        self._since = len(session.context.history)  # from here on there has been nothing but attempts
+        self._account: list[str] = []  # of their edits
+        self._fruitless = 0
+        self._worked_on: set[str] = set()  # files
+        self._taken_back: set[int] = set()  # hashes of what such edits had made of the files
 
     def keep_history(self) -> None:
         """Something has been said or found out that no later attempt may drop."""
-        self.since, self._account = len(self.session.context.history), []
+        self._since, self._account = len(self.session.context.history), []
 
-    def has_failed(self, calls: Sequence[Call], before: Checked) -> bool:
-        """Whether the last reply edited, perhaps tried the result, and left the check failing as `before`."""
-        results = [message.result for message in self.session.context.history[-len(calls) :]]
-        # An edit that the user declined is no attempt, and what they said must stay.
-        all_made = all(result and result.status in ("ok", "failed", "refused") for result in results)
-        is_attempt = (
-            calls[0].name == "edit_file" and all(call.name != "read_file" for call in calls) and all_made
-        )
+    def has_failed(self, acted: Acted, before: Checked) -> bool:
+        """Whether the reply was an attempt, and the check fails as it did `before`."""
         now = self.checker.last
-        return is_attempt and self.checker.guides_the_work and not before.passed and not (now and now.passed)
+        return (
+            _is_attempt(acted)
+            and self.checker.guides_the_work
+            and not (before.passed or (now and now.passed))
+        )
 
-    def start_afresh(self, calls: Sequence[Call], before: Checked) -> End | None:
-        """`calls` are the last reply's, and `before` is how the check stood until then."""
-        session, checked = self.session, self.checker.last
+    def start_afresh(self, acted: Acted) -> End | None:
+        checked = self.checker.last
         assert checked
-        results = session.context.history[-len(calls) :]
-        trend = "unknown" if checked is before else checked.trend  # with no edit made, it has not run again
+        trend = checked.trend if acted.edits else "same"
         fate = _FATES.get(trend, "That stays.")
         if trend == "worse" and self._take_back():
             fate = f"That was taken back, because it made the check worse{_cause(checked)}."
-            self.checker.run(len(session.context.history))
-        self.fruitless = 0 if trend == "moved_on" else self.fruitless + 1
-        if self.fruitless >= MOST_FRUITLESS:
-            return End(status="unfinished", reason=f"{self.fruitless} attempts in a row brought no progress")
-        latest = []
-        for call, message in zip(calls, results, strict=True):
-            text = message.content.removesuffix(checked.words).strip()
-            if message.result and message.result.wrote:
-                self._account.append(f"- {_change(call, message.result.path)} {fate}")
-            elif call.name == "edit_file":
-                latest.append(f"- One of your last edits was refused: {text.removeprefix('Error: ')}")
-            else:
-                latest.append(f"- {_command(call, text)}")
-        self._brief(calls, list(dict.fromkeys(latest)))
+            self.checker.run(len(self.session.context.history))
+        # A job that needs many files may fail its check in one way until the last is written.
+        new_ground = {made.result.path for made in acted.edits} - self._worked_on
+        self._worked_on |= new_ground
+        self._fruitless = 0 if trend == "moved_on" or new_ground else self._fruitless + 1
+        if self._fruitless >= MOST_FRUITLESS:
+            return End(status="unfinished", reason=f"{self._fruitless} attempts in a row brought no progress")
+        self._account += [f"- {_change(made)} {fate}" for made in acted.edits]
+        self._brief(acted)
         return None
 
     def redirect(self) -> None:
@@ -103,18 +94,34 @@ class Attempts:
         self.session.tell(f"[miniagent] {text}", origin="taken_back", paths=names)
         return True
 
-    def _brief(self, calls: Sequence[Call], latest: Sequence[str]) -> None:
-        """`latest` tells of refusals and commands. Those of older attempts are out of date."""
+    def _brief(self, acted: Acted) -> None:
         context = self.session.context
         history, stop = context.history, len(context.history)
-        start = next(at for at in range(self.since, stop) if history[at].role == "assistant")
-        paths = [message.result.path for message in history[start:] if message.result]
-        paths += [str(arguments_of(call).get("path", "")) for call in calls]
+        start = next(at for at in range(self._since, stop) if history[at].role == "assistant")
+        aimed_at = [_path(made) for made in acted.calls if made.call.name == "edit_file"]
+        shown_before = [message.result.path for message in history[start:] if message.result]
+        paths = list(dict.fromkeys(filter(None, [*aimed_at, *shown_before])))
         staying = [entry.message for entry in context.entries if entry.source is None or entry.source < start]
-        show_files(self.session, self.toolbox, list(dict.fromkeys(filter(None, paths))), staying)
+        show_files(self.session, self.toolbox, paths, staying)
+        # Refusals and outputs are passed on once, since they are soon out of date.
+        latest = dict.fromkeys(f"- {_outcome(made)}" for made in acted.calls if not made.result.wrote)
         account = "\n".join([*self._account, *latest])
         text = f"[miniagent] Your edits so far:\n{account}\n\n{self.checker.standing(self.session)}"
         self.session.tell(text, origin="check", supersedes=(start, stop))
+
+
+def _is_attempt(acted: Acted) -> bool:
+    """Edits, and perhaps commands that try them. Dropping it, or taking it back, must lose nothing."""
+    if acted.calls[0].call.name != "edit_file" or acted.command_changed_files:
+        return False
+    return all(
+        call.name != "read_file" and result.status in ("ok", "failed", "refused") and not result.user_words
+        for call, result, _ in acted.calls
+    )
+
+
+def _path(made: Made) -> str:
+    return made.result.path or os.path.normpath(str(arguments_of(made.call).get("path", "")))
 
 
 def _cause(checked: Checked) -> str:
@@ -122,8 +129,8 @@ def _cause(checked: Checked) -> str:
     return f" ({shorten(errors[-1].strip())})" if errors else ""
 
 
-def _change(call: Call, path: str) -> str:
-    arguments = arguments_of(call)
+def _change(made: Made) -> str:
+    arguments, path = arguments_of(made.call), made.result.path
     old, new = (_lines(arguments.get(key, "")) for key in ("old_string", "new_string"))
     if not old:
         return f"You wrote {path}."
@@ -135,9 +142,11 @@ def _change(call: Call, path: str) -> str:
     return f"In {path}, you moved or indented {_quoted(new)}."
 
 
-def _command(call: Call, output: str) -> str:
-    ran = f"Then you ran `{shorten(str(arguments_of(call).get('command', '')))}`"
-    return f"{ran}, which gave:\n{output}" if len(output) <= SHORT_OUTPUT else f"{ran}."
+def _outcome(made: Made) -> str:
+    if made.call.name == "edit_file":
+        return f"One of your last edits was refused: {made.text.removeprefix('Error: ')}"
+    ran = f"Then you ran `{shorten(str(arguments_of(made.call).get('command', '')))}`"
+    return f"{ran}, which gave:\n{made.text}" if len(made.text) <= SHORT_OUTPUT else f"{ran}."
 
 
 def _lines(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Reading, for the model, the files that the user names. Each read is a call, so compaction can drop it."""
+"""What the model is shown unasked: files, each as a call that compaction can drop, and how to begin."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from miniagent.agent.check import Checker
+from miniagent.agent.fault import how_to_call
 from miniagent.history.events import Added, Notice
 from miniagent.history.messages import Call, Json, Message
 from miniagent.session.session import Session
@@ -18,6 +20,8 @@ MAX_WORDS = 2000  # of the request that are looked at
 SHARE = 1 / 3  # of the room that is left in the budget
 # Without this, a small model takes the lines that it sees for the whole file.
 ONLY_THE_START = "[This is only the start of a long file. A shell command can search or process all of it.]"
+NOT_BEGUN = "Nothing has been done yet."
+UNLESS_A_QUESTION = "If the user only asks a question, answer it. Otherwise:"
 
 _WORD = re.compile(r"""@"[^"\n]+"|`[^`\n]+`|@?[\w./~-]+""")
 
@@ -47,6 +51,19 @@ def show_named_files(session: Session, toolbox: Toolbox) -> None:
         session.record(Notice(text=f"Not sent whole, so the model must read it itself: {', '.join(missed)}"))
 
 
+def say_how_to_begin(session: Session, checker: Checker | None) -> None:
+    """How the check fails, and for a plain caller the form of a call, which it needs to have read last."""
+    forms = how_to_call(session.setup)
+    if checker and checker.guides_the_work:
+        checker.run(len(session.context.history))
+    if checker and checker.is_telling:
+        session.tell(f"[miniagent] {checker.standing(session)}", origin="check")
+    elif forms and checker and checker.check.retries:
+        session.tell(f"[miniagent] {NOT_BEGUN}{forms}", origin="nudge")
+    elif forms and session.context.history[-1].origin == "briefing":
+        session.tell(f"[miniagent] {NOT_BEGUN} {UNLESS_A_QUESTION}{forms}", origin="nudge")
+
+
 def show_files(
     session: Session, toolbox: Toolbox, names: Sequence[str], staying: Sequence[Message]
 ) -> list[str]:
@@ -72,7 +89,6 @@ def show_files(
                 results.append(read.model_copy(update={"origin": "briefing"}))
                 whole += [] if "limit" in arguments else [name]
                 break
-            toolbox.access.known_files.pop((toolbox.access.sandbox.root / name).resolve(), None)
     if calls:
         asked = Message(role="assistant", calls=tuple(calls), synthetic=True, origin="briefing")
         session.record(*(Added(message=message) for message in (asked, *results)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from miniagent.agent.check_trend import Trend, trend_of
+from miniagent.agent.check_trend import Failing, Trend, read_failure, trend_of
 from miniagent.agent.fault import how_to_call, how_to_edit
 from miniagent.compaction.boundaries import own_words
 from miniagent.errors import MiniagentError
@@ -34,6 +34,7 @@ _HOW_IT_FAILS: dict[Trend, str] = {
     "unknown": "fails",
     "same": "still fails in the same way",
     "same_place": "still fails at the same place, in another way",
+    "changed": "now fails in another way",
     "moved_on": "no longer fails as it did. This is what fails now",
     "cured_before": "fails again in a way that an earlier edit had cured",
     "worse": "fails worse than it did before these last changes",
@@ -58,6 +59,7 @@ class Checked(NamedTuple):
     words: str  # for the model
     trend: Trend = "unknown"
     shown: str = ""  # the output as the model may have it
+    subject: str = ""  # how `words` begins
 
 
 class Checker:
@@ -70,7 +72,7 @@ class Checker:
         self.last: Checked | None = None
         self._toolbox = toolbox
         self._seconds = 0.0
-        self._failures: list[str] = []  # the output of each earlier one
+        self._failures: list[Failing] = []
 
     @property
     def guides_the_work(self) -> bool:
@@ -103,7 +105,7 @@ class Checker:
         """The last failure, for a model that has no earlier one before it. What it reads last, it does."""
         assert self.last
         shown = self.last.shown
-        failure = f"{self.name} must pass, and now it fails:\n{shown}" if shown else self.last.words
+        failure = f"{self.last.subject} must pass, and now it fails:\n{shown}" if shown else self.last.words
         if _reports_error(shown):
             return f"{failure}\n\n{CURE}{how_to_edit(session.setup)}"
         request = next(filter(None, map(own_words, reversed(session.context.history))), "")
@@ -116,15 +118,15 @@ class Checker:
             name = f"Your changes to {', '.join(put_back)} do not count: the check uses the original. It"
         if self.check.hidden or not self.check.retries or not output.strip():
             return Checked(False, output, f"{name} fails.")
-        # Paths are given as the model should write them.
-        local = output.strip().replace(f"{self._toolbox.access.sandbox.root}/", "")
-        trend = trend_of(local, self._failures, self.edited)
-        self._failures.append(local)
+        local = _with_relative_places(output.strip(), self._toolbox.access.sandbox.root)
+        failing = read_failure(local, self.edited)
+        trend = trend_of(failing, self._failures)
+        self._failures.append(failing)
         how = _HOW_IT_FAILS[trend]
         if self.last and self.last.passed:
             trend, how = "unknown", "passed before these last changes, and now fails"
         shown = self._shortened(local, output, number)
-        return Checked(False, output, f"{name} {how}:\n{shown}", trend, shown)
+        return Checked(False, output, f"{name} {how}:\n{shown}", trend, shown, name)
 
     def _shortened(self, text: str, whole: str, number: int) -> str:
         lines = [line for line in text.split("\n") if not _RULE.fullmatch(line)]
@@ -133,6 +135,12 @@ class Checker:
         where = self._toolbox.keep(f"check-{number}.txt", whole)
         kept = _LIBRARY_FRAME.sub("", "\n".join(_without_chatter(lines)))
         return clip(condense(kept), SHOWN_CHARACTERS, for_shell(where))
+
+
+def _with_relative_places(output: str, root: Path) -> str:
+    """Places are given as the model should write them. Any other path may be a value under test."""
+    prefix = re.escape(f"{root}/")
+    return re.sub(rf'(?<=File "){prefix}|{prefix}(?=[^\s:]{{1,300}}:\d)', "", output)
 
 
 def _reports_error(output: str) -> bool:

@@ -1,21 +1,21 @@
 """The loop: ask, run the calls, and go on until the model's answer stands."""
 
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from miniagent.agent.acting import Acted, Actor
 from miniagent.agent.asking import Asker, GaveUp
 from miniagent.agent.attempts import Attempts
-from miniagent.agent.briefing import show_named_files
+from miniagent.agent.briefing import say_how_to_begin, show_named_files
 from miniagent.agent.check import Check, Checked, Checker
 from miniagent.agent.claims import CHALLENGE, EDITS_FAILED, claim_in
 from miniagent.agent.fault import how_to_call
 from miniagent.agent.inbox import Inbox
-from miniagent.agent.repetition import STOP_AT, WARN_AT, WARNING, Repetition, not_run, repeats_in
+from miniagent.agent.repetition import STOP_AT, WARN_AT, WARNING
 from miniagent.agent.tally import Tally
 from miniagent.errors import Cancelled, MiniagentError
-from miniagent.history.events import Added, End, Notice
-from miniagent.history.messages import Call, Message
+from miniagent.history.events import End, Notice
+from miniagent.history.messages import Message
 from miniagent.session.session import Session
 from miniagent.toolbox.access import NO_TERMINAL
 from miniagent.toolbox.toolbox import Toolbox
@@ -24,8 +24,6 @@ from miniagent.workspace.undo import Changes
 MAX_TURNS = 100
 FALSE_CLAIM = "The model claims changes, and has made none"
 NOTHING_CHANGED = "No file has been changed yet: only a tool call does that."
-NOT_BEGUN = "Nothing has been done yet."
-UNLESS_A_QUESTION = "If the user only asks a question, answer it. Otherwise:"
 REVISION = 3
 """Of the prompt and the loop. Raise it when a model would work differently, so no study mixes the two."""
 
@@ -38,7 +36,7 @@ class Job:
     max_turns: int
     checker: Checker | None = None
     attempts: Attempts | None = None
-    edits: set[str] = field(default_factory=set)  # the arguments of those that were made
+    edits: set[str] = field(default_factory=set)  # the arguments of those that were made, and did no harm
     challenged: bool = False
 
 
@@ -50,18 +48,18 @@ class Agent:
         self.inbox = Inbox()
         self.cancel: threading.Event = asker.cancel
         self.job = Job(session.turn + MAX_TURNS, MAX_TURNS)
-        self._repetition, self._tally = Repetition(), Tally(session.context.history)
-        session.listeners += [self._repetition.apply, self._tally.apply]
+        self._tally = Tally(session.context.history)
+        self._actor = Actor(session, toolbox, self._tally, self.cancel)
+        session.listeners.append(self._tally.apply)
 
     def run(self, max_turns: int = MAX_TURNS, check: Check | None = None) -> End:
         """Work on what the user last asked, then record how it ended."""
         checker = Checker(check, self.toolbox) if check else None
         self.job = Job(self.session.turn + max_turns, max_turns, checker)
-        if checker and self.session.setup.profile.fresh_attempts:
-            self.job.attempts = Attempts(
-                self.session, self.toolbox, checker, len(self.session.context.history)
-            )
         try:
+            # Only miniagent's own strategies drop what a fresh attempt stands for.
+            if checker and self.session.setup.profile.fresh_attempts and self.session.policy.guarded:
+                self.job.attempts = Attempts(self.session, self.toolbox, checker)
             end = self._begin()
             while end is None:
                 end = self.step()
@@ -86,94 +84,45 @@ class Agent:
                 self.job.attempts.keep_history()
         job = self.job
         before = job.checker.last if job.checker else None
+        settled = job.edits if before and before.passed else set()
         try:
-            reply = self.asker.ask(
-                job.last_turn, job.max_turns, job.edits if before and before.passed else ()
-            )
+            reply = self.asker.ask(job.last_turn, job.max_turns, settled)
         except GaveUp as stop:
             return stop.end
         if not reply.calls:
             return self._judge(reply)
-        repeats = self._act(reply.calls)
-        return self._after_calls(reply.calls, before, repeats)
+        return self._after_calls(self._actor.act(reply.calls, job.checker), before)
 
     def _begin(self) -> End | None:
         """Show the model what it would otherwise spend its first turns on."""
-        last, checker = self.session.context.history[-1], self.job.checker
+        last = self.session.context.history[-1]
         if last.role == "assistant":  # resumed after its final answer
             return self._judge(last)
         if last.role == "user" and not last.synthetic:
             show_named_files(self.session, self.toolbox)
-            session, forms = self.session, how_to_call(self.session.setup)
-            if checker and checker.guides_the_work:
-                checker.run(len(session.context.history))
-            if checker and checker.is_telling:
-                session.tell(f"[miniagent] {checker.standing(session)}", origin="check")
-            elif forms and checker and checker.check.retries:
-                session.tell(f"[miniagent] {NOT_BEGUN}{forms}", origin="nudge")
-            elif forms and session.context.history[-1].origin == "briefing":
-                session.tell(f"[miniagent] {NOT_BEGUN} {UNLESS_A_QUESTION}{forms}", origin="nudge")
+            say_how_to_begin(self.session, self.job.checker)
         return None
 
-    def _act(self, calls: Sequence[Call]) -> int:
-        """Returns how often the most repeated of the calls has now given the same result."""
-        session, checker = self.session, self.job.checker
-        repeated = repeats_in(calls)
-        edited = False  # since the last command, which may have been the model's own test
-        most_repeats = 0
-        self.toolbox.access.writes.clear()
-        for position, call in enumerate(calls):
-            changing_steps = self._tally.changing_steps
-            if self.cancel.is_set():
-                added = not_run(call, "the user interrupted")
-            elif position in repeated:
-                added = not_run(call, "this repeats an earlier call of the same reply")
-            else:
-                added = self.toolbox.run(call, len(session.context.history))
-            result = added.message.result
-            if call.name == "bash" and self.job.attempts:  # such a model's own tests are not relied on
-                edited = edited or self._tally.changing_steps > changing_steps
-            elif call.name == "bash":
-                edited = False
-            elif result and result.wrote:
-                edited = True
-                self.job.edits.add(call.arguments)
-                if checker:
-                    checker.edited.add(result.path)
-            self._record_result(added, check_after=edited and position == len(calls) - 1)
-            if position not in repeated:
-                most_repeats = max(most_repeats, self._repetition.count(call, session.context))
-        if self.cancel.is_set():
-            raise Cancelled
-        return most_repeats
-
-    def _after_calls(self, calls: Sequence[Call], before: Checked | None, repeats: int) -> End | None:
+    def _after_calls(self, acted: Acted, before: Checked | None) -> End | None:
         """`before` is how the check stood before the calls."""
-        if repeats >= STOP_AT:
-            reason = f"The model is in a loop: it made the same call {repeats} times with the same result"
+        job = self.job
+        if job.checker and job.checker.last and job.checker.last.trend != "worse":
+            job.edits.update(made.call.arguments for made in acted.edits)
+        if acted.repeats >= STOP_AT:
+            reason = (
+                f"The model is in a loop: it made the same call {acted.repeats} times with the same result"
+            )
             return End(status="unfinished", reason=reason)
-        if attempts := self.job.attempts:
-            if before and attempts.has_failed(calls, before):
-                return attempts.start_afresh(calls, before)
-            attempts.keep_history()
-            if repeats > 1 and attempts.checker.guides_the_work:
-                attempts.redirect()
+        if job.attempts:
+            if before and job.attempts.has_failed(acted, before):
+                return job.attempts.start_afresh(acted)
+            job.attempts.keep_history()
+            if acted.repeats > 1 and job.attempts.checker.guides_the_work:
+                job.attempts.redirect()
                 return None
-        if repeats >= WARN_AT:
-            self.asker.nudge("The model is repeating itself", WARNING.format(repeats))
+        if acted.repeats >= WARN_AT:
+            self.asker.nudge("The model is repeating itself", WARNING.format(acted.repeats))
         return None
-
-    def _record_result(self, added: Added, *, check_after: bool) -> None:
-        """The check's words join the result, since a user message would make templates drop reasoning."""
-        checker, message = self.job.checker, added.message
-        try:
-            if check_after and checker and checker.guides_the_work and message.result:
-                checked = checker.run(len(self.session.context.history))
-                result = message.result.model_copy(update={"check_passed": checked.passed})
-                content = f"{message.content}\n{checked.words}"
-                message = message.model_copy(update={"content": content, "result": result})
-        finally:  # the call was made, whatever becomes of the check
-            self.session.record(added.model_copy(update={"message": message}))
 
     def _judge(self, answer: Message) -> End | None:
         """The model takes the job for done. Returns None when it has been told why it is not."""

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from miniagent.history.archive import Archive
 from miniagent.history.messages import Call, Result
 from miniagent.text.secrets import Secrets
+from miniagent.toolbox.known_files import KnownFiles
 from miniagent.toolbox.permissions import Action, Answer, Nobody, Onlooker, Permissions
 from miniagent.toolbox.tool import ToolError
 from miniagent.workspace.background import Background
@@ -51,8 +52,7 @@ class Access:
     user: Onlooker = field(default_factory=Nobody)
     cancel: threading.Event = field(default_factory=threading.Event)
     background: Background = field(default_factory=Background)
-    known_files: dict[Path, int] = field(default_factory=dict)
-    """A hash of each file whose whole text the model has read or written."""
+    known_files: KnownFiles = field(default_factory=KnownFiles)
     writes: list[Write] = field(default_factory=list)  # of the reply that is being carried out
     call: Call = field(default_factory=lambda: Call(id="", name="", arguments="{}"))  # the one being made
 

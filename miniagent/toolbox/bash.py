@@ -12,7 +12,7 @@ from miniagent.text.words import for_shell
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.likeness import kinds_of
 from miniagent.toolbox.obstacles import Obstacle, find_obstacle
-from miniagent.toolbox.permissions import Action
+from miniagent.toolbox.permissions import Action, Answer
 from miniagent.toolbox.reading import READING, try_reading
 from miniagent.toolbox.tool import Arguments, Filled, Output, ToolError
 from miniagent.workspace import process
@@ -133,18 +133,23 @@ def _run_allowed(
         if job and goes_on:
             return _report_start(job, notes)
         obstacle = find_obstacle(command, *finished, access.sandbox, reach)
-        if obstacle is None or not _is_lifted(access, command, obstacle, reach, notes):
+        answer = _offer_to_lift(access, command, obstacle, reach, notes) if obstacle else Answer("unasked")
+        if obstacle is None or not answer.allows:
             break
         reach = obstacle.widen(reach)
     if background:
         notes.append("the job has already ended")
     if running.left_running and finished.code is not None:
         notes.append("it must stay in the foreground to go on" if background else LEFT_RUNNING)
-    return _report(access, command, finished, seconds, notes)
+    output = _report(access, command, finished, seconds, notes)
+    return output._replace(result=output.result.model_copy(update={"user_words": answer.words}))
 
 
-def _is_lifted(access: Access, command: str, obstacle: Obstacle, reach: Reach, notes: list[str]) -> bool:
+def _offer_to_lift(
+    access: Access, command: str, obstacle: Obstacle, reach: Reach, notes: list[str]
+) -> Answer:
     """Offer the user another run. Without one, `notes` gets the cause."""
+    answer = Answer("unasked")
     if obstacle.kind == "network":
         cause = "miniagent keeps commands off the network"
         remedy = "The user can allow it with --network"
@@ -158,11 +163,11 @@ def _is_lifted(access: Access, command: str, obstacle: Obstacle, reach: Reach, n
         if answer.choice == "always":
             access.background.stop_all()  # later commands get another sandbox, and could not reach them
         if answer.allows:
-            return True
+            return answer
         if answer.choice == "no":
             remedy = f"The user keeps it so{f', and says: {answer.words}' if answer.words else ''}"
     notes.append(f"{cause}. {remedy}" if remedy else cause)
-    return False
+    return answer
 
 
 def _is_still_running(access: Access, job: BackgroundJob) -> bool:

@@ -43,9 +43,8 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
     old, new = _unmasked(access, target, text or "", old_string, new_string)
     _check_encoding(path, text or "", old, new)
     is_notebook = target.suffix.lower() == ".ipynb"
-    is_known = before is None or access.known_files.get(target) == hash(before)
     rewrites = overwrite and not old
-    if rewrites and text and not is_known:
+    if rewrites and before and not access.known_files.knows(target, before):
         raise ToolError(f"{path} exists, and you have not read the whole of it as it is now. Nothing changed")
     try:
         cell_plan = plan_cell_edit(path, text, old, new) if text and old and is_notebook else None
@@ -66,8 +65,10 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
         after = plan.text.encode(errors="surrogateescape")
         files.write_keeping_links(target, after)
     access.writes.append(Write(target, before, after))
-    if is_known:
-        access.known_files[target] = hash(after)
+    if before and not rewrites:
+        access.known_files.note_edit(target, before, after)
+    else:
+        access.known_files.note_written(target, after)
     return Output(plan.report, Result(path=name, wrote=True, lines=None if cell_plan else plan.lines))
 
 

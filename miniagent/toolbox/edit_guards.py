@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import NamedTuple
 
-from miniagent.toolbox.tool import ToolError
+from miniagent.toolbox.tool import ToolError, quote_lines
 
 MAX_PARSED_CHARACTERS = 2**20
 LINES_AROUND = 2
@@ -59,7 +59,8 @@ def refuse_elision(old: str, new: str) -> None:
         comment = _COMMENT.search(line[:300])
         if comment and elides.search(comment[0]):
             raise ToolError(
-                f"the new text has `{line[:80]}` in place of code, so {len(lost)} lines would be lost. "
+                f"the new text has `{quote_lines([line])}` in place of code, "
+                f"so {len(lost)} lines would be lost. "
                 "Nothing changed. Quote only the lines that change, and write their replacement in full"
             )
 
@@ -86,9 +87,7 @@ def refuse_broken_syntax(path: str, before: str, after: str) -> None:
         return
     first = max(0, fault.line - 1 - LINES_AROUND)
     lines = after.split("\n")[first : fault.line + LINES_AROUND] if fault.line else []
-    shown = "".join(f"\n{line.rstrip()[:200]}" for line in lines)
-    if shown:
-        shown = f" It would have read:{shown}"
+    shown = f" It would have read:\n{quote_lines(lines)}" if lines else ""
     raise ToolError(
         f"this edit would break the syntax of {path} ({fault.words}), so nothing changed. "
         f"Make it again, with whole statements and the file's indentation.{shown}"

@@ -3,10 +3,9 @@
 import difflib
 import re
 
-from miniagent.toolbox.tool import ToolError
+from miniagent.toolbox.tool import ToolError, quote_lines
 
 LEAST_TELLING_CHARACTERS = 12  # a shorter new text, such as `pass`, may be in the file by chance
-SHOWN_WIDTH = 200  # of a line that a refusal shows
 
 
 def edited(text: str, old: str, new: str, *, by_lines: bool = False) -> tuple[str, int]:
@@ -48,18 +47,13 @@ def _pattern_of(old: str) -> re.Pattern[str]:
 
 def _ambiguous(text: str, first: int, second: int) -> ToolError:
     """It shows both places, with the line above each where that is what tells them apart."""
-    lines = [line.rstrip("\r")[:SHOWN_WIDTH] for line in text.split("\n")]
+    lines = text.split("\n")
     cause = f"old_string occurs more than once (lines {first} and {second}), so nothing changed."
     if first == second:
-        return ToolError(f"{cause} Quote the whole line:\n{lines[first - 1]}")
+        return ToolError(f"{cause} Quote the whole line:\n{quote_lines([lines[first - 1]])}")
     above = 1 if lines[first - 1] == lines[second - 1] else 0
-    one, other = ("\n".join(lines[max(0, at - 1 - above) : at]) for at in (first, second))
+    one, other = (quote_lines(lines[max(0, at - 1 - above) : at]) for at in (first, second))
     return ToolError(f"{cause} Quote the whole of the place that you mean. It is either\n{one}\nor\n{other}")
-
-
-def already_made(line: int) -> ToolError:
-    """Told that nothing changed, a model goes on to report that of its whole job."""
-    return ToolError(f"the file already has the new text, at line {line}, so do not send this edit again")
 
 
 def _spaced_lines(text: str) -> list[str]:
@@ -77,10 +71,11 @@ def _loose_match(text: str, old: str, new: str) -> tuple[int, int, int]:
     keys, wanted = _spaced_lines(text[mark:]), _spaced_lines(old.strip("\n"))
     haystack, needle = _whole_lines(keys), _whole_lines(wanted)
     if not any(wanted) or (found := haystack.find(needle)) < 0:
-        replacement = "\n".join(_spaced_lines(new.strip("\n")))
-        if len(replacement) >= LEAST_TELLING_CHARACTERS and (at := haystack.find(f"\n{replacement}\n")) >= 0:
-            raise already_made(haystack.count("\n", 0, at) + 1)
-        raise ToolError(f"old_string is not in the file. Nothing changed.{_nearest(lines, keys, wanted)}")
+        cause = "old_string is not in the file. Nothing changed."
+        replacement = _whole_lines(_spaced_lines(new.strip("\n")))
+        if len(replacement.strip()) >= LEAST_TELLING_CHARACTERS and replacement in haystack:
+            cause += " The file already has the new text: if you made this edit before, it stands."
+        raise ToolError(cause + _nearest(lines, keys, wanted))
     first = haystack.count("\n", 0, found)
     if (other := haystack.find(needle, found + 1)) >= 0:
         raise _ambiguous(text, first + 1, haystack.count("\n", 0, other) + 1)
@@ -94,8 +89,8 @@ def _nearest(lines: list[str], keys: list[str], wanted: list[str]) -> str:
     if not anchor or not (close := difflib.get_close_matches(anchor[:200], set(short) - {""}, 1, 0.3)):
         return " Read the file again."
     first = max(0, short.index(close[0]) - min(wanted.index(anchor), 8) - 1)
-    shown = [line.rstrip("\r")[:SHOWN_WIDTH] for line in lines[first : first + min(len(wanted), 10) + 2]]
-    return f" The nearest lines, from line {first + 1}:\n" + "\n".join(shown)
+    shown = quote_lines(lines[first : first + min(len(wanted), 10) + 2])
+    return f" The nearest lines, from line {first + 1}:\n{shown}"
 
 
 def _indent(line: str) -> str:
@@ -107,8 +102,9 @@ def _indented(new: str, quoted: str, real: str) -> str:
     pairs = list(zip(quoted.split("\n"), real.replace("\r\n", "\n").split("\n"), strict=True))
     indents = {_indent(theirs): _indent(ours) for theirs, ours in pairs if theirs.strip()}
     if any(indents[_indent(theirs)] != _indent(ours) for theirs, ours in pairs if theirs.strip()):
+        shown = quote_lines(real.split("\n"))
         raise ToolError(
-            f"old_string is indented differently from the file. Nothing changed. It has:\n{real[:1500]}"
+            f"old_string is indented differently from the file. Nothing changed. It has:\n{shown}"
         )
     tabs = [(len(theirs), len(ours)) for theirs, ours in indents.items() if "\t" in ours and " " in theirs]
     width = next((spaces // depth for spaces, depth in tabs if spaces % depth == 0), 4)

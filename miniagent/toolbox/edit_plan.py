@@ -1,11 +1,10 @@
 """From a file's text and an edit to its new text, or to the reason why the edit is refused."""
 
-import textwrap
 from typing import NamedTuple
 
 from miniagent.toolbox.edit_guards import refuse_broken_syntax, refuse_elision, refuse_fragment, syntax_fault
-from miniagent.toolbox.edit_matching import already_made, edited
-from miniagent.toolbox.edit_widening import restated_definition
+from miniagent.toolbox.edit_matching import edited
+from miniagent.toolbox.edit_widening import with_definition_replaced
 from miniagent.toolbox.tool import ToolError
 
 
@@ -22,15 +21,20 @@ def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
     if text is None:
         raise ToolError(f"{path} does not exist. To create it, give an empty old_string")
     after, first = edited(text, old, new)
-    if definition := restated_definition(text, first, old, new):
-        old = _indented_as(definition, new)
-        after, first = edited(text, old, new.strip("\n"))
-    if after == text:
+    widened = with_definition_replaced(text, first, old, new)
+    if widened is not None and widened != text:
+        refuse_elision(old, new)
+        refuse_broken_syntax(path, text, widened)
+        last = first + old.strip("\n").count("\n") + widened.count("\n") - text.count("\n")
+        return EditPlan(widened, (first, max(first, last)), f"Edited {path} at line {first}.")
+    if text in (after, widened):
         raise ToolError(
             "the new text is the same as the old, so nothing would change. Write what should differ"
         )
     if old in new and old.strip() != new.strip() and new in text.replace("\r\n", "\n"):
-        raise already_made(first)
+        raise ToolError(
+            f"{path} already has the new text, at line {first}. Nothing changed: do not repeat this edit"
+        )
     refuse_elision(old, new)
     try:
         refuse_broken_syntax(path, text, after)
@@ -52,12 +56,6 @@ def plan_rewrite(path: str, text: str, new: str) -> EditPlan:
     after, _ = edited(text, old, new)
     refuse_broken_syntax(path, text, after)
     return EditPlan(after, (1, new.rstrip("\n").count("\n") + 1), f"Replaced all of {path}.")
-
-
-def _indented_as(quotation: str, new: str) -> str:
-    """A model may give a method without its class's indentation, and matching then restores that."""
-    first = new.lstrip("\r\n")
-    return textwrap.indent(textwrap.dedent(quotation), first[: len(first) - len(first.lstrip())])
 
 
 def _creation(path: str, text: str | None, new: str) -> EditPlan:

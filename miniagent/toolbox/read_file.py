@@ -81,7 +81,7 @@ def _note_if_exact(access: Access, target: Path, shown: list[str]) -> None:
     """The model may write anew only a file that it has seen as it is, with nothing masked or undecoded."""
     data = target.read_bytes()
     if data.decode("utf-8-sig", errors="surrogateescape").splitlines() == shown:
-        access.known_files[target] = hash(data)
+        access.known_files.note_read(target, data, "\n".join(shown) + "\n")
 
 
 def _read_window(file: BinaryIO, first: int, limit: int) -> _Window:

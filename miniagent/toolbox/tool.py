@@ -1,5 +1,7 @@
 """What every tool is made of."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import Annotated, ClassVar, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -7,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from miniagent.history.messages import Result
 
 MAX_OUTPUT = 8000  # characters of one result
+QUOTED_LINES, QUOTED_WIDTH = 20, 300  # the most of a file that a refusal shows
 
 
 class ToolError(Exception):
@@ -39,3 +42,11 @@ def _filled(text: str) -> str:
 
 
 Filled = Annotated[str, AfterValidator(_filled)]
+
+
+def quote_lines(lines: Iterable[str]) -> str:
+    """A file's lines for a refusal. Each is whole or left out, since half a secret is not masked."""
+    shown = (line.rstrip() for line in islice(lines, QUOTED_LINES))
+    return "\n".join(
+        line if len(line) <= QUOTED_WIDTH else f"[a line of {len(line):,} characters]" for line in shown
+    )

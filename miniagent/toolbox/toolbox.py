@@ -1,6 +1,7 @@
 """Carrying out a call, and what the model is told of it."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from miniagent.errors import MiniagentError
@@ -22,6 +23,11 @@ class Toolbox:
         self.access = access
         self._misled_at = -1  # the place of a call that may count on the shell of the one before it
         self._reminders_left = REMINDERS
+
+    def begin_reply(self, request: Sequence[Message]) -> None:
+        """`request` holds the messages that the model had before it, when it wrote the coming calls."""
+        self.access.writes.clear()
+        self.access.known_files.note_request(request)
 
     def run(self, call: Call, number: int) -> Added:
         """The result of a normalised call. `number`, its place in the history, names its archive file."""

@@ -1,10 +1,12 @@
 """Fresh attempts, staged with a scripted server."""
 
+from itertools import pairwise
+
 import pytest
 
 from miniagent.history.events import Compaction, Notice
 from tests.fake_server import FakeServer
-from tests.support import DONE, Run, bash, cli, edit, job, says, text_of
+from tests.support import DONE, Run, bash, cli, edit, job, prose, says, text_of
 
 CODE = "def double(x):\r\n    return x + 2\r\n\r\n\r\ndef half(x):\r\n    return x * 2\r\n"
 TESTS = "from calc import *\n\nassert double(3) == 6, double(3)\nassert half(8) == 4, half(8)\n"
@@ -95,6 +97,50 @@ def test_a_model_that_repeats_a_command_is_told_the_request_again():
     assert "already had that result" in told and told.endswith("Make the file out.")
 
 
+def test_nothing_is_taken_back_beside_a_command_that_changed_files(project):
+    attempt(
+        says("", *edit("maths.py", "", CODE).calls, *bash("rm calc.py").calls), options=("--max-turns", 1)
+    )
+    assert "def double" in (project / "maths.py").read_text()
+
+
+def test_the_edited_file_is_shown_before_others_and_once(project):
+    for name in "abcd":
+        (project / f"{name}.md").write_text("A rule.\n")
+    with FakeServer([edit("./calc.py", "x + 2", "x + x"), SECOND, DONE]) as server:
+        job(server, "--check", "python3 -B tests.py", text="Follow a.md b.md c.md d.md and fix calc.py")
+    assert text_of(server.requests[1]).count("return x + x") == 1
+
+
+def test_a_job_of_many_files_with_a_silent_check_goes_on():
+    with FakeServer([*(edit(f"f{number}", "", "x\n") for number in range(12)), DONE]) as server:
+        assert job(server, "--check", "test -e f11").code == 0
+
+
+def test_a_model_that_edits_a_protected_test_is_told_so_in_its_next_attempt():
+    script = [edit("test_dateparse.py", "import unittest", "import unittest  # noted"), *[DONE] * 4]
+    with FakeServer(script) as server:
+        Run("tasks/parse_date", "--base-url", server.url)
+    assert "Your changes to test_dateparse.py do not count" in text_of(server.requests[1])
+
+
+def test_without_compaction_nothing_is_shown_again():
+    _, requests = attempt(FIRST, SECOND, DONE, options=("--strategy", "none"))
+    assert requests[1].count("def double") == 1 and "Your edits so far" not in requests[1]
+
+
+@pytest.mark.parametrize("strategy", ["ledger", "truncate"])
+def test_roles_stay_in_turn_beside_other_compactions(strategy):
+    looks = [bash(f"echo '{prose(12, seed)}'") for seed in range(4)]
+    edits = [edit("calc.py", "x + 2", f"unknown_{number}") for number in range(4)]
+    with FakeServer([*looks, *edits, FIRST, SECOND, DONE]) as server:
+        run = job(server, "--check", "python3 -B tests.py", "--budget", 1300, "--strategy", strategy)
+    assert run.code == 0 and {event.layer for event in run.of(Compaction)} > {"attempt"}
+    for request in server.requests:
+        assert ("assistant", "assistant") not in pairwise(message["role"] for message in request["messages"])
+    assert cli("replay", run.path).exit_code == 0
+
+
 def test_a_refusal_is_passed_on_with_the_other_edits():
     _, requests = attempt(says("", *FIRST.calls, *edit("calc.py", "x ** 9", "1").calls), SECOND, DONE)
     assert "That helped" in requests[1] and "was refused: old_string is not in the file" in requests[1]
@@ -103,7 +149,7 @@ def test_a_refusal_is_passed_on_with_the_other_edits():
 
 def test_attempts_without_progress_come_to_an_end():
     run, requests = attempt(*(edit("calc.py", "x + 2", f"unknown_{number}") for number in range(20)))
-    assert (run.code, len(requests)) == (1, 8)
+    assert (run.code, len(requests)) == (1, 9)
     assert "no progress" in run.json["reason"]
 
 

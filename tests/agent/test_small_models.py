@@ -94,7 +94,7 @@ def test_the_model_is_told_whether_an_edit_helped(calc):
     with FakeServer([*edits, *[DONE] * 4]) as server:
         same, new, back = job(server, "--check", check).results
     assert "still fails in the same way" in same
-    assert "no longer fails as it did" in new
+    assert "now fails in another way" in new
     assert "an earlier edit had cured" in back
 
 
@@ -115,6 +115,12 @@ def test_a_failure_names_files_as_the_model_should(project, calc):
         job(server, "--check", "python3 -B -c 'import calc; calc.add(1, None)'")
     assert 'calc.py", line 2' in text_of(server.requests[0])
     assert str(project) not in text_of(server.requests[0])
+
+
+def test_a_path_that_a_test_compares_stays_whole(project):
+    with FakeServer([DONE] * 4) as server:
+        job(server, "--check", "echo AssertionError: $PWD/a.txt != a.txt; false")
+    assert f"{project}/a.txt != a.txt" in text_of(server.requests[0])
 
 
 def test_a_long_traceback_keeps_the_projects_frames_and_the_error(calc):

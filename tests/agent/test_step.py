@@ -67,7 +67,7 @@ def test_a_steered_line_brings_the_files_that_it_marks_and_says_which_it_cannot(
     agent.session.listeners.append(events.append)
     agent.inbox.post("See @a.txt and @long.txt.")
     agent.step()
-    assert agent.session.context.history[-2].content == "one\n"
+    assert agent.session.context.history[-3].content == "one\n"
     assert [event.text.rpartition(": ")[2] for event in events if event.type == "notice"] == ["long.txt"]
 
 

@@ -67,7 +67,7 @@ def test_harmonys_final_channel_is_an_answer():
         f"I will list them.\n{JSON}",
         '[TOOL_CALLS]bash[ARGS]{"command": "l',
         "<bash>rm -r build/old",
-        '<write_file path="b.py">\nx = 1\n</write_file>',
+        '<append_file path="b.py">\nx = 1\n</append_file>',
         "<shell>ls</shell>",
         '{"name": "list_dir", "arguments": {"path": "."}}',
         '```tool_code\nprint(bash(command="ls"))\n```',

@@ -105,10 +105,9 @@ def test_a_line_is_not_found_inside_longer_names():
 
 @pytest.mark.parametrize(("new", "is_said"), [("def f0():\n  return 0", True), ("return 0", False)])
 def test_an_edit_that_was_made_before_is_said_to_be(new, is_said):
-    with pytest.raises(
-        ToolError, match="already has the new text, at line 1" if is_said else "is not in the file"
-    ):
+    with pytest.raises(ToolError, match="is not in the file") as refusal:
         plan_edit("a.py", FUNCTIONS, "def f0():\n    return -1", new)
+    assert ("already has the new text" in str(refusal.value)) == is_said
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from miniagent.history.messages import Message
 from miniagent.toolbox.aliases import normalise
 from miniagent.toolbox.edit_plan import plan_edit
 from miniagent.toolbox.schema import SCHEMAS
@@ -9,6 +10,18 @@ from miniagent.toolbox.tool import ToolError
 from tests.support import call
 
 LONG = "".join(f"value_{number} = {number}\n" for number in range(20))
+
+
+@pytest.fixture
+def use(use, toolbox):
+    """Each result is then in the request that the next call answers."""
+
+    def call_and_send(name, **arguments):
+        result = use(name, **arguments)
+        toolbox.begin_reply([Message(role="tool", content=result)])
+        return result
+
+    return call_and_send
 
 
 @pytest.fixture
@@ -62,6 +75,22 @@ def test_a_part_or_broken_code_is_not_taken_for_the_whole(project, use, write, n
     assert (project / "a.py").read_text() == LONG
 
 
+@pytest.mark.parametrize("sent", [None, "one\n[cut]"], ids=["in the same reply", "cut by a compaction"])
+def test_a_read_counts_only_while_the_model_has_it_whole(project, toolbox, write, sent):
+    (project / "a.txt").write_text("one\ntwo\n")
+    toolbox.run(call("read_file", path="a.txt"), 1)
+    if sent:
+        toolbox.begin_reply([Message(role="tool", content=sent)])
+    assert "have not read the whole" in write("a.txt", "gone\n")
+
+
+@pytest.mark.parametrize("old", ["url =", "url = nothing like it"])
+def test_a_refusal_never_shows_a_part_of_a_secret(project, use, old):
+    secret = "ghp_" + "q8Zr2LxV9wKp4TnB7" * 2 + "Aa"
+    (project / "a.txt").write_text("".join(f"url = {' ' * pad}{secret}\n" for pad in (170, 270)))
+    assert secret[:12] not in use("edit_file", path="a.txt", old_string=old, new_string="x")
+
+
 def test_an_empty_quotation_still_never_overwrites(project, use, write):
     write("a.py", "x = 1\n")
     assert "only creates" in use("edit_file", path="a.py", old_string="", new_string="import os\n")
@@ -85,6 +114,13 @@ def test_an_empty_quotation_still_never_overwrites(project, use, write):
             "class A:\n    def f(self):\n        x = 2\n        return x\n",
         ),
         (
+            "a.py",
+            "def f(a):\n    return 1\n\nclass A:\n    def f(a):\n        return 1\n",
+            "        return 1",
+            "def f(a):\n    return 2",
+            "def f(a):\n    return 1\n\nclass A:\n    def f(a):\n        return 2\n",
+        ),
+        (
             "a.js",
             "export function f() {\n  return 0;\n}\n",
             "return 0;",
@@ -104,9 +140,21 @@ def test_a_whole_function_in_place_of_its_body_replaces_the_function(path, text,
     assert plan_edit(path, text, old, new).text == after
 
 
-def test_unless_lines_that_were_not_quoted_would_be_lost():
-    with pytest.raises(ToolError, match=r"(?s)would go inside that definition.*check\(x\)"):
-        plan_edit("a.py", "def f(x):\n    check(x)\n    return 0\n", "return 0", "def f(x):\n    return x")
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        ("def f(x):\n    check(x)\n    return 0\n", "return 0", "def f(x):\n    return x"),
+        ("def f(x):\n    check(x)\n    return 0\n", "\n    return 0", "def f(x):\n    return x"),
+        ("def f():\n    save()\n    a = 0\n    save()\n", "a = 0", "def f():\n    save()\n    a = 1"),
+        ("def f():\n    a = 0\n# print(a)\n    send(a)\n", "a = 0", "def f():\n    a = 1\n    send(a)"),
+        ("def f():\n    a = 0\ndef g():\n    pass\n", "a = 0", "def f():\n    a = 1\ndef g():\n    a = 2"),
+        ("function f() {\n  go(0);\n}\n", "go(0);", "function f() {\n  if (a) {\n    go(1);\n  }"),
+        ("def f():\n    return g(0)\n", "g(0)", "def f():\n    return g(1)"),
+    ],
+)
+def test_unless_a_line_would_be_lost_or_doubled(text, old, new):
+    with pytest.raises(ToolError, match="would go inside it"):
+        plan_edit("a.txt", text, old, new)
 
 
 @pytest.mark.parametrize(

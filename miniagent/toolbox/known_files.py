@@ -1,0 +1,42 @@
+"""Which files the model knows whole. Only such a file may be written anew."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from miniagent.history.messages import Message
+
+
+@dataclass
+class _Known:
+    digest: int  # of the bytes that it has now, as far as the model can know
+    read: str  # the result that showed it, or "" when all its text is the model's own
+    in_view: bool
+
+
+class KnownFiles:
+    def __init__(self) -> None:
+        self._files: dict[Path, _Known] = {}
+
+    def knows(self, path: Path, data: bytes) -> bool:
+        known = self._files.get(path)
+        return known is not None and known.in_view and known.digest == hash(data)
+
+    def note_read(self, path: Path, data: bytes, shown: str) -> None:
+        """A read counts once a request has held it."""
+        if not self.knows(path, data) or self._files[path].read:
+            self._files[path] = _Known(hash(data), shown, in_view=False)
+
+    def note_edit(self, path: Path, before: bytes, after: bytes) -> None:
+        known = self._files.get(path)
+        if known and known.digest == hash(before):
+            known.digest = hash(after)
+
+    def note_written(self, path: Path, data: bytes) -> None:
+        self._files[path] = _Known(hash(data), "", in_view=True)
+
+    def note_request(self, messages: Sequence[Message]) -> None:
+        """A compaction may have cut or dropped a read."""
+        results = [message.content for message in messages if message.role == "tool"]
+        for known in self._files.values():
+            known.in_view = not known.read or any(text.startswith(known.read) for text in results)
