@@ -49,7 +49,7 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
     try:
         cell_plan = plan_cell_edit(path, text, old, new) if text and old and is_notebook else None
         if rewrites and text:
-            plan = plan_rewrite(path, text, new)
+            plan = plan_rewrite(path, text, new, is_own=access.known_files.is_own(target))
         else:
             plan = cell_plan or plan_edit(path, text, old, new)
     except ToolError:
@@ -65,10 +65,10 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
         after = plan.text.encode(errors="surrogateescape")
         files.write_keeping_links(target, after)
     access.writes.append(Write(target, before, after))
-    if before and not rewrites:
+    if before:
         access.known_files.note_edit(target, before, after)
     else:
-        access.known_files.note_written(target, after)
+        access.known_files.note_created(target, after)
     return Output(plan.report, Result(path=name, wrote=True, lines=None if cell_plan else plan.lines))
 
 

@@ -65,11 +65,19 @@ def refuse_elision(old: str, new: str) -> None:
             )
 
 
-def refuse_fragment(old: str, new: str) -> None:
-    """A model may give as a file's whole text only the part that it cares about."""
+def refuse_fragment(old: str, new: str, *, is_own: bool) -> None:
+    """A model may give as a file's whole text only the part that it means to change or add.
+
+    `is_own`: the model wrote all of the file, and may well start it again.
+    """
     old_lines, new_lines = (_stripped_lines(text) for text in (old, new))
     lost = old_lines - new_lines
-    if len(lost) >= MANY_LINES and len(new_lines) < len(old_lines) * LEAST_REWRITTEN_SHARE:
+    shrinks = len(new_lines) < len(old_lines) * LEAST_REWRITTEN_SHARE
+    if is_own:
+        is_fragment = shrinks and len(lost) >= MANY_LINES
+    else:
+        is_fragment = shrinks or len(lost) > len(old_lines) / 2
+    if is_fragment:
         raise ToolError(
             f"this would replace the whole file, and {len(lost)} of its lines would be lost. "
             "Nothing changed. Edit it instead: quote the lines that change"

@@ -48,11 +48,11 @@ def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
     return EditPlan(after, (first, first + new.strip("\n").count("\n")), f"Edited {path} at line {first}.")
 
 
-def plan_rewrite(path: str, text: str, new: str) -> EditPlan:
+def plan_rewrite(path: str, text: str, new: str, *, is_own: bool) -> EditPlan:
     """The whole of a file that exists is replaced. Its line endings and byte-order mark stay."""
     old = text.removeprefix("\ufeff")
     refuse_elision(old, new)
-    refuse_fragment(old, new)
+    refuse_fragment(old, new, is_own=is_own)
     after, _ = edited(text, old, new)
     refuse_broken_syntax(path, text, after)
     return EditPlan(after, (1, new.rstrip("\n").count("\n") + 1), f"Replaced all of {path}.")

@@ -10,7 +10,7 @@ from miniagent.history.messages import Message
 @dataclass
 class _Known:
     digest: int  # of the bytes that it has now, as far as the model can know
-    read: str  # the result that showed it, or "" when all its text is the model's own
+    read: str  # the result that showed it, or "" when the model made the file
     in_view: bool
 
 
@@ -22,6 +22,9 @@ class KnownFiles:
         known = self._files.get(path)
         return known is not None and known.in_view and known.digest == hash(data)
 
+    def is_own(self, path: Path) -> bool:
+        return path in self._files and not self._files[path].read
+
     def note_read(self, path: Path, data: bytes, shown: str) -> None:
         """A read counts once a request has held it."""
         if not self.knows(path, data) or self._files[path].read:
@@ -32,7 +35,7 @@ class KnownFiles:
         if known and known.digest == hash(before):
             known.digest = hash(after)
 
-    def note_written(self, path: Path, data: bytes) -> None:
+    def note_created(self, path: Path, data: bytes) -> None:
         self._files[path] = _Known(hash(data), "", in_view=True)
 
     def note_request(self, messages: Sequence[Message]) -> None:

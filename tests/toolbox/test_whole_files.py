@@ -43,8 +43,8 @@ def test_a_file_that_the_model_made_can_be_written_anew(project, use, write):
 def test_a_file_that_it_has_read_keeps_its_line_endings_and_mark(project, use, write):
     (project / "a.py").write_bytes(b"\xef\xbb\xbfx = 1\r\ny = 2\r\n")
     use("read_file", path="a.py")
-    write("a.py", "x = 5\nz = 6\n")
-    assert (project / "a.py").read_bytes() == b"\xef\xbb\xbfx = 5\r\nz = 6\r\n"
+    write("a.py", "x = 1\nz = 6\n")
+    assert (project / "a.py").read_bytes() == b"\xef\xbb\xbfx = 1\r\nz = 6\r\n"
 
 
 @pytest.mark.parametrize("case", ["unread", "read in part", "changed since", "not UTF-8", "masked"])
@@ -89,6 +89,13 @@ def test_a_refusal_never_shows_a_part_of_a_secret(project, use, old):
     secret = "ghp_" + "q8Zr2LxV9wKp4TnB7" * 2 + "Aa"
     (project / "a.txt").write_text("".join(f"url = {' ' * pad}{secret}\n" for pad in (170, 270)))
     assert secret[:12] not in use("edit_file", path="a.txt", old_string=old, new_string="x")
+
+
+@pytest.mark.parametrize("new", ["port: 2\n", "user: me\nmode: fast\nlog: on\n"], ids=["to change", "to add"])
+def test_nor_is_a_part_of_a_small_file_of_the_users(project, use, write, new):
+    (project / "a.yaml").write_text("host: db\nport: 1\nname: shop\n")
+    use("read_file", path="a.yaml")
+    assert "would be lost" in write("a.yaml", new)
 
 
 def test_an_empty_quotation_still_never_overwrites(project, use, write):
