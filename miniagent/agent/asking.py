@@ -21,6 +21,7 @@ from miniagent.toolbox.schema import SCHEMAS
 from miniagent.wire.chat import request_options
 from miniagent.wire.chat_stream import OnText
 
+SEED_STRIDE = 1000  # between turns, so that runs with neighbouring seeds share none
 RETRIES = 4  # in a row
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 15.0  # seconds; each pause is twice the one before
 
@@ -96,7 +97,10 @@ class Asker:
         if profile.thinking_limit and not profile.thinking_limit_field and not tries:
             # Here only the reply limit ends the thinking, and a second request then brings the answer.
             room = min(room, profile.thinking_limit + ANSWER_TOKENS)
-        body = session.request(request_options(session.setup, room, first=not self._answered))
+        options = request_options(session.setup, room, first=not self._answered)
+        if profile.fresh_attempts and "seed" in options:
+            options["seed"] += session.turn * SEED_STRIDE  # one seed would make each attempt like the last
+        body = session.request(options)
         reply = self.model.complete(body, self.on_text, self.cancel)
         if reply.failure:
             reply = reply.model_copy(update={"error": self.mask(reply.error)})

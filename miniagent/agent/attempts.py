@@ -21,12 +21,15 @@ from miniagent.toolbox.toolbox import Toolbox
 MOST_FRUITLESS = 8  # attempts in a row
 SHORT_OUTPUT = 400  # characters. The check says what a longer one would
 QUOTED_LINES = 4  # of an edit's old text, and of its new
+REPORT = "If nothing else was asked for, tell the user in plain sentences all that you changed."
 
 _ERROR = re.compile(r"(?:E )?\s*[\w.]*(?:Error|Exception|panic):")
+# What is raised when a name or a signature has changed in one place, and not yet in another.
+_HALF_DONE = re.compile(r"\b(?:Name|Import|ModuleNotFound|Attribute|Type|Key|Reference)Error\b")
 _FATES = {
-    "moved_on": "That helped, and stays.",
-    "same": "That stays, but made no difference to the check.",
-    "same_place": "That stays, but did not cure the failure.",
+    "moved_on": "cured a failure, so leave it as it is. What fails now has another cause",
+    "same": "stays, but made no difference to the check",
+    "same_place": "stays, but did not cure the failure",
 }
 
 
@@ -36,7 +39,8 @@ class Attempts:
     def __init__(self, session: Session, toolbox: Toolbox, checker: Checker) -> None:
         self.session, self.toolbox, self.checker = session, toolbox, checker
         self._since = len(session.context.history)  # from here on there has been nothing but attempts
-        self._account: list[str] = []  # of their edits
+        self._account: list[str] = []  # of their edits. It quotes none, or the model would copy them
+        self._unreported: list[str] = []  # the edits that stand, in full, for the model's last answer
         self._fruitless = 0
         self._worked_on: set[str] = set()  # files
         self._taken_back: set[int] = set()  # hashes of what such edits had made of the files
@@ -58,19 +62,28 @@ class Attempts:
         checked = self.checker.last
         assert checked
         trend = checked.trend if acted.edits else "same"
-        fate = _FATES.get(trend, "That stays.")
-        if trend == "worse" and self._take_back():
-            fate = f"That was taken back, because it made the check worse{_cause(checked)}."
+        fate = _FATES.get(trend, "stays")
+        if trend == "worse" and self._take_back(checked):
+            fate = f"was taken back, because it made the check worse{_cause(checked)}"
             self.checker.run(len(self.session.context.history))
+        else:
+            self._unreported += [f"- {_change(made)}" for made in acted.edits]
         # A job that needs many files may fail its check in one way until the last is written.
         new_ground = {made.result.path for made in acted.edits} - self._worked_on
         self._worked_on |= new_ground
         self._fruitless = 0 if trend == "moved_on" or new_ground else self._fruitless + 1
         if self._fruitless >= MOST_FRUITLESS:
             return End(status="unfinished", reason=f"{self._fruitless} attempts in a row brought no progress")
-        self._account += [f"- {_change(made)} {fate}" for made in acted.edits]
+        self._account += [f"- Your edit of {_place(made)} {fate}." for made in acted.edits]
         self._brief(acted)
         return None
+
+    def recall_edits(self) -> None:
+        """Once the check passes, the model must know what it changed in the attempts that were dropped."""
+        if self._unreported and self.checker.last and self.checker.last.passed:
+            edits, self._unreported = "\n".join(self._unreported), []
+            text = f"[miniagent] These earlier changes of yours stand too:\n{edits}\n{REPORT}"
+            self.session.tell(text, origin="nudge")
 
     def redirect(self) -> None:
         """A model that makes the same call again has lost sight of what is left, which the check knows."""
@@ -83,10 +96,12 @@ class Attempts:
         text = f"[miniagent] You already had that result, so do not make that call again. {next_step}"
         session.tell(text, origin="nudge" if checked.passed else "check")
 
-    def _take_back(self) -> bool:
-        """Edits that the model makes a second time stay, since they may be the first of several."""
+    def _take_back(self, checked: Checked) -> bool:
+        """Edits that the model insists on stay, if they look like the first of several."""
         result = hash(tuple((write.target, write.after) for write in self.toolbox.access.writes))
-        if result in self._taken_back or not (names := take_back_writes(self.toolbox.access)):
+        if result in self._taken_back and _HALF_DONE.search(checked.shown):
+            return False
+        if not (names := take_back_writes(self.toolbox.access)):
             return False
         self._taken_back.add(result)
         text = f"These edits made the check worse, and were taken back: {', '.join(names)}"
@@ -106,7 +121,7 @@ class Attempts:
         # Refusals and outputs are passed on once, since they are soon out of date.
         latest = dict.fromkeys(f"- {_outcome(made)}" for made in acted.calls if not made.result.wrote)
         account = "\n".join([*self._account, *latest])
-        text = f"[miniagent] Your edits so far:\n{account}\n\n{self.checker.standing(self.session)}"
+        text = f"[miniagent] So far:\n{account}\n\n{self.checker.standing(self.session)}"
         self.session.tell(text, origin="check", supersedes=(start, stop))
 
 
@@ -122,6 +137,11 @@ def _is_attempt(acted: Acted) -> bool:
 
 def _path(made: Made) -> str:
     return made.result.path or os.path.normpath(str(arguments_of(made.call).get("path", "")))
+
+
+def _place(made: Made) -> str:
+    lines = made.result.lines
+    return f"{made.result.path} near line {lines[0]}" if lines else made.result.path
 
 
 def _cause(checked: Checked) -> str:

@@ -120,6 +120,7 @@ class Agent:
             if acted.repeats > 1 and job.attempts.checker.guides_the_work:
                 job.attempts.redirect()
                 return None
+            job.attempts.recall_edits()
         if acted.repeats >= WARN_AT:
             self.asker.nudge("The model is repeating itself", WARNING.format(acted.repeats))
         return None

@@ -73,11 +73,9 @@ def refuse_fragment(old: str, new: str, *, is_own: bool) -> None:
     old_lines, new_lines = (_stripped_lines(text) for text in (old, new))
     lost = old_lines - new_lines
     shrinks = len(new_lines) < len(old_lines) * LEAST_REWRITTEN_SHARE
-    if is_own:
-        is_fragment = shrinks and len(lost) >= MANY_LINES
-    else:
-        is_fragment = shrinks or len(lost) > len(old_lines) / 2
-    if is_fragment:
+    loses_much = shrinks and len(lost) >= MANY_LINES
+    loses_some = shrinks or len(lost) > len(old_lines) / 2
+    if loses_much or (loses_some and not is_own):
         raise ToolError(
             f"this would replace the whole file, and {len(lost)} of its lines would be lost. "
             "Nothing changed. Edit it instead: quote the lines that change"

@@ -38,7 +38,8 @@ def test_the_next_request_holds_the_present_state_and_nothing_stale(monkeypatch,
     assert run.json["status"] == "accepted"
     second = requests[1]
     assert second.count("def double") == 1 and "return x + x" in second and "return x + 2" not in second
-    assert "you replaced `x + 2` with `x + x`. That helped, and stays." in second
+    assert "calc.py near line 2 cured a failure" in second and "x + 2" not in second
+    assert "you replaced `x + 2` with `x + x`" in requests[2]
     assert "half(8) == 4" in second and "double(3) == 6" not in second
     assert "My first idea." not in second
     assert "My first idea." in [message.content for message in run.history]
@@ -50,7 +51,8 @@ def test_an_edit_that_makes_the_check_worse_is_taken_back_and_the_job_can_be_und
     run, requests = attempt(HARM, FIRST, SECOND, DONE)
     assert run.json["status"] == "accepted"
     assert "return x + 2" in requests[1] and "AssertionError: 5" in requests[1]
-    assert "`y + y`. That was taken back, because it made the check worse (NameError: name" in requests[2]
+    assert "was taken back, because it made the check worse (NameError: name" in requests[2]
+    assert "y + y" not in requests[1] + requests[3]
     assert any("taken back: calc.py" in notice.text for notice in run.of(Notice))
     assert cli("undo", "--yes").exit_code == 0
     assert calc.read_bytes() == CODE.encode()
@@ -68,9 +70,20 @@ def test_an_edit_that_is_made_again_stays_as_the_first_of_several():
     assert run.json["status"] == "accepted"
 
 
+def test_an_edit_that_is_simply_wrong_is_taken_back_every_time(calc):
+    attempt(*[edit("calc.py", "x + 2", "x / 0")] * 2, options=("--max-turns", 2))
+    assert calc.read_bytes() == CODE.encode()
+
+
+def test_each_attempt_has_a_seed_of_its_own():
+    with FakeServer([FIRST, SECOND, DONE]) as server:
+        job(server, "--check", "python3 -B tests.py", "--seed", 7)
+    assert [request["seed"] for request in server.requests] == [7, 1007, 2007]
+
+
 def test_an_edit_that_makes_no_difference_stays(calc):
     _, requests = attempt(SECOND, FIRST, DONE)
-    assert "That stays, but made no difference" in requests[1]
+    assert "stays, but made no difference" in requests[1]
     assert "x / 2" in calc.read_text()
 
 
@@ -81,7 +94,7 @@ def test_what_a_command_showed_is_never_dropped():
 
 def test_a_command_that_tries_the_edit_belongs_to_the_attempt():
     _, requests = attempt(says("An idea.", *FIRST.calls, *bash("echo tried $((40 + 2))").calls), SECOND, DONE)
-    assert "That helped" in requests[1] and "which gave:\ntried 42" in requests[1]
+    assert "cured a failure" in requests[1] and "which gave:\ntried 42" in requests[1]
     assert "An idea." not in requests[1]
 
 
@@ -126,7 +139,7 @@ def test_a_model_that_edits_a_protected_test_is_told_so_in_its_next_attempt():
 
 def test_without_compaction_nothing_is_shown_again():
     _, requests = attempt(FIRST, SECOND, DONE, options=("--strategy", "none"))
-    assert requests[1].count("def double") == 1 and "Your edits so far" not in requests[1]
+    assert requests[1].count("def double") == 1 and "So far" not in requests[1]
 
 
 @pytest.mark.parametrize("strategy", ["ledger", "truncate"])
@@ -143,7 +156,7 @@ def test_roles_stay_in_turn_beside_other_compactions(strategy):
 
 def test_a_refusal_is_passed_on_with_the_other_edits():
     _, requests = attempt(says("", *FIRST.calls, *edit("calc.py", "x ** 9", "1").calls), SECOND, DONE)
-    assert "That helped" in requests[1] and "was refused: old_string is not in the file" in requests[1]
+    assert "cured a failure" in requests[1] and "was refused: old_string is not in the file" in requests[1]
     assert requests[1].count("AssertionError") == 1
 
 
@@ -158,7 +171,7 @@ def test_a_resumed_job_keeps_the_account_of_earlier_edits():
     with FakeServer([edit("calc.py", "x * 2", "x * 3"), edit("calc.py", "x * 3", "x / 2"), DONE]) as server:
         resumed = Run("--yes", "--base-url", server.url, command="resume")
     assert resumed.json["status"] == "accepted"
-    assert "`x + x`. That helped" in text_of(server.requests[-1])
+    assert "near line 2 cured a failure" in text_of(server.requests[-1])
     assert cli("replay", first.path).exit_code == 0
 
 
