@@ -23,7 +23,6 @@ SHORT_OUTPUT = 400  # characters. The check says what a longer one would
 QUOTED_LINES = 4  # of an edit's old text, and of its new
 REPORT = "If nothing else was asked for, tell the user in plain sentences all that you changed."
 
-_ERROR = re.compile(r"(?:E )?\s*[\w.]*(?:Error|Exception|panic):")
 # What is raised when a name or a signature has changed in one place, and not yet in another.
 _HALF_DONE = re.compile(r"\b(?:Name|Import|ModuleNotFound|Attribute|Type|Key|Reference)Error\b")
 _FATES = {
@@ -62,11 +61,12 @@ class Attempts:
         checked = self.checker.last
         assert checked
         trend = checked.trend if acted.edits else "same"
-        fate = _FATES.get(trend, "stays")
         if trend == "worse" and self._take_back(checked):
-            fate = f"was taken back, because it made the check worse{_cause(checked)}"
+            # Nothing is said of it: told of an error that is gone, the model sets about curing that.
             self.checker.run(len(self.session.context.history))
         else:
+            fate = _FATES.get(trend, "stays")
+            self._account += [f"- Your edit of {_place(made)} {fate}." for made in acted.edits]
             self._unreported += [f"- {_change(made)}" for made in acted.edits]
         # A job that needs many files may fail its check in one way until the last is written.
         new_ground = {made.result.path for made in acted.edits} - self._worked_on
@@ -74,7 +74,6 @@ class Attempts:
         self._fruitless = 0 if trend == "moved_on" or new_ground else self._fruitless + 1
         if self._fruitless >= MOST_FRUITLESS:
             return End(status="unfinished", reason=f"{self._fruitless} attempts in a row brought no progress")
-        self._account += [f"- Your edit of {_place(made)} {fate}." for made in acted.edits]
         self._brief(acted)
         return None
 
@@ -121,7 +120,8 @@ class Attempts:
         # Refusals and outputs are passed on once, since they are soon out of date.
         latest = dict.fromkeys(f"- {_outcome(made)}" for made in acted.calls if not made.result.wrote)
         account = "\n".join([*self._account, *latest])
-        text = f"[miniagent] So far:\n{account}\n\n{self.checker.standing(self.session)}"
+        so_far = f"So far:\n{account}\n\n" if account else ""
+        text = f"[miniagent] {so_far}{self.checker.standing(self.session)}"
         self.session.tell(text, origin="check", supersedes=(start, stop))
 
 
@@ -142,11 +142,6 @@ def _path(made: Made) -> str:
 def _place(made: Made) -> str:
     lines = made.result.lines
     return f"{made.result.path} near line {lines[0]}" if lines else made.result.path
-
-
-def _cause(checked: Checked) -> str:
-    errors = [line for line in checked.shown.split("\n") if _ERROR.match(line)]
-    return f" ({shorten(errors[-1].strip())})" if errors else ""
 
 
 def _change(made: Made) -> str:

@@ -51,7 +51,7 @@ def test_an_edit_that_makes_the_check_worse_is_taken_back_and_the_job_can_be_und
     run, requests = attempt(HARM, FIRST, SECOND, DONE)
     assert run.json["status"] == "accepted"
     assert "return x + 2" in requests[1] and "AssertionError: 5" in requests[1]
-    assert "was taken back, because it made the check worse (NameError: name" in requests[2]
+    assert requests[1] == requests[0]
     assert "y + y" not in requests[1] + requests[3]
     assert any("taken back: calc.py" in notice.text for notice in run.of(Notice))
     assert cli("undo", "--yes").exit_code == 0
