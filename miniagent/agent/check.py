@@ -106,6 +106,8 @@ class Checker:
         assert self.last
         shown = self.last.shown
         failure = f"{self.last.subject} must pass, and now it fails:\n{shown}" if shown else self.last.words
+        if not session.setup.profile.fresh_attempts:  # a larger model may have more to do than one fix
+            return f"{failure}{how_to_call(session.setup)}"
         if _reports_error(shown):
             return f"{failure}\n\n{CURE}{how_to_edit(session.setup)}"
         request = next(filter(None, map(own_words, reversed(session.context.history))), "")

@@ -56,7 +56,7 @@ def test_a_failing_check_goes_back_until_it_passes(calc):
         run = job(server, "--check", CHECK)
     assert (run.code, run.json["accepted"]) == (0, True)
     first, second, third = (request["messages"][-1]["content"] for request in server.requests)
-    assert "fails:\nstill subtracts\n" in first
+    assert first.endswith("fails:\nstill subtracts")
     assert "No file has been changed" in second
     assert "now passes" in third
     assert cli("replay", run.path).exit_code == 0
