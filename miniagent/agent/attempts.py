@@ -113,10 +113,13 @@ class Attempts:
         history, stop = context.history, len(context.history)
         start = next(at for at in range(self._since, stop) if history[at].role == "assistant")
         aimed_at = [_path(made) for made in acted.calls if made.call.name == "edit_file"]
-        shown_before = [message.result.path for message in history[start:] if message.result]
+        results = [message.result for message in history[start:] if message.result]
+        shown_before = [result.path for result in results]
         paths = list(dict.fromkeys(filter(None, [*aimed_at, *shown_before])))
         staying = [entry.message for entry in context.entries if entry.source is None or entry.source < start]
-        show_files(self.session, self.toolbox, paths, staying)
+        # Where it was last edited, or else the middle of what was last shown of it.
+        edited_at = {result.path: sum(result.lines) // 2 for result in results if result.lines}
+        show_files(self.session, self.toolbox, paths, staying, edited_at)
         # Refusals and outputs are passed on once, since they are soon out of date.
         latest = dict.fromkeys(f"- {_outcome(made)}" for made in acted.calls if not made.result.wrote)
         account = "\n".join([*self._account, *latest])

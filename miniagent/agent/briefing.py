@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from miniagent.agent.check import Checker
@@ -16,6 +16,7 @@ from miniagent.toolbox.toolbox import Toolbox
 
 MAX_FILES = 4
 FIRST_LINES = 5  # of a file that does not fit
+LINES_AROUND = 15  # an edit in such a file
 MAX_WORDS = 2000  # of the request that are looked at
 SHARE = 1 / 3  # of the room that is left in the budget
 # Without this, a small model takes the lines that it sees for the whole file.
@@ -65,9 +66,16 @@ def say_how_to_begin(session: Session, checker: Checker | None) -> None:
 
 
 def show_files(
-    session: Session, toolbox: Toolbox, names: Sequence[str], staying: Sequence[Message]
+    session: Session,
+    toolbox: Toolbox,
+    names: Sequence[str],
+    staying: Sequence[Message],
+    edited_at: Mapping[str, int] | None = None,
 ) -> list[str]:
-    """Returns those that fitted whole beside the `staying` messages. Of a larger one the start is shown."""
+    """Returns those that fitted whole beside the `staying` messages.
+
+    Of a larger one the start is shown, or the lines around the one that it was `edited_at`.
+    """
     number = len(session.context.history)
     room = (session.resources.budget - session.counter.count(staying)) * SHARE
     calls: list[Call] = []
@@ -76,11 +84,11 @@ def show_files(
     for name in names:
         if len(calls) == MAX_FILES:
             break
-        for arguments in _ways_to_read(toolbox.access.sandbox.root, name):
+        for arguments in _ways_to_read(toolbox.access.sandbox.root, name, (edited_at or {}).get(name)):
             text = json.dumps(arguments, ensure_ascii=False)
             call = Call(id=f"read_{number}_{len(calls)}", name="read_file", arguments=text)
             read = toolbox.run(call, number + 1 + len(calls)).message
-            if "limit" in arguments:
+            if "limit" in arguments and "offset" not in arguments:
                 read = read.with_content(f"{read.content}\n{ONLY_THE_START}")
             tokens = session.counter.message(read)
             if read.result and read.result.status == "ok" and tokens <= room:
@@ -95,9 +103,11 @@ def show_files(
     return whole
 
 
-def _ways_to_read(root: Path, name: str) -> list[Json]:
+def _ways_to_read(root: Path, name: str, edited_at: int | None) -> list[Json]:
     """A large file's first lines show its form, so that the model can use a command on it."""
     if not os.path.isfile(root / name):
         return []
-    start = {"path": name, "limit": FIRST_LINES}
-    return [{"path": name}, start] if (root / name).stat().st_size <= MAX_OUTPUT else [start]
+    part = {"path": name, "limit": FIRST_LINES}
+    if edited_at:
+        part = {"path": name, "offset": max(1, edited_at - LINES_AROUND), "limit": 2 * LINES_AROUND + 1}
+    return [{"path": name}, part] if (root / name).stat().st_size <= MAX_OUTPUT else [part]

@@ -125,6 +125,12 @@ def test_the_edited_file_is_shown_before_others_and_once(project):
     assert text_of(server.requests[1]).count("return x + x") == 1
 
 
+def test_of_a_large_file_the_lines_around_the_edit_are_shown(calc):
+    calc.write_text("".join(f"constant_{number} = {number}\n" for number in range(900)) + CODE)
+    _, requests = attempt(FIRST, SECOND, DONE)
+    assert "constant_899 = 899\ndef double(x):\n    return x + x" in requests[1]
+
+
 def test_a_job_of_many_files_with_a_silent_check_goes_on():
     with FakeServer([*(edit(f"f{number}", "", "x\n") for number in range(12)), DONE]) as server:
         assert job(server, "--check", "test -e f11").code == 0
