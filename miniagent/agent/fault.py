@@ -35,6 +35,8 @@ def broken_call_nudge(setup: Setup) -> str:
     start = "Your tool call could not be read, and nothing ran."
     if not example:
         return f"{start} Send it again as a proper tool call, with a name and all its arguments."
+    if profile.calls == "plain":
+        start += " An edit needs both <old> and <new>: to delete lines, leave <new> empty."
     escapes = ' In JSON, write a line break as \\n and a quote as \\".' if '{"' in example else ""
     return f"{start}{escapes} Send it again in this form:\n{example}"
 

@@ -150,6 +150,15 @@ def test_an_answer_that_lists_the_edit_in_its_own_form_is_an_answer(calc, monkey
     assert cli("replay", run.path).exit_code == 0
 
 
+def test_an_edit_without_a_new_text_is_told_how_to_delete(calc, monkeypatch):
+    monkeypatch.setenv("MINIAGENT_TOOL_CALLS", "plain")
+    edit_of = '<edit_file path="calc.py">\n<old>\n - b\n</old>\n{}</edit_file>'.format
+    with FakeServer([says(edit_of("")), says(edit_of("<new>\n</new>\n")), DONE]) as server:
+        job(server)
+    assert "leave <new> empty" in server.requests[1]["messages"][-1]["content"]
+    assert calc.read_text().endswith("return a\n")
+
+
 def test_a_resumed_job_keeps_its_check(calc):
     with FakeServer([bash("true"), DONE, FIX, DONE]) as server:
         assert job(server, "--check", CHECK, "--max-turns", 1).code == 1
