@@ -1,9 +1,15 @@
-"""Where miniagent keeps its data and settings."""
+"""Where miniagent keeps its data and settings, and where a project has its files."""
 
+import contextlib
 import os
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
+
+MAX_SEARCHED = 20_000  # entries
+_NOT_SEARCHED = (".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__")
 
 
 def data_folder() -> Path:
@@ -39,3 +45,16 @@ def bundled_root() -> Path:
     """Where `tasks` and `traces/examples` are: inside a wheel, or beside the package in a checkout."""
     package = Path(__file__).parent
     return package / "bundled" if (package / "bundled").is_dir() else package.parent
+
+
+def files_by_depth(root: Path) -> Iterator[os.DirEntry[str]]:
+    """A project's own files, nearest the top first, as far as a quick search reaches."""
+    pending, looked_at = deque([str(root)]), 0
+    while pending and looked_at < MAX_SEARCHED:
+        with contextlib.suppress(OSError), os.scandir(pending.popleft()) as entries:
+            for entry in entries:
+                looked_at += 1
+                if not entry.is_dir(follow_symlinks=False):
+                    yield entry
+                elif entry.name not in _NOT_SEARCHED:
+                    pending.append(entry.path)

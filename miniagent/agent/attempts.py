@@ -15,8 +15,10 @@ from miniagent.history.events import End, Notice
 from miniagent.history.messages import arguments_of
 from miniagent.session.session import Session
 from miniagent.text.shorten import shorten
-from miniagent.toolbox.edit_file import take_back_writes
+from miniagent.toolbox.access import Access
+from miniagent.toolbox.permissions import Action
 from miniagent.toolbox.toolbox import Toolbox
+from miniagent.workspace import files
 
 MOST_FRUITLESS = 8  # attempts in a row
 SHORT_OUTPUT = 400  # characters. The check says what a longer one would
@@ -174,3 +176,25 @@ def _lines(text: str) -> list[str]:
 def _quoted(lines: Sequence[str]) -> str:
     quoted = ", ".join(f"`{shorten(line)}`" for line in lines[:QUOTED_LINES])
     return f"{quoted} and more" if len(lines) > QUOTED_LINES else quoted
+
+
+def take_back_writes(access: Access) -> list[str]:
+    """Put back what the last reply's edits replaced, and name the files.
+
+    Nothing is touched when the user approves each edit, or when a file has changed again since.
+    """
+    first = {write.target: write.before for write in reversed(access.writes)}
+    last = {write.target: write.after for write in access.writes}
+    if access.permissions.would_ask(Action("edit", "")):
+        return []
+    if any(
+        path.is_symlink() or not path.is_file() or path.read_bytes() != data for path, data in last.items()
+    ):
+        return []
+    for target, before in first.items():
+        with access.track(target):
+            if before is None:
+                target.unlink()
+            else:
+                files.write_keeping_links(target, before)
+    return [access.name_of(target) for target in last]

@@ -19,7 +19,8 @@ from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Compaction, End, Event, Header
 from miniagent.history.messages import Message
-from miniagent.text.secrets import OWN_MASK
+from miniagent.secrets.key_files import WorkspaceSecrets
+from miniagent.secrets.masks import OWN_MASK
 from miniagent.text.shorten import clip, uncoloured
 from miniagent.toolbox.bash import MAX_TIMEOUT
 from miniagent.toolbox.permissions import Mode, Permissions
@@ -27,7 +28,6 @@ from miniagent.trace.catalog import own_traces, trace_name
 from miniagent.trace.store import new_header
 from miniagent.workspace import process
 from miniagent.workspace.background import BackgroundJob
-from miniagent.workspace.key_files import WorkspaceSecrets
 from miniagent.workspace.reports import Direction, Report
 from miniagent.workspace.sandbox import confinement
 

@@ -23,8 +23,8 @@ from miniagent.history.archive import Archive, all_archives
 from miniagent.history.events import Added, Event, Header, Notice, Setup
 from miniagent.history.messages import Message
 from miniagent.paths import cache_folder, data_folder, private_folder, user_file
+from miniagent.secrets.masks import Secrets
 from miniagent.session.session import Session
-from miniagent.text.secrets import Secrets
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import Estimate
 from miniagent.toolbox.access import Access

@@ -7,7 +7,7 @@ from pydantic import Field
 from miniagent.history.messages import CleanJson, Entry, Frozen, Message, Text, Usage
 from miniagent.history.profile import Profile
 
-FORMAT = 2
+FORMAT = 3
 """Raise it once in a release that stores what the last release cannot read: see trace/upgrade.py."""
 
 
@@ -66,6 +66,7 @@ class Setup(Frozen):
     strategy: Text = "none"
     revision: int = 1  # of the strategy: replay cannot check another revision's decisions
     tuning: CleanJson = {}
+    without: tuple[Text, ...] = ()  # the coach's rules that the user has switched off
     tools: tuple[CleanJson, ...] = ()
     wire: str = "chat"  # the format of the requests that were sent
     native_tools: tuple[CleanJson, ...] = ()  # `tools` as they are sent, in a format other than chat
@@ -180,11 +181,23 @@ class Snapshot(Frozen):
     git: str = ""  # the state of its repositories, kept apart because even `git status` changes that
     time: float | None = None  # seconds since 1970, which order the jobs of several conversations
     edited: Text = ""  # the one file that the step could change. A command may change any
+    by_check: bool = False  # the step is the job's check, so what it changes is none of the model's work
     left: dict[Text, Text] = {}  # paths that are not the job's, or that an undo left, each with the reason
     error: Text = ""  # why the tree was not stored, or why an undo or a redo must be tried again
     job: int | None = None  # which of the trace's jobs was undone or redone, counted from 0
     background: tuple[int, ...] = ()  # the process ids of the background commands that go on after a step
     kept_in: Text = ""  # the folder, inside the data folder's `undone`, with what that removed
+
+
+class Baseline(Frozen):
+    """How a job's check stood before the job began. A resumed job is held against it too."""
+
+    type: Literal["baseline"] = "baseline"
+    check: Text  # the user's command, or "" for a task's
+    passed: bool
+    seconds: float
+    failed: tuple[Text, ...] = ()  # the names of the tests
+    ran: int | None = None  # tests that passed or failed, when the runner said so
 
 
 class Notice(Frozen):
@@ -201,6 +214,8 @@ class End(Frozen):
     outgrown: bool = False  # a history that is not compacted no longer fits the window
     check_passed: bool | None = None  # also for a job that ran out of turns
     check_output: Text | None = None
+    changed: tuple[Text, ...] | None = None  # the files that the model changed. None: that is not known
+    taken_back: tuple[Text, ...] = ()  # the files in which miniagent took back an edit
 
 
 Event = Annotated[
@@ -215,6 +230,7 @@ Event = Annotated[
     | Reply
     | Sidechain
     | Snapshot
+    | Baseline
     | Notice
     | End,
     Field(discriminator="type"),

@@ -15,14 +15,14 @@ from miniagent.proxy.exchange import Shared
 from miniagent.proxy.forward import BROKEN, Forwarder, Target
 from miniagent.proxy.incoming import read_request
 from miniagent.proxy.upstream import Unreachable, Upstream
-from miniagent.text.secrets import Secrets
+from miniagent.secrets.key_files import mask_salt
+from miniagent.secrets.masks import Secrets
 from miniagent.tokens.counter import Ruler
 from miniagent.tokens.estimate import Estimate
 from miniagent.tokens.load import rebuild_ruler
 from miniagent.wire import anthropic, chat_format
 from miniagent.wire.formats import FORMATS
 from miniagent.wire.protocol import BadRequest, WireFormat
-from miniagent.workspace.key_files import mask_salt
 
 MAX_BYTES = 32 * 2**20
 MAX_QUICK_BYTES = 2**19  # read in a few milliseconds, which is not worth the hand-over to a thread

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from miniagent.history.messages import MAX_NESTING, Json, clean
-from miniagent.text.secrets import Secrets
+from miniagent.secrets.masks import Secrets
 from miniagent.wire.protocol import BadRequest, ParsedRequest, WireFormat
 
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")

@@ -6,7 +6,7 @@ from typing import Any
 
 from miniagent.history.messages import Json
 from miniagent.proxy.events import DONE, data_of, encoded
-from miniagent.text.secrets import Secrets
+from miniagent.secrets.masks import Secrets
 
 _MASK_START = "[secret:"
 _OPEN_MASK = re.compile(r"\[secret:\w{0,64}\Z")

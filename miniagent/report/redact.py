@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from miniagent.text.secret_names import is_secret_value, kind_of, looks_random
-from miniagent.text.secrets import Secrets, replace_spans
+from miniagent.secrets.masks import Secrets, replace_spans
+from miniagent.secrets.names import is_secret_value, kind_of, looks_random
 
 HIDDEN = "[redacted]"
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from miniagent.history.archive import Archive
 from miniagent.history.messages import Call, Result
-from miniagent.text.secrets import Secrets
+from miniagent.secrets.masks import Secrets
 from miniagent.toolbox.known_files import KnownFiles
 from miniagent.toolbox.permissions import Action, Answer, Nobody, Onlooker, Permissions
 from miniagent.toolbox.tool import ToolError

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from miniagent.history.messages import Result
-from miniagent.text.secrets import MaskError
+from miniagent.secrets.masks import MaskError
 from miniagent.text.shorten import uncoloured
 from miniagent.text.words import for_shell
 from miniagent.toolbox.access import Access
@@ -27,15 +27,10 @@ INTERRUPTED = (
     "[interrupted by the user, so the outcome of this call is unknown. "
     "Check what it did, and do not simply run it again]"
 )
-FORGOTTEN = "the next command starts afresh in the project folder: join `cd` or `export` to it with &&"
 LEFT_RUNNING = "what it left running has been ended: start a server with background=true, and no &"
 TAKEN_BACK = (
     "miniagent took back {}, since git would run it outside the sandbox. "
     "Do not try again: tell the user how to install it"
-)
-_CHANGES_THE_SHELL = re.compile(r"(?:^|[;&\n])\s*(?:cd|pushd|export|source|\.|conda activate|nvm use)\s")
-_ENDS_BY_CHANGING_THE_SHELL = re.compile(
-    rf"(?:{_CHANGES_THE_SHELL.pattern}[^;&|\n]*|^\w+=\S*)(?:(?:&&|;)\s*(?:pwd|ls)[^;&|\n]*)?;?$"
 )
 
 
@@ -48,15 +43,6 @@ class BashArguments(Arguments):
     command: Filled
     timeout: int = TIMEOUT
     background: bool = False
-
-
-def changes_the_shell(command: str) -> bool:
-    return bool(_CHANGES_THE_SHELL.search(command))
-
-
-def only_prepares_the_shell(command: str) -> bool:
-    """Whether a command ends in a `cd` or an `export`, which can only be meant for the next one."""
-    return bool(_ENDS_BY_CHANGING_THE_SHELL.search(command.strip()[-1000:]))
 
 
 def bash(access: Access, command: str, timeout: int | None = None, background: bool = False) -> Output:

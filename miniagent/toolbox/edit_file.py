@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from miniagent.history.messages import Result
-from miniagent.text.secrets import MaskError
+from miniagent.secrets.key_files import is_key_file
+from miniagent.secrets.masks import MaskError
 from miniagent.toolbox.access import Access, Write
 from miniagent.toolbox.edit_plan import plan_edit, plan_rewrite
 from miniagent.toolbox.near_names import find_file, offer_near
@@ -14,7 +15,6 @@ from miniagent.toolbox.permissions import Action
 from miniagent.toolbox.read_file import check_text
 from miniagent.toolbox.tool import Arguments, Filled, Output, ToolError
 from miniagent.workspace import files
-from miniagent.workspace.key_files import is_key_file
 
 MAX_BYTES = 16 * 2**20
 
@@ -70,28 +70,6 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
     else:
         access.known_files.note_created(target, after)
     return Output(plan.report, Result(path=name, wrote=True, lines=None if cell_plan else plan.lines))
-
-
-def take_back_writes(access: Access) -> list[str]:
-    """Put back what the last reply's edits replaced, and name the files.
-
-    Nothing is touched when the user approves each edit, or when a file has changed again since.
-    """
-    first = {write.target: write.before for write in reversed(access.writes)}
-    last = {write.target: write.after for write in access.writes}
-    if access.permissions.would_ask(Action("edit", "")):
-        return []
-    if any(
-        path.is_symlink() or not path.is_file() or path.read_bytes() != data for path, data in last.items()
-    ):
-        return []
-    for target, before in first.items():
-        with access.track(target):
-            if before is None:
-                target.unlink()
-            else:
-                files.write_keeping_links(target, before)
-    return [access.name_of(target) for target in last]
 
 
 def _contents(target: Path, path: str) -> bytes | None:

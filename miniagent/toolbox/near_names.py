@@ -7,9 +7,9 @@ import re
 import unicodedata
 from pathlib import Path
 
+from miniagent.paths import files_by_depth
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.tool import ToolError
-from miniagent.workspace.files import files_by_depth
 
 MAX_OFFERED = 3
 LEAST_LIKENESS = 0.75

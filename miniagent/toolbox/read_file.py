@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from miniagent.history.messages import Result
-from miniagent.text.secret_forms import MAX_KEY_LINES
+from miniagent.secrets.forms import MAX_KEY_LINES
 from miniagent.toolbox import notebooks
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.near_names import find_file, offer_near

@@ -10,9 +10,10 @@ from miniagent.history.messages import Call, Message, Result
 from miniagent.text.shorten import clip, uncoloured
 from miniagent.text.words import for_shell
 from miniagent.toolbox.access import Access
-from miniagent.toolbox.bash import FORGOTTEN, MAX_TIMEOUT, changes_the_shell, only_prepares_the_shell
+from miniagent.toolbox.bash import MAX_TIMEOUT
 from miniagent.toolbox.reading import READING
 from miniagent.toolbox.schema import TOOLS_BY_NAME, arguments, ignored
+from miniagent.toolbox.shell_state import FORGOTTEN, changes_the_shell, only_prepares_the_shell
 from miniagent.toolbox.tool import MAX_OUTPUT, Output, ToolError
 
 REMINDERS = 2  # that a `cd` before a command has not lasted. After them the model's habit is set

@@ -6,16 +6,13 @@ import os
 import re
 import secrets
 import shutil
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 DRAFT = re.compile(r"\.miniagent-[0-9a-f]{8}\.tmp")
 CONTEXT_LINES = 2
 LONG_LINE = 1000  # characters, beyond which a diff shows only the changed part of a line
 CONTEXT_CHARACTERS = 60
-MAX_SEARCHED = 20_000  # entries
-_NOT_SEARCHED = (".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__")
 
 
 def draft_beside(path: Path) -> Path:
@@ -74,19 +71,6 @@ def remove(path: Path) -> None:
             if not folder.is_symlink():
                 folder.chmod(0o700)
     shutil.rmtree(path)
-
-
-def files_by_depth(root: Path) -> Iterator[os.DirEntry[str]]:
-    """A project's own files, nearest the top first, as far as a quick search reaches."""
-    pending, looked_at = deque([str(root)]), 0
-    while pending and looked_at < MAX_SEARCHED:
-        with contextlib.suppress(OSError), os.scandir(pending.popleft()) as entries:
-            for entry in entries:
-                looked_at += 1
-                if not entry.is_dir(follow_symlinks=False):
-                    yield entry
-                elif entry.name not in _NOT_SEARCHED:
-                    pending.append(entry.path)
 
 
 def diff(name: str, before: str, after: str) -> str:

@@ -2,6 +2,8 @@
 
 import json
 import os
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 import pytest
@@ -40,7 +42,7 @@ def as_text(requests):
     lines, earlier = [json.dumps(requests[0].get("tools"), indent=1)], []
     for number, request in enumerate(requests, 1):
         messages = request["messages"]
-        shared = len(os.path.commonprefix([list(map(str, earlier)), list(map(str, messages))]))
+        shared = sum(1 for _ in takewhile(bool, map(eq, earlier, messages)))
         lines.append(f"\n======== request {number}, after {shared} messages of the last")
         for message in messages[shared:]:
             lines += [f"-------- {message['role']}", message["content"] or ""]

@@ -18,7 +18,7 @@ from miniagent.proxy.incoming import read_request
 from miniagent.proxy.outgoing import open_exchange
 from miniagent.proxy.translate import Translator
 from miniagent.proxy.upstream import Upstream
-from miniagent.text.secrets import Secrets
+from miniagent.secrets.masks import Secrets
 from miniagent.tokens.estimate import Estimate
 from miniagent.wire.formats import FORMATS
 from miniagent.wire.pieces import with_native

@@ -5,7 +5,7 @@ import pytest
 
 from miniagent.proxy.events import encoded
 from miniagent.proxy.unmask import StreamUnmasker
-from miniagent.text.secrets import Secrets
+from miniagent.secrets.masks import Secrets
 from tests.fake_server import FakeServer
 from tests.proxy.conversing import IMAGE_URL, all_replay, post, serving
 from tests.support import DONE, bash, prose

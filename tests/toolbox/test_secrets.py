@@ -10,8 +10,8 @@ from miniagent.agent.frontend import Silent
 from miniagent.agent.launch import Place
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
-from miniagent.text.secrets import MASK
-from miniagent.workspace.key_files import WorkspaceSecrets
+from miniagent.secrets.key_files import WorkspaceSecrets
+from miniagent.secrets.masks import MASK
 from tests.fake_server import FakeServer
 from tests.support import DONE, bash, edit, job, read
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from miniagent.text.secret_forms import Span, find_secrets
-from miniagent.text.secret_names import NameKind, is_placeholder, is_secret_value, kind_of, looks_random
+from miniagent.secrets.forms import Span, find_secrets
+from miniagent.secrets.names import NameKind, is_placeholder, is_secret_value, kind_of, looks_random
 
 MASK = re.compile(r"\[secret:[^\]\s]{1,64}\]")
 TAG_DIGITS = 6

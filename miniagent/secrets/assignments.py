@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from miniagent.text.secret_names import (
+from miniagent.secrets.names import (
     NameKind,
     is_secret_value,
     kind_of,

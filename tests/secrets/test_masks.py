@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from miniagent.text.secrets import MASK, MaskError, Secrets, is_secret_variable
+from miniagent.secrets.masks import MASK, MaskError, Secrets, is_secret_variable
 from tools import secret_sets
 
 RANDOM = "q7Zp2Lx9Vb4Nc8Rt1Kw6"

@@ -9,11 +9,10 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from miniagent.paths import data_folder, private_folder
-from miniagent.text.secret_forms import Span, find_secrets
-from miniagent.text.secret_names import looks_random
-from miniagent.text.secrets import MASK, Secrets, is_distinctive, places_of, secrets_of_variable
-from miniagent.workspace.files import files_by_depth
+from miniagent.paths import data_folder, files_by_depth, private_folder
+from miniagent.secrets.forms import Span, find_secrets
+from miniagent.secrets.masks import MASK, Secrets, is_distinctive, places_of, secrets_of_variable
+from miniagent.secrets.names import looks_random
 
 MAX_BYTES = 2**20
 SEARCH_SECONDS = 30  # between searches, unless there is reason for one

@@ -4,10 +4,10 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from miniagent.text.secret_assignments import Span as Span
-from miniagent.text.secret_assignments import assigned_secrets
-from miniagent.text.secret_names import NameKind, is_placeholder, is_secret_value, looks_random
-from miniagent.text.secret_positions import unnamed_secrets
+from miniagent.secrets.assignments import Span as Span
+from miniagent.secrets.assignments import assigned_secrets
+from miniagent.secrets.names import NameKind, is_placeholder, is_secret_value, looks_random
+from miniagent.secrets.positions import unnamed_secrets
 
 MAX_KEY_LINES = 200
 

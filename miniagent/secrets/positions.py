@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from miniagent.text.secret_assignments import Span
-from miniagent.text.secret_names import looks_chosen, looks_random
+from miniagent.secrets.assignments import Span
+from miniagent.secrets.names import looks_chosen, looks_random
 
 MAX_LINE = 300  # characters that are looked at, on either side of what draws attention to a line
 MIN_KEY = 20  # characters

@@ -1,0 +1,1 @@
+"""The three structures that miniagent knows: code, commands and test runs. Everything else asks here."""
