@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 from miniagent.history.messages import Call, Json
@@ -149,6 +150,21 @@ def _plain(text: str) -> ParsedCalls:
     return ParsedCalls(calls, rest)
 
 
+def _further_tool(name: str, text: str) -> ParsedCalls:
+    """A plain call to a tool that has no short form: each argument in a tag, or as an attribute."""
+    tag = re.match(r"""<[\w.-]+((?:\s+[\w.-]+=(?:"[^"]*"|'[^']*'))*)\s*(/?)>""", text)
+    if not tag:
+        return ParsedCalls([])
+    arguments = {key: value for key, _, value in re.findall(r"""(?s)([\w.-]+)=(["'])(.*?)\2""", tag[1])}
+    if tag[2]:
+        return ParsedCalls([_call(name, arguments)], text[tag.end() :])
+    body, closed, rest = text[tag.end() :].partition(f"</{name}>")
+    while child := re.match(r"(?s)\s*<([\w.-]+)>(.*?)</\1>", body):
+        arguments[child[1]] = _without_framing(child[2])
+        body = body[child.end() :]
+    return ParsedCalls([_call(name, arguments)] if closed and not body.strip() else [], rest)
+
+
 def _whole_file(body: str, path: str) -> str:
     """Less a tag or a fence that a model puts around the whole of it, where the file cannot mean that."""
     text = _without_framing(body)
@@ -189,3 +205,13 @@ SYNTAXES = (
     # An edit under a name of the model's own.
     Syntax(r"<\w+ (?=path=[^<>]{1,300}>\s*<(?:old|new)>)", _plain, is_plain=True),
 )
+
+
+def syntaxes_for(tools: Collection[str]) -> tuple[Syntax, ...]:
+    """What a plain caller with these tools may write."""
+    further = [
+        Syntax(rf"<{re.escape(name)}(?=[\s/>])", partial(_further_tool, name), is_plain=True)
+        for name in tools
+        if name not in (*BODY_ARGUMENT, "edit_file", "write_file")
+    ]
+    return (*further, *SYNTAXES)

@@ -1,12 +1,12 @@
 """Finding the calls in a reply's text, and telling them from calls that it only speaks of."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from miniagent.history.messages import Call
-from miniagent.model.call_syntaxes import SYNTAXES, ParsedCalls, Syntax, calls_from_json
+from miniagent.model.call_syntaxes import SYNTAXES, ParsedCalls, Syntax, calls_from_json, syntaxes_for
 from miniagent.model.lenient_json import loads_leniently
 
 MAX_CALLS = 32
@@ -15,7 +15,6 @@ MAX_OPENINGS = 200  # that are looked at in one reply
 Trouble = Literal["broken", "doubtful"]
 """`broken`: a call was attempted, and cannot be read. `doubtful`: it may be meant, or only be shown."""
 
-_OPENING = re.compile("|".join(f"({syntax.opening})" for syntax in SYNTAXES))
 _INVENTED_RESULT = re.compile(r"<tool_response>|<\|start\|>functions|\[TOOL_RESULTS\]")
 _FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})", re.MULTILINE)
 # The last words before a call. The first kind plainly introduces an example, and the second leaves it open.
@@ -61,9 +60,11 @@ def calls_in_text(text: str, tools: Collection[str], *, plain: bool = False) -> 
     calls = calls_from_json(loads_leniently(bare)) if bare.startswith(("{", "[")) else []
     if calls and all(call.name in tools for call in calls):
         return WrittenCalls("", calls)
-    for opening in islice(_OPENING.finditer(text), MAX_OPENINGS):
+    syntaxes = syntaxes_for(tools) if plain else SYNTAXES
+    openings = re.compile("|".join(f"({syntax.opening})" for syntax in syntaxes))
+    for opening in islice(openings.finditer(text), MAX_OPENINGS):
         if not _is_quoted(text[: opening.start()]):
-            return _from_opening(text, opening, plain)
+            return _from_opening(text, opening, syntaxes, plain)
     for unknown in islice(_CALL_LIKE.finditer(text), MAX_OPENINGS):
         before = text[: unknown.start()]
         if not _is_quoted(before):
@@ -79,10 +80,10 @@ def _in_plain_tags(text: str) -> str:
     return text
 
 
-def _from_opening(text: str, opening: re.Match[str], plain: bool) -> WrittenCalls:
+def _from_opening(text: str, opening: re.Match[str], syntaxes: Sequence[Syntax], plain: bool) -> WrittenCalls:
     prose = text[: opening.start()]
     mid_line = bool(prose.rpartition("\n")[2].strip())
-    calls, rest = _parse(opening)
+    calls, rest = _parse(opening, syntaxes)
     goes_on = bool(rest.strip(" \t\n`~"))
     set_off = not plain and (_is_fenced(prose) or prose.endswith(("\n    ", "\n\t")))
     if set_off and (goes_on or not calls):  # an illustration in the middle of an answer
@@ -92,29 +93,29 @@ def _from_opening(text: str, opening: re.Match[str], plain: bool) -> WrittenCall
         return WrittenCalls(text, [], "broken" if attempted or not mid_line else None)
     if mid_line and re.match(r" ?[\w,.]", rest):  # the sentence goes on, so it explains the call
         return WrittenCalls(text, [])
-    untaught = _syntax(opening).is_plain and not plain
+    untaught = _syntax(opening, syntaxes).is_plain and not plain
     if set_off or untaught or _DISCLAIMER.search(_last_words(prose)):
         return WrittenCalls(text, [], "doubtful")
-    while len(calls) < MAX_CALLS and (following := _next_call(rest, calls[-1])):
-        more, rest = _parse(following)
+    while len(calls) < MAX_CALLS and (following := _next_call(rest, calls[-1], opening.re)):
+        more, rest = _parse(following, syntaxes)
         if not more:
             return WrittenCalls(text, [], "broken")
         calls += more
     return WrittenCalls(re.sub(r"```\w*\s*\Z", "", prose), calls, None, rest)
 
 
-def _syntax(opening: re.Match[str]) -> Syntax:
+def _syntax(opening: re.Match[str], syntaxes: Sequence[Syntax]) -> Syntax:
     assert opening.lastindex
-    return SYNTAXES[opening.lastindex - 1]
+    return syntaxes[opening.lastindex - 1]
 
 
-def _parse(opening: re.Match[str]) -> ParsedCalls:
-    return _syntax(opening).parse(opening.string[opening.start() :])
+def _parse(opening: re.Match[str], syntaxes: Sequence[Syntax]) -> ParsedCalls:
+    return _syntax(opening, syntaxes).parse(opening.string[opening.start() :])
 
 
-def _next_call(rest: str, last: Call) -> re.Match[str] | None:
+def _next_call(rest: str, last: Call, openings: re.Pattern[str]) -> re.Match[str] | None:
     """Words after a command or a read are an invented result, so the calls after them rest on nothing."""
-    opening = _OPENING.search(rest)
+    opening = openings.search(rest)
     if opening is None:
         return None
     between = rest[: opening.start()]
