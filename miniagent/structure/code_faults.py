@@ -1,0 +1,118 @@
+"""Whether a file parses, and whether a change is what broke it."""
+
+import json
+import re
+import tomllib
+import warnings
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from miniagent.structure.code_trees import (
+    MAX_PARSED_CHARACTERS,
+    first_line,
+    language_of,
+    source_of,
+    text_of,
+    tree_of,
+)
+from miniagent.structure.grammars import parse
+
+_JSON_WITH_COMMENTS = re.compile(
+    r"(?:.*/)?(?:[tj]sconfig[^/]*|\.?devcontainer\.json|\.vscode/.*|\.eslintrc\.json|deno\.json)"
+)
+
+
+class SyntaxFault(NamedTuple):
+    words: str
+    line: int = 0
+    is_certain: bool = True  # the language's own parser found it; a grammar may lack what is valid
+
+
+def syntax_fault(path: str, text: str) -> SyntaxFault | None:
+    """The first fault. There is none in an unknown language, or past the size limit."""
+    if len(text) > MAX_PARSED_CHARACTERS:
+        return None
+    text = text.removeprefix("\ufeff")
+    suffix = PurePath(path).suffix.lower()
+    if language_of(path) == "python":
+        return _python_fault(text)
+    if suffix in (".json", ".ipynb", ".toml"):
+        return None if _JSON_WITH_COMMENTS.fullmatch(path) else _data_fault(suffix, text)
+    return next(iter(_grammar_faults(path, text)), None)
+
+
+def new_syntax_fault(path: str, before: str, after: str) -> SyntaxFault | None:
+    """A fault of `after` that `before` did not have, where that can be told."""
+    fault = syntax_fault(path, after)
+    return fault if fault and not syntax_fault(path, before) else None
+
+
+def _data_fault(suffix: str, text: str) -> SyntaxFault | None:
+    try:
+        tomllib.loads(text) if suffix == ".toml" else json.loads(text)
+    except json.JSONDecodeError as error:
+        return SyntaxFault(f"line {error.lineno}: {error.msg}", error.lineno)
+    except (ValueError, RecursionError) as error:
+        return SyntaxFault(str(error))
+    return None
+
+
+def _python_fault(text: str) -> SyntaxFault | None:
+    """The grammar accepts much that Python refuses, so the compiler is asked."""
+    source = source_of(text)
+    fault = _compiler_fault(source)
+    return fault and _compiler_fault(_without_newer_syntax(source))
+
+
+def _compiler_fault(source: bytes) -> SyntaxFault | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(source.decode(), "<edit>", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return SyntaxFault(f"line {error.lineno}: {error.msg}", error.lineno or 0)
+    except (ValueError, RecursionError, MemoryError) as error:
+        return SyntaxFault(str(error) or "it is nested too deeply")
+    return None
+
+
+def _without_newer_syntax(source: bytes) -> bytes:
+    """The project's Python may be newer than ours. The rest of the file can still be compiled."""
+    parts, done = [], 0
+    waiting = [parse("python", source).root_node]
+    while waiting:
+        node = waiting.pop()
+        for start, stop, older in _older_forms(node):
+            if start >= done:
+                parts += [source[done:start], older, b" \\\n" * source.count(b"\n", start, stop)]
+                done = stop
+        waiting += reversed(node.named_children)
+    return b"".join([*parts, source[done:]])
+
+
+def _older_forms(node: Node) -> Iterator[tuple[int, int, bytes]]:
+    """Spans of syntax from Python 3.12 to 3.14, each with what may stand for it."""
+    if node.type == "string" and not node.has_error and set(text_of(node.child(0)).lower()) & {"f", "t"}:
+        yield node.start_byte, node.end_byte, b" '' "
+    elif node.type == "type_alias_statement" and (name := node.child_by_field_name("left")):
+        yield node.start_byte, name.end_byte, b"_"
+    elif parameters := node.child_by_field_name("type_parameters"):
+        yield parameters.start_byte, parameters.end_byte, b""
+    elif node.type == "except_clause" and len(caught := node.children_by_field_name("value")) > 1:
+        yield caught[0].end_byte, caught[-1].end_byte, b""
+
+
+def _grammar_faults(path: str, text: str) -> list[SyntaxFault]:
+    root = tree_of(path, text)
+    faults = []
+    waiting = [root] if root else []
+    while waiting:
+        node = waiting.pop()
+        inner = [child for child in node.children if child.has_error]
+        if node.is_missing or node.is_error:
+            words = f"`{node.type}` is missing" if node.is_missing else "this does not parse"
+            faults.append(SyntaxFault(f"line {first_line(node)}: {words}", first_line(node), False))
+        waiting += reversed(inner)
+    return faults

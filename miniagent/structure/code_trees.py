@@ -1,0 +1,59 @@
+"""From a file's name and text to its syntax tree."""
+
+from pathlib import PurePath
+
+from tree_sitter import Node
+
+from miniagent.structure.grammars import parse
+
+MAX_PARSED_CHARACTERS = 2 * 2**20  # a larger file is plain text
+
+_SUFFIXES = {
+    "python": ".py .pyi .pyw",
+    "javascript": ".js .jsx .mjs .cjs",
+    "typescript": ".ts .mts .cts",
+    "tsx": ".tsx",
+    "go": ".go",
+    "rust": ".rs",
+    "java": ".java",
+    "c": ".c",
+    # A header may be in either language, and the grammar of C++ reads nearly all of C.
+    "cpp": ".h .cc .cpp .cxx .hh .hpp .hxx",
+    "ruby": ".rb .rake .gemspec",
+    "swift": ".swift",
+    "shell": ".sh .bash",
+}
+_BY_SUFFIX = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_BY_NAME = {"gemfile": "ruby", "rakefile": "ruby"}
+
+
+def language_of(path: str) -> str | None:
+    file = PurePath(path.lower())
+    return _BY_SUFFIX.get(file.suffix) or _BY_NAME.get(file.name)
+
+
+def source_of(text: str) -> bytes:
+    """What the grammar is given. It has the lines of `text`, and some grammars need the last one ended."""
+    return (text.removeprefix("\ufeff").replace("\r\n", "\n") + "\n").encode(errors="replace")
+
+
+def tree_of(path: str, text: str) -> Node | None:
+    """None for an unknown language, or past the size limit."""
+    language = language_of(path)
+    if language is None or len(text) > MAX_PARSED_CHARACTERS:
+        return None
+    return parse(language, source_of(text)).root_node
+
+
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def first_line(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def last_line(node: Node) -> int:
+    """A node that takes in its line break does not reach the next line."""
+    row, column = node.end_point
+    return max(first_line(node), row + 1 if column else row)
