@@ -14,10 +14,3 @@ def talk(project):
 def small_limits(monkeypatch):
     """An ignored folder of over three entries is not stored."""
     monkeypatch.setattr("miniagent.workspace.snapshots.leaving_out.MAX_ENTRIES", 3)
-
-
-@pytest.fixture(params=["watched", "scanned"])
-def either_way(request, monkeypatch):
-    """With inotify where there is one, and without."""
-    if request.param == "scanned":
-        monkeypatch.setattr("miniagent.workspace.snapshots.watch._is_local", lambda root: False)

@@ -78,9 +78,7 @@ def test_a_job_that_changed_only_what_is_not_stored_is_still_the_one_named(
     assert (project / "a").exists()
 
 
-def test_an_edit_is_undone_even_in_an_unstored_folder_and_through_a_hard_link(
-    project, talk, small_limits, either_way
-):
+def test_an_edit_is_undone_even_in_an_unstored_folder_and_through_a_hard_link(project, talk, small_limits):
     sh(f"{IGNORED}; ln data/1 other")
     talk.job()
     with talk.changes.track(project / "data/1"):
@@ -178,7 +176,7 @@ def test_the_net_change_is_the_disk_against_the_first_snapshot(talk):
     ]
 
 
-def test_edits_and_commands_see_the_users_changes_before_them(project, talk, either_way):
+def test_edits_and_commands_see_the_users_changes_before_them(project, talk):
     sh("mkdir d; echo 1 > d/a; echo 1 > b")
     talk.job("true")
     sh("echo 2 > d/a; echo 2 > b")

@@ -14,7 +14,6 @@ from miniagent.workspace.snapshots import entries, leaving_out
 from miniagent.workspace.snapshots.entries import ABSENT, MAX_FILE_BYTES, FileKind, TreeEntry
 from miniagent.workspace.snapshots.store import Store
 from miniagent.workspace.snapshots.trees import Listing
-from miniagent.workspace.snapshots.watch import FolderWatcher, Overflow
 
 MAX_ENTRIES = 200_000  # looked at for one snapshot
 MAX_DEPTH = 100  # a folder deeper than this is not stored
@@ -81,11 +80,7 @@ class Survey:
         """`apart` are paths that snapshots leave alone."""
         self.repositories: set[str] = set()  # every `.git` folder that has been met
         self._store, self._apart = store, {*apart, f"{root}/{NOTES}"}
-        self._watcher = FolderWatcher(root)
         self._tops: dict[str, SurveyedFolder] = {}
-        self._watched: dict[
-            int, tuple[SurveyedFolder, str]
-        ] = {}  # with the unstored folder that an event is about
         self._seen = {
             os.fsdecode(path): (signature, TreeEntry(FileKind(kind), mode, id))
             for path, signature, kind, mode, id in store.sql("SELECT * FROM seen")
@@ -94,20 +89,8 @@ class Survey:
         self._looked_at = self._new_bytes = 0
 
     def begin(self, edited: str) -> None:
-        """Start a snapshot. Where changes are not reported, only an `edited` file is worth looking at."""
+        """Start a snapshot. Around an edit, only the `edited` file is worth looking at."""
         self._looked_at = self._new_bytes = 0
-        try:
-            for number, name in self._watcher.events():
-                if number not in self._watched:
-                    continue
-                folder, unstored = self._watched[number]
-                if unstored or name:
-                    folder.mark(unstored or name)
-                else:  # moved or deleted: another may have its name and even its inode
-                    folder.unread = True
-                    folder.mark(".")
-        except Overflow:
-            self._tops.clear()
         self._scanning = not edited
         if edited and self._root in self._tops:
             folder, name = self._nearest(edited)
@@ -136,7 +119,7 @@ class Survey:
         return self._file(path, os.lstat(path), in_git=False)
 
     def close(self) -> None:
-        self._watcher.close()
+        self._tops.clear()
 
     def _nearest(self, path: str) -> tuple[SurveyedFolder, str]:
         """The deepest known folder on the way to a path, and the name in it that leads on."""
@@ -146,10 +129,9 @@ class Survey:
         return folder, names[0]
 
     def _refresh(self, folder: SurveyedFolder) -> None:
-        names, folder.stale = folder.stale - {"."}, set()
-        if folder.unread or (self._scanning and not self._watcher.works):
+        names, folder.stale = folder.stale, set()
+        if folder.unread or self._scanning:
             folder.unread = False
-            self._watch(folder.path, folder)
             names = set(entries.names_in(folder.path))
             # Not by asking for each: on a Mac, a name that has only changed its case still answers.
             for name in folder.listing.entries.keys() - names:
@@ -187,15 +169,10 @@ class Survey:
             return TreeEntry(FileKind.LINK, 0, self._store.add("blob", os.fsencode(link)))
         if stat.S_ISREG(status.st_mode):
             if status.st_nlink > 1 and not folder.in_git:
-                folder.mark(name)  # a write through its other name raises no event here
+                folder.mark(name)  # an edit of its other name changes it too
             is_settled = _is_settled(status)  # asked before the file is read
             entry = self._file(path, status, in_git=folder.in_git)
-            if (
-                is_settled
-                and entry.kind == FileKind.FILE
-                and status.st_nlink == 1
-                and not self._watcher.works
-            ):
+            if is_settled and entry.kind == FileKind.FILE and status.st_nlink == 1:
                 folder.settled[name] = _STAMP(status)
             return entry
         if not stat.S_ISDIR(status.st_mode):
@@ -218,15 +195,10 @@ class Survey:
             or child.depth > MAX_DEPTH
             or not os.access(path, os.R_OK | os.X_OK)
         ):
-            return entries.unstored_folder(path, lambda inner: self._watch(inner, parent, name))
+            return entries.unstored_folder(path)
         parent.children[name] = child
         self._refresh(child)
         return TreeEntry(FileKind.FOLDER, entries.folder_mode(status), child.listing.save(self._store))
-
-    def _watch(self, path: str, folder: SurveyedFolder, unstored: str = "") -> None:
-        number = self._watcher.add(path)
-        if number is not None:
-            self._watched[number] = (folder, unstored)
 
     def _file(self, path: str, status: os.stat_result, *, in_git: bool) -> TreeEntry:
         signature = (

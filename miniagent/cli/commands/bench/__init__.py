@@ -6,7 +6,6 @@ from miniagent.cli import Lazy
 
 MEASURES = {
     "retention": "Score the evidence that strategies keep, with no model.",
-    "chain": "Score the summaries of real compactions.",
     "paired": "Count the tasks that compaction breaks, with your model.",
     "run": "Run whole tasks across strategies, budgets and seeds.",
     "swe": "Convert SWE-bench instance records to tasks.",
