@@ -31,7 +31,7 @@ def trend(now: Run, earlier: Sequence[Run], moved: Collection[str]) -> Trend:
         # With no failure on either side, it is something other than the tests that fails.
         return "same" if failing else "unknown"
     gained = _has_gained(now, last, shifted)
-    if not gained and _has_lost(now, last, shifted):
+    if not gained and not _may_have_gained(now, last) and _has_lost(now, last, shifted):
         return "worse"
     if failing and any(failing == _failing(run, shifted) for run in earlier[:-1]):
         return "cured_before"
@@ -89,7 +89,22 @@ def _unnamed_tests_pass(now: Run, last: Run) -> bool:
     if now.passed is not None and last.passed is not None and now.passed > last.passed:
         return True
     fewer = now.ran is not None and last.ran is not None and now.ran < last.ran
-    return now.finished and not fewer and not _newly_unloaded(now, last)
+    return (now.finished or _end_alike(now, last)) and not fewer and not _newly_unloaded(now, last)
+
+
+def _end_alike(now: Run, last: Run) -> bool:
+    """Whether the same test cut both runs short, so that the same tests ran in each."""
+    ends = [[case.name for case in run.failures[-1:]] for run in (now, last)]
+    return not now.finished and not last.finished and ends[0] == ends[1]
+
+
+def _may_have_gained(now: Run, last: Run) -> bool:
+    """Without counts, a failure that is gone from a run that was cut short may have been cured."""
+    if now.passed is not None or now.finished or not now.failures:
+        return False
+    named, end = {case.name for case in now.cases}, now.failures[-1].place
+    gone = [case.place for case in last.failures if case.name not in named]
+    return not all(place and end and place.path == end.path and place.line > end.line for place in gone)
 
 
 def _newly_unloaded(now: Run, last: Run) -> bool:
@@ -115,8 +130,8 @@ def _used_to_pass(case: Case, now: Run, last: Run, moved: set[str]) -> bool:
         return any(not before.loading for before in last.failures) or bool(last.passed)
     if now.passed is not None and last.passed is not None:
         return now.passed < last.passed
-    all_ran = last.finished and not any(before.loading for before in last.failures)
-    return all_ran and bool(_stop(case, moved))
+    reached = last.finished or _end_alike(now, last)
+    return reached and not any(before.loading for before in last.failures) and bool(_stop(case, moved))
 
 
 def _has_fallen_back(case: Case, before: Case, moved: set[str]) -> bool:
@@ -129,12 +144,12 @@ def _progress(case: Case, before: Case, moved: set[str]) -> int:
     if case.loading or before.loading:  # a compiler may find more errors once the first is cured
         return before.loading - case.loading
     if case.later or before.later:
-        if case.verdict == "crashed":  # it did not reach the rest
+        if case.verdict == "crashed" and before.verdict == "failed":  # it may not have reached the rest
             return 0
         stops = {_stop(one, moved) for one in (case, *case.later)}
         if any(_stop(one, moved) not in stops for one in (before, *before.later)):
             return 1
-        return 0 if before.verdict == "crashed" else len(before.later) - len(case.later)
+        return len(before.later) - len(case.later) if case.verdict == before.verdict else 0
     for frame, was in zip(_stop(case, moved), _stop(before, moved), strict=False):
         if (frame.path, frame.function) != (was.path, was.function):
             return 0

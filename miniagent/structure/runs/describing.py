@@ -1,6 +1,7 @@
 """What a small model reads of a failing run: whole failures, and the names of those left out."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from miniagent.structure.runs.results import Case, Place, Run
 
@@ -15,7 +16,10 @@ NAMES_ROOM = 120  # characters that are kept for the names of the failures left 
 def describe(run: Run, source_line: SourceLine, characters: int) -> str:
     """At most `characters` long."""
     counts = _counts(run)
-    failures = _distinct(run.failures)
+    later = [
+        replace(one, name=case.name, loading=case.loading) for case in run.failures for one in case.later
+    ]
+    failures = _distinct([*run.failures, *later])
     room = characters - len(counts) - (min(NAMES_ROOM, characters // 8) if len(run.failures) > 1 else 0)
     blocks: list[str] = []
     shown = set()
@@ -58,8 +62,6 @@ def _lines(case: Case, source_line: SourceLine, message_lines: int, frames: int 
             lines += _first(f"{label}: {value}".split("\n"), message_lines)
     if case.printed and frames:
         lines += [f"printed: {line}" for line in case.printed.split("\n")]
-    if case.later and frames:
-        lines.append(f"({len(case.later)} more {'errors' if case.loading else 'failures in this test'})")
     return [_cut(lines[0]), *(f"  {_cut(line)}" for line in lines[1:])]
 
 

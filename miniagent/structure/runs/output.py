@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,6 +13,7 @@ from miniagent.structure.runs.results import Place
 LINE_CHARACTERS = 2000
 MESSAGE_LINES = 40
 PRINTED_LINES = 2
+SOURCE_BYTES = 1_000_000
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _COUNT = re.compile(r"\b(\d{1,9}) ([a-z]+)")
@@ -33,6 +34,21 @@ def sections(lines: Iterable[str], heading: re.Pattern[str]) -> list[tuple[re.Ma
         elif found:
             found[-1][1].append(line)
     return found
+
+
+def ended_by(lines: Iterable[str], summary: re.Pattern[str]) -> Iterator[tuple[list[str], re.Match[str]]]:
+    """Each summary, with the lines since the last."""
+    body: list[str] = []
+    for line in lines:
+        if match := summary.fullmatch(line):
+            yield body, match
+            body = []
+        else:
+            body.append(line)
+
+
+def indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def until(lines: Sequence[str], end: re.Pattern[str]) -> list[str]:
@@ -60,6 +76,7 @@ class Project:
         self.root = root
         # On macOS a runner prints /private/var/… for a root in /var/…
         self._prefixes = [f"{folder}/" for folder in (os.path.realpath(root), root)]
+        self._files: dict[str, list[str]] = {}
 
     def path(self, printed: str) -> str | None:
         if printed.startswith("file://"):
@@ -77,3 +94,17 @@ class Project:
 
     def has(self, path: str) -> bool:
         return os.path.isfile(self.root / path)
+
+    def _read(self, path: str) -> list[str]:
+        try:
+            if not self.has(path) or (self.root / path).stat().st_size > SOURCE_BYTES:
+                return []
+            return (self.root / path).read_text("utf-8", "replace").split("\n")
+        except OSError:
+            return []
+
+    def source(self, place: Place) -> str:
+        """For the runners whose output alone does not tell an assertion from a log line or a panic."""
+        if place.path not in self._files:
+            self._files[place.path] = self._read(place.path)
+        return "".join(self._files[place.path][place.line - 1 : place.line])[:LINE_CHARACTERS]

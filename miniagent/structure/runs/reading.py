@@ -5,15 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from miniagent.structure.runs.cargo_runs import read_cargo
+from miniagent.structure.runs.go_runs import read_go
+from miniagent.structure.runs.javascript_errors import read_node_script
+from miniagent.structure.runs.jest_runs import read_jest, read_json, read_mocha, read_vitest
 from miniagent.structure.runs.output import Project, lines_of
-from miniagent.structure.runs.pytest_text import read_pytest
+from miniagent.structure.runs.pytest_runs import outside_pytest, read_junit, read_pytest
 from miniagent.structure.runs.results import Case, Run
+from miniagent.structure.runs.tap_runs import read_spec, read_tap
 from miniagent.structure.runs.tracebacks import last_traceback, read_script
-from miniagent.structure.runs.unittest_text import read_unittest
+from miniagent.structure.runs.unittest_runs import read_unittest
 
-OUTPUT_CHARACTERS = 8_000_000
+OUTPUT_CHARACTERS = 16_000_000
 
-_READERS = (read_pytest, read_unittest)
+_READERS = (read_unittest, read_jest, read_vitest, read_mocha, read_tap, read_spec, read_go, read_cargo)
 
 
 def read_run(output: str, root: Path, reports: Sequence[str] = ()) -> Run | None:
@@ -21,17 +26,51 @@ def read_run(output: str, root: Path, reports: Sequence[str] = ()) -> Run | None
     if len(output) > OUTPUT_CHARACTERS:
         return None
     lines, project = lines_of(output), Project(root)
-    runs = _runs_in(lines, project)
+    runs = _with_reports(_runs_in(lines, project), [_reported(report, project) for report in reports])
     if not any(run.failures for run in runs):
-        start = last_traceback(lines)
-        # A traceback that a runner's summary follows was only logged by a test.
-        if start is not None and not _runs_in(lines[start:], project):
-            runs += read_script(lines, start, project)
+        runs += _script_in(lines, project)
     return _joined(runs) if runs else None
 
 
 def _runs_in(lines: Sequence[str], project: Project) -> list[Run]:
-    return [run for read in _READERS for run in read(lines, project)]
+    others = outside_pytest(lines)
+    return read_pytest(lines, project) + [run for read in _READERS for run in read(others, project)]
+
+
+def _script_in(lines: Sequence[str], project: Project) -> list[Run]:
+    """An error that a runner's summary follows was only logged by a test."""
+    start = last_traceback(lines)
+    if start is not None and not _runs_in(lines[start:], project):
+        return read_script(lines, start, project)
+    return [] if _runs_in(lines, project) else read_node_script(lines, project)
+
+
+def _reported(report: str, project: Project) -> Run | None:
+    if "<!ENTITY" in report:  # no runner writes one, and it could expand without bound
+        return None
+    try:
+        return read_json(report, project) if report.startswith("{") else read_junit(report, project)
+    except Exception:  # it may be cut off, or of any shape, and the text is there to fall back on
+        return None
+
+
+def _with_reports(printed: list[Run], reported: list[Run | None]) -> list[Run]:
+    """A report says which tests there are and which fail. The text often says more about each failure."""
+    for runner in dict.fromkeys(run.runner for run in reported if run):
+        reports = [run for run in reported if run and run.runner == runner]
+        texts = [run for run in printed if run.runner == runner]
+        if len(reports) < len(texts):  # some run left no report
+            continue
+        told = {case.name: case for case in _named_apart([case for run in texts for case in run.failures])}
+        run = _joined(reports)
+        cases = tuple(_fuller(case, told.get(case.name)) for case in run.cases)
+        printed = [other for other in printed if other.runner != runner]
+        printed.append(replace(run, cases=cases, finished=all(text.finished for text in texts)))
+    return printed
+
+
+def _fuller(reported: Case, printed: Case | None) -> Case:
+    return printed if reported.fails and printed and printed.frames else reported
 
 
 def _joined(runs: list[Run]) -> Run:

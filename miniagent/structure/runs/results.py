@@ -1,6 +1,6 @@
 """What a run of tests says."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 Verdict = Literal["passed", "failed", "crashed", "skipped"]
@@ -23,7 +23,7 @@ class Case:
     actual: str | None = None
     printed: str = ""  # the last lines that the test printed or logged
     loading: bool = False  # it stands for a file that did not import or compile, and is no test
-    later: tuple["Case", ...] = ()  # its further failures, where a test goes on after the first
+    later: tuple["Case", ...] = ()  # its other failures, where a test goes on after one
 
     @property
     def fails(self) -> bool:
@@ -48,6 +48,13 @@ class Run:
         if self.passed is None:
             return None
         return self.passed + sum(not case.loading for case in self.failures)
+
+
+def with_later(failures: list[Case]) -> Case:
+    """One test's failures, or one build's errors, as one case."""
+    crashed = any(failure.verdict == "crashed" for failure in failures)
+    first = next(failure for failure in failures if failure.verdict == "crashed" or not crashed)
+    return replace(first, later=tuple(failure for failure in failures if failure is not first))
 
 
 def counted(runner: str, cases: list[Case], finished: bool = True) -> Run:

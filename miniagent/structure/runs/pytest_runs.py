@@ -19,8 +19,11 @@ from miniagent.structure.runs.tracebacks import TRACEBACK, python_case, read_tra
 _SUMMARY = re.compile(
     r"(?:=+ )?((?:\d+ [a-z]+(?: [a-z]+)?(?:, )?)+|no tests ran) in [\d.]+(?:s| seconds)(?: \(.*\))?(?: =+)?"
 )
+_START = re.compile(r"=+ test session starts =+")
+_PROGRESS = re.compile(r"[.FEsxX]+ +\[ *\d+%\]")
+_BRIEFS = "short test summary info"
 _PART = re.compile(r"=+ (\S.*) =+")
-_TITLE = re.compile(r"_+ (?!(?:_ )*_$)(.*[^_ ].{0,40}?) _+")
+_TITLE = re.compile(r"_+ (?!_ )(.+) _+")
 _CAPTURED = re.compile(r"-+ (Captured .+|generated xml file.+|coverage: .+) -+")
 _STAGE = re.compile(r"ERROR (?:at (?:setup|teardown) of|collecting) ")
 _BRIEF = re.compile(r"(FAILED|ERROR) ([^\s\[]+(?:\[.*?\](?= - |$))?)(?: - (.*))?")
@@ -33,11 +36,23 @@ _HINTS = ("Use -v to get more diff", "Use -v to get the full diff", "...Full out
 
 
 def read_pytest(lines: Sequence[str], project: Project) -> list[Run]:
-    runs = [_run(body, counts_in(summary), project) for body, summary in _sessions(lines)]
+    runs = [_run(body, summary, project) for body, summary in _sessions(lines)]
     for heading, body in sections(lines, _CONFTEST) if not runs else ():
         case = _failure(project.path(heading[1]) or "conftest.py", body, project)
         runs.append(Run("pytest", (replace(case, verdict="crashed", loading=True),), 0, finished=False))
     return runs
+
+
+def outside_pytest(lines: Sequence[str]) -> list[str]:
+    """Without what pytest's tests printed, which may be the output of another runner."""
+    kept = []
+    captured = False
+    for line in lines:
+        if _CAPTURED.fullmatch(line) or _SUMMARY.fullmatch(line):
+            captured = line.startswith("-")
+        if not captured:
+            kept.append(line)
+    return kept
 
 
 def _sessions(lines: Sequence[str]) -> Iterator[tuple[list[str], str]]:
@@ -47,7 +62,7 @@ def _sessions(lines: Sequence[str]) -> Iterator[tuple[list[str], str]]:
     depth = 0
     for line in lines:
         summary = _SUMMARY.fullmatch(line)
-        if captured and line.startswith("=") and " test session starts " in line:
+        if captured and (_START.fullmatch(line) or (not depth and _PROGRESS.fullmatch(line))):
             depth += 1
         elif depth:
             depth -= bool(summary)
@@ -57,11 +72,14 @@ def _sessions(lines: Sequence[str]) -> Iterator[tuple[list[str], str]]:
         else:
             captured = captured or bool(_CAPTURED.fullmatch(line))
             body.append(line)
+    if any(part[1] == _BRIEFS for part in map(_PART.fullmatch, body) if part):  # -qq prints no counts
+        yield body, ""
 
 
-def _run(lines: list[str], counts: dict[str, int], project: Project) -> Run:
+def _run(lines: list[str], summary: str, project: Project) -> Run:
+    counts = counts_in(summary)
     parts = {heading[1]: body for heading, body in sections(lines, _PART)}
-    briefs = list(filter(None, map(_BRIEF.fullmatch, parts.get("short test summary info", []))))
+    briefs = list(filter(None, map(_BRIEF.fullmatch, parts.get(_BRIEFS, []))))
     cases: list[Case] = []
     for word, part in (("ERROR", "ERRORS"), ("FAILED", "FAILURES")):
         reports = sections(parts.get(part, []), _TITLE)
@@ -69,7 +87,7 @@ def _run(lines: list[str], counts: dict[str, int], project: Project) -> Run:
     passed = counts.get("passed", 0) + counts.get("xpassed", 0)
     skipped = counts.get("skipped", 0) + counts.get("xfailed", 0)
     stopped = any(line.startswith("!!!") for line in lines[-3:])
-    return Run("pytest", tuple(cases), passed, skipped, finished=not stopped)
+    return Run("pytest", tuple(cases), passed if summary else None, skipped, finished=not stopped)
 
 
 def _failures(

@@ -1,0 +1,106 @@
+"""An error as JavaScript's runners print it, and a Node.js program that ends in one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from miniagent.structure.runs.output import Project, as_message, until
+from miniagent.structure.runs.results import Case, Place, Run
+
+CRASH_LINES = 200  # how far above Node's last line its error may begin
+
+_STACK = re.compile(r" +(?:at (?:.*(?::\d+|[)>])(?: \{)?)|❯ .*:\d+)$")
+_POSITION = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
+_CODE = re.compile(r" *(?:> *)?(?:\d+ ?)?\|(?: |$)")
+_WRONG_RESULT = re.compile(
+    r"(?:Error: )?(?:expect[(.]|assert[(.])|\w*Assertion(?:Error)?\b|(?:Error: )?Snapshot `"
+)
+_SIDES = re.compile(
+    r"Expected(?: value)?: +(.*)\nReceived(?: value)?: +(.*)|- Expected\n\+ Received\n- (.*)\n\+ (.*)"
+)
+_DIFF = re.compile(r"- (?:Expected|Snapshot)\b")
+_BABEL = re.compile(r" *(SyntaxError): ([^:]+): (.*) \((\d{1,9}):\d+\)")
+_NODE = re.compile(r"Node\.js v\d[\d.]*")
+_CARET = re.compile(r"\s*\^+")
+_LOADER = re.compile(
+    r" at (?:wrapSafe|compileSourceText|Module\.require|\S*moduleStrategy)|Cannot find (?:module|package)"
+)
+
+
+def javascript_case(name: str, lines: Sequence[str], project: Project, file: str = "") -> Case:
+    """`lines` are an error's message and stack, and `file` holds the test."""
+    said = [line for line in until(lines, _STACK) if not _CODE.match(line)]
+    frames = stack_in(lines, project)
+    if broken := next(filter(None, map(_BABEL.fullmatch, said)), None):
+        said = [f"{broken[1]}: {broken[3]}"]
+        frames += project.places([Place(broken[2], int(broken[4]))])
+    place = next((frame for frame in frames if frame.path == file), frames[0] if frames else None)
+    message = as_message(_without_unchanged(said))
+    case = Case(name, "failed" if _WRONG_RESULT.match(message) else "crashed", place, frames, message)
+    last = message.split("\n")
+    for count in (2, 4):
+        if sides := _SIDES.fullmatch("\n".join(last[-count:])):
+            expected, actual = (side for side in sides.groups() if side is not None)
+            return replace(case, message="\n".join(last[:-count]), expected=expected, actual=actual)
+    return case
+
+
+def _without_unchanged(lines: list[str]) -> list[str]:
+    """Of a diff, the changed lines stay, each with the line above it."""
+    start = next((at for at, line in enumerate(lines) if _DIFF.match(line.lstrip())), None)
+    if start is None:
+        return lines
+    margin = lines[start].index("-")
+    changed = [line[margin : margin + 1] in ("-", "+") for line in [*lines, ""]]
+    return [line for at, line in enumerate(lines) if at < start or changed[at] or changed[at + 1]]
+
+
+def stack_in(lines: Sequence[str], project: Project) -> tuple[Place, ...]:
+    """The first stack. Another after it is that of the error's cause."""
+    frames = []
+    for line in lines:
+        if _STACK.match(line):
+            frames.append(_frame(line.strip().removesuffix(" {")))
+        elif frames and line and not _CODE.match(line):
+            break
+    return project.places(frame for frame in reversed(frames) if frame)
+
+
+def _frame(line: str) -> Place | None:
+    mark, _, rest = line.partition(" ")
+    if mark == "❯":
+        function, _, where = rest.rpartition(" ")
+    elif rest.endswith(")"):
+        function, _, where = rest[:-1].partition(" (")
+    else:
+        function, where = "", rest.removeprefix("async ")
+    position = _POSITION.fullmatch(where)
+    if not position or where.startswith("eval at "):
+        return None
+    return Place(position[1], int(position[2]), function if function.isidentifier() else "")
+
+
+def node_crash(lines: Sequence[str], project: Project) -> Case | None:
+    """An error that nothing caught, after which Node prints its version."""
+    end = next((at for at in reversed(range(len(lines))) if _NODE.fullmatch(lines[at])), 0)
+    return node_error(lines[max(0, end - CRASH_LINES) : end], project)
+
+
+def node_error(lines: Sequence[str], project: Project) -> Case | None:
+    """Node prints the place, that line and a caret above the error."""
+    for at in reversed(range(len(lines) - 2)):
+        if _CARET.fullmatch(lines[at + 2]) and (thrown := _POSITION.fullmatch(lines[at])):
+            error = lines[at + 3 :]
+            case = javascript_case("the script", error, project)
+            frames = case.frames
+            for place in project.places([Place(thrown[1], int(thrown[2]))]):
+                if "." in place.path and place[:2] not in [frame[:2] for frame in frames]:
+                    frames += (place,)
+            loading = any(map(_LOADER.search, error)) and case.verdict == "crashed"
+            return replace(case, place=frames[0] if frames else None, frames=frames, loading=loading)
+    return None
+
+
+def read_node_script(lines: Sequence[str], project: Project) -> list[Run]:
+    crash = node_crash(lines, project)
+    return [Run("node", (crash,))] if crash else []
