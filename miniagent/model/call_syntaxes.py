@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Callable, Collection
-from functools import partial
 from typing import Any, NamedTuple
 
 from miniagent.history.messages import Call, Json
 from miniagent.model.lenient_json import loads_leniently, split_leading_json
+from miniagent.model.tags import AmbiguousTags, opening_tag, split_at_closing, without_framing
 from miniagent.wire.text_calls import BODY_ARGUMENT
+
+MAX_CALLS = 256  # in one reply
+MAX_ARGUMENTS = 256  # in one call
 
 # For nudges, by a family's `syntax`. Those made of control tokens are left out: a prompt must not hold them.
 EXAMPLES = {
@@ -26,7 +29,7 @@ class ParsedCalls(NamedTuple):
 
 class Syntax(NamedTuple):
     opening: str  # a pattern
-    parse: Callable[[str], ParsedCalls]  # takes the text from the opening on
+    parse: Callable[[str], ParsedCalls]  # takes the text from the opening on; may raise AmbiguousTags
     is_plain: bool = False
 
 
@@ -51,46 +54,53 @@ def _tool_call(text: str) -> ParsedCalls:
     """`<tool_call>` around JSON (Qwen3), function tags (Qwen3.5) or keys and values (GLM)."""
     inside = text.removeprefix("<tool_call>").lstrip()
     value, rest = split_leading_json(inside)
-    if isinstance(value, dict | list) and re.match(r"\s*(?:</tool_call>|$)", rest):
-        return ParsedCalls(calls_from_json(value), rest.partition("</tool_call>")[2])
-    block, _, rest = inside.partition("</tool_call>")
-    if block.startswith("<function="):
-        return ParsedCalls(_function_tags(block).calls, rest)
-    if name := re.match(r"([\w.-]+)\s*(?=<arg_key>)", block):
-        arguments = _pairs(block, "<arg_key>", r"</arg_key>\s*<arg_value>", "</arg_value>")
+    if isinstance(value, dict | list) and (end := re.match(r"(?:\s*</tool_call>)+|\s*\Z", rest)):
+        return ParsedCalls(calls_from_json(value), rest[end.end() :])
+    if inside.startswith("<function="):
+        return _function_tags(inside)
+    if name := re.match(r"([\w.-]+)\s*(?=<arg_key>)", inside):
+        key = r"\s*<arg_key>(?P<key>[\w.-]+)</arg_key>\s*<(?P<tag>arg_value)>"
+        arguments, rest = _pairs(inside[name.end() :], key, r"\s*</tool_call>|\s*\Z")
         return ParsedCalls([] if arguments is None else [_call(name[1], arguments)], rest)
-    return ParsedCalls(calls_from_json(loads_leniently(block.strip())), rest)
+    block, _, rest = inside.partition("</tool_call>")
+    value = loads_leniently(block.strip()) if block.startswith(("{", "[")) else None
+    return ParsedCalls(calls_from_json(value), rest)
 
 
 def _function_tags(text: str) -> ParsedCalls:
-    block, _, rest = text.partition("</function>")
-    name = re.match(r"<function=([\w.-]+)>", block)
-    arguments = _pairs(block, "<parameter=", ">", "</parameter>")
-    if not name or arguments is None:
+    name = re.match(r"<function=([\w.-]+)>", text)
+    if not name:
         return ParsedCalls([])
-    if not arguments:  # Llama puts JSON between the tags
-        return ParsedCalls([_call(name[1], loads_leniently(block[name.end() :]))], rest)
-    arguments = {key: _without_framing(value) for key, value in arguments.items()}
-    return ParsedCalls([_call(name[1], arguments)], rest.removeprefix("\n</tool_call>"))
+    inside = text[name.end() :]
+    ending = r"\s*</function>(?:\s*</tool_call>)?|\s*</tool_call>|\s*\Z"
+    if inside.lstrip().startswith("{"):  # Llama puts JSON between the tags
+        value, rest = split_leading_json(inside)
+        end = re.match(ending, rest)
+        return ParsedCalls([_call(name[1], value)], rest[end.end() :]) if end else ParsedCalls([])
+    arguments, rest = _pairs(inside, r"\s*<(?P<tag>parameter)=(?P<key>[\w.-]+)>", ending)
+    if arguments is None:
+        return ParsedCalls([])
+    arguments = {key: without_framing(value) for key, value in arguments.items()}
+    return ParsedCalls([_call(name[1], arguments)], rest)
 
 
-def _pairs(text: str, opening: str, middle: str, closing: str) -> Json | None:
-    arguments = {}
-    for piece in text.split(opening)[1:]:
-        key = re.match(rf"([\w-]+){middle}", piece)
-        if not key or closing not in piece:
-            return None
-        arguments[key[1]] = piece.rpartition(closing)[0][key.end() :]
-    return arguments
-
-
-def _without_framing(value: str) -> str:
-    """Less the line breaks that only set a value off from its tags."""
-    first, found, rest = value.partition("\n")
-    if found and not first.strip():
-        value = rest
-    rest, found, last = value.rpartition("\n")
-    return rest if found and not last.strip() else value
+def _pairs(text: str, opening: str, ending: str) -> tuple[Json | None, str]:
+    """The arguments, if they reach to `ending`, and the rest. `opening` finds each `key` and `tag`."""
+    arguments: Json = {}
+    closing = ""
+    while found := re.match(opening, text):
+        element = split_at_closing(text[found.end() :], found["tag"])
+        if element is None:
+            return None, ""
+        if found["key"] in arguments or len(arguments) == MAX_ARGUMENTS:
+            raise AmbiguousTags
+        arguments[found["key"]], text = element
+        closing = f"</{found['tag']}>"
+    if end := re.match(ending, text):
+        return arguments, text[end.end() :]
+    if closing and closing in text:
+        raise AmbiguousTags
+    return None, ""
 
 
 def _mistral(text: str) -> ParsedCalls:
@@ -108,6 +118,7 @@ def _harmony(text: str) -> ParsedCalls:
     header, _, body = text.partition("<|message|>")
     name = re.search(r"to=(?:functions\.)?([\w.-]+)", header)
     value, rest = split_leading_json(body)
+    rest = rest.removeprefix("<|call|>")
     return ParsedCalls([_call(name[1], value)] if name and isinstance(value, dict) else [], rest)
 
 
@@ -126,73 +137,97 @@ def _gemma(text: str) -> ParsedCalls:
 
 def _plain(text: str) -> ParsedCalls:
     """miniagent's own form, in which code needs no escapes."""
-    tag = re.match(r"<(\w+)([^<>]*)>", text)
+    tag = opening_tag(text)
     if not tag:
         return ParsedCalls([])
-    name = tag[1]
-    arguments = {key: value for key, _, value in re.findall(r"""(\w+)=(["'])(.*?)\2""", tag[2])}
-    after_tag = text[tag.end() :]
-    if tag[2].endswith("/"):
-        return ParsedCalls([_call(name, arguments)], after_tag)
-    body, closed, rest = after_tag.partition(f"</{name}>")
-    if name in BODY_ARGUMENT:
-        key = BODY_ARGUMENT[name]
-        if value := body.strip().removeprefix(f"<{key}>").removesuffix(f"</{key}>").strip():
-            arguments[key] = value
-        return ParsedCalls([_call(name, arguments)] if closed else [], rest)
-    if name in ("write_file", "create_file") and not body.lstrip().startswith("<old"):
-        whole = arguments | {"content": _whole_file(body, arguments.get("path", ""))}
-        return ParsedCalls([_call("write_file", whole)] if closed and body.strip() else [], rest)
-    if next_call := re.search(rf"</new>\s[^<]*(?={_PLAIN_OPENING})", body):
-        body, rest = body[: next_call.end()], after_tag[next_call.end() :]  # its last tag was left out
-    changes = _changes(body)
-    calls = [_call("edit_file", arguments | {"old_string": old, "new_string": new}) for old, new in changes]
-    return ParsedCalls(calls, rest)
+    name, arguments = tag.name, tag.attributes
+    path = arguments.get("path", "")
+    is_whole_file = name in ("write_file", "create_file")
+    if is_whole_file and not _may_hold_markup(path) and tag.rest.lstrip().startswith("<old"):
+        is_whole_file = tag.is_empty
+    if name not in BODY_ARGUMENT and not is_whole_file and not tag.is_empty:
+        return _edits(name, arguments, tag.rest)
+    element = ("", tag.rest) if tag.is_empty else split_at_closing(tag.rest, name)
+    if element is None:
+        return ParsedCalls([])
+    body, rest = element
+    if is_whole_file:
+        if body.strip() or "content" not in arguments:
+            arguments["content"] = _whole_file(body, path)
+        return ParsedCalls([_call("write_file", arguments)], rest)
+    key = BODY_ARGUMENT.get(name, "")
+    wrapped = re.fullmatch(f"(?s)<{key}>(.*)</{key}>", body.strip())
+    if value := (wrapped[1] if wrapped else body).strip():
+        arguments[key] = value
+    return ParsedCalls([_call(name, arguments)], rest)
 
 
-def _further_tool(name: str, text: str) -> ParsedCalls:
+def _further_tool(text: str) -> ParsedCalls:
     """A plain call to a tool that has no short form: each argument in a tag, or as an attribute."""
-    tag = re.match(r"""<[\w.-]+((?:\s+[\w.-]+=(?:"[^"]*"|'[^']*'))*)\s*(/?)>""", text)
+    tag = opening_tag(text)
     if not tag:
         return ParsedCalls([])
-    arguments = {key: value for key, _, value in re.findall(r"""(?s)([\w.-]+)=(["'])(.*?)\2""", tag[1])}
-    if tag[2]:
-        return ParsedCalls([_call(name, arguments)], text[tag.end() :])
-    body, closed, rest = text[tag.end() :].partition(f"</{name}>")
-    while child := re.match(r"(?s)\s*<([\w.-]+)>(.*?)</\1>", body):
-        arguments[child[1]] = _without_framing(child[2])
-        body = body[child.end() :]
-    return ParsedCalls([_call(name, arguments)] if closed and not body.strip() else [], rest)
+    if tag.is_empty:
+        return ParsedCalls([_call(tag.name, tag.attributes)], tag.rest)
+    tagged, rest = _pairs(tag.rest, r"\s*<(?P<key>(?P<tag>[\w.-]+))>", rf"\s*</{re.escape(tag.name)}>")
+    if tagged is None:
+        return ParsedCalls([])
+    arguments = tag.attributes | {key: without_framing(value) for key, value in tagged.items()}
+    return ParsedCalls([_call(tag.name, arguments)], rest)
+
+
+def _may_hold_markup(path: str) -> bool:
+    return path.lower().endswith((".md", ".xml", ".html"))
 
 
 def _whole_file(body: str, path: str) -> str:
     """Less a tag or a fence that a model puts around the whole of it, where the file cannot mean that."""
-    text = _without_framing(body)
-    if not path.lower().endswith((".md", ".xml", ".html")):
+    text = without_framing(body)
+    if not _may_hold_markup(path):
         tagged = re.fullmatch(r"\s*<(new|content)>(.*)</\1>\s*", text, re.DOTALL)
-        text = _without_framing(tagged[2]) if tagged else text
+        text = without_framing(tagged[2]) if tagged else text
         fenced = re.fullmatch(r"\s*```\w*\n(.*)\n```\s*", text, re.DOTALL)
         text = fenced[1] if fenced and "```" not in fenced[1] else text
-    return text.removesuffix("\n") + "\n"
+    return _with_last_line_break(text)
 
 
-def _changes(body: str) -> list[tuple[str, str]]:
-    """Each old and new text. None at all if one cannot be read, or it would be dropped in silence."""
-    body = body.strip().replace("<old/>", "<old></old>", 1)
-    if body.startswith("<new>"):
-        body = f"<old></old>{body}"
-    first, *pieces = body.split("<old>")
-    if first:
-        return []
-    changes = []
-    for piece in pieces:
-        old, _, rest = piece.partition("</old>")
-        new, closed, _ = rest.lstrip().rpartition("</new>")
-        if not closed or not new.startswith("<new>"):
-            return []
-        old, new = _without_framing(old), _without_framing(new.removeprefix("<new>"))
-        changes.append((old, new) if old.strip() else ("", new.removesuffix("\n") + "\n"))
-    return changes
+def _with_last_line_break(text: str) -> str:
+    return text.removesuffix("\n") + "\n" if text else ""
+
+
+def _edits(name: str, arguments: Json, text: str) -> ParsedCalls:
+    """A call for each old and new text. None at all if one cannot be read, or it would be lost in silence."""
+    text = re.sub(r"\A\s*(?:<old/>|(?=<new>))", "<old></old>", text)
+    calls: list[Call] = []
+    while len(calls) <= MAX_CALLS:
+        old, text = _next_element(text, "old")
+        new, text = _next_element(text, "new")
+        if old is None or new is None:
+            break
+        if not old.strip():
+            old, new = "", _with_last_line_break(new)
+        calls.append(_call("edit_file", arguments | {"old_string": old, "new_string": new}))
+        # Models put remarks between the tags, and leave out the last tag.
+        following = re.search(rf"</?(?:old|new)>|</{re.escape(name)}>|{_PLAIN_OPENING}", text)
+        if following and following[0] == f"</{name}>":
+            return ParsedCalls(calls, text[following.end() :])
+        if not following or not following[0].endswith(">"):
+            return ParsedCalls(calls, text)
+        if following[0] != "<old>":
+            break
+        text = text[following.start() :]
+    if len(calls) > MAX_CALLS:
+        return ParsedCalls(calls)
+    if any(text.count(f"</{tag}>") > text.count(f"<{tag}>") for tag in ("old", "new")):
+        raise AmbiguousTags
+    return ParsedCalls([])
+
+
+def _next_element(text: str, name: str) -> tuple[str | None, str]:
+    """The text of the element that comes next, if it has this name, and the rest."""
+    opening = re.match(rf"\s*<{name}>", text)
+    element = split_at_closing(text[opening.end() :], name) if opening else None
+    return (without_framing(element[0]), element[1]) if element else (None, text)
 
 
 SYNTAXES = (
@@ -210,7 +245,7 @@ SYNTAXES = (
 def syntaxes_for(tools: Collection[str]) -> tuple[Syntax, ...]:
     """What a plain caller with these tools may write."""
     further = [
-        Syntax(rf"<{re.escape(name)}(?=[\s/>])", partial(_further_tool, name), is_plain=True)
+        Syntax(rf"<{re.escape(name)}(?=[\s/>])", _further_tool, is_plain=True)
         for name in tools
         if name not in (*BODY_ARGUMENT, "edit_file", "write_file")
     ]

@@ -29,6 +29,7 @@ class Family(Frozen):
     thinking: Literal["unknown", "switch", "effort"] = "unknown"
     effort: str = ""
     thinking_limit: int = THINKING_LIMITS["medium"]
+    opens_thinking: bool = False
     system_in_task: bool = False
     send_reasoning: bool = False
     reasoning_in_text: bool = False
@@ -124,6 +125,12 @@ def choose_profile(clues: Clues, settings: Settings) -> Profile:
         seed_once=habits.seed_once,
         trimmable_cache=family.trimmable_cache,
     )
+
+
+def opens_thinking(profile: Profile) -> bool:
+    """Whether the template opens the thinking itself, so that a reply has only the closing tag."""
+    family = families().get(profile.name, Family())
+    return family.opens_thinking and profile.chosen.get("thinking") != "off"
 
 
 def _family_of(clues: Clues, wanted: str | None) -> tuple[str, bool]:

@@ -6,8 +6,12 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from miniagent.history.messages import Call, Message
+from miniagent.model.call_syntaxes import MAX_CALLS
 from miniagent.model.lenient_json import loads_leniently
-from miniagent.model.written_calls import MAX_CALLS, Trouble, calls_in_text
+from miniagent.model.quoting import PLACE, fenced_places, is_quoted_in_line
+from miniagent.model.written_calls import Trouble, WrittenCalls, calls_in_text
+
+LT_AS = "lt_as"  # an argument of any call: the mark that stands for `<` in its other arguments
 
 # Each way of marking thinking: how it opens, and how it closes.
 _THINKING = (
@@ -16,7 +20,6 @@ _THINKING = (
     ("<|channel>thought", "<channel|>"),
     ("<|channel|>analysis<|message|>", "<|end|>"),
 )
-_CALL_TAG = "(?:tool_call|edit_file|write_file|bash)"
 _HARMONY_FRAME = re.compile(
     r"(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary|analysis)<\|message\|>|<\|(?:end|return)\|>"
 )
@@ -27,19 +30,44 @@ class Repaired(NamedTuple):
     trouble: Trouble | None  # with a call in the text
 
 
-def repair(message: Message, tools: Collection[str], turn: int, *, plain: bool = False) -> Repaired:
-    """A message that is safe to send back: every call has a name, its own id and a JSON object."""
-    reasoning, content = split_thinking(message.content)
-    calls, trouble = list(message.calls), None
-    if calls:
-        content = content.partition("<tool_response>")[0]
-    else:
-        content, calls, trouble, _ = calls_in_text(content.strip(), tools, plain=plain)
+def repair(
+    message: Message,
+    tools: Collection[str],
+    turn: int,
+    *,
+    plain: bool = False,
+    seen: str = "",
+    opened: bool = False,
+) -> Repaired:
+    """A message that is safe to send back: every call has a name, its own id and a JSON object.
+
+    `plain` and `seen` are as for `calls_in_text`. `opened`: the model's template opens its thinking.
+    """
+
+    def read(text: str) -> WrittenCalls:
+        if not message.calls:
+            return calls_in_text(text.strip(), tools, plain=plain, seen=seen)
+        if len(message.calls) > MAX_CALLS:
+            return WrittenCalls(text, [], "too_many")
+        if spills_from_a_call(text):
+            return WrittenCalls(text, [], "ambiguous")
+        return WrittenCalls(text.partition("<tool_response>")[0], list(message.calls))
+
+    reasoning, answer = split_thinking(message.content, opened=opened and not message.reasoning)
+    written = read(answer)
+    if not (reasoning or message.reasoning) and written.trouble in (None, "doubtful"):
+        # An unknown template may open the thinking too. Calls that follow the tag and end the reply show it.
+        thought, closed, ending = answer.partition("\n</think>")
+        if closed and not fenced_places(f"{thought}\n{PLACE}"):
+            after_thought = read(ending)
+            if after_thought.calls and not after_thought.rest.strip():
+                reasoning, written = thought.strip(), after_thought
+    content, calls, trouble, _ = written
     if "<|channel|>" in message.content:
         # gpt-oss's template refuses its own control tokens in a message.
         content = re.sub(r"<\|(\w+)\|>", r"<\1>", _HARMONY_FRAME.sub("\n", content))
     mended: list[Call] = []
-    for number, call in enumerate(calls[:MAX_CALLS], 1):
+    for number, call in enumerate(calls, 1):
         needs_id = not call.id or any(call.id == earlier.id for earlier in mended)
         call_id = f"call_{turn}_{number}" if needs_id else call.id
         mended.append(Call(id=call_id, name=_name(call.name), arguments=_arguments(call.arguments)))
@@ -47,19 +75,25 @@ def repair(message: Message, tools: Collection[str], turn: int, *, plain: bool =
     return Repaired(message.model_copy(update=update), trouble)
 
 
-def split_thinking(text: str) -> tuple[str, str]:
+def split_thinking(text: str, *, opened: bool = False) -> tuple[str, str]:
+    """The thinking and the answer. `opened`: the template opens the block, so the reply has only its end."""
     for opening, closing in _THINKING:
         if text.lstrip().startswith(opening):
             thought, _, answer = text.lstrip().removeprefix(opening).partition(closing)
             return thought.strip(), answer
-    # Some templates open the block themselves, so the reply has only its end.
     thought, closed, answer = text.partition("</think>")
-    inside_a_call = len(re.findall(f"<{_CALL_TAG}[ >]", thought)) > len(
-        re.findall(f"</{_CALL_TAG}>", thought)
-    )
-    if closed and not inside_a_call and "<think>" not in thought and (thought.endswith("\n") or not thought):
+    if closed and (opened or not thought.strip()):
         return thought.strip(), answer
     return "", text
+
+
+def spills_from_a_call(text: str) -> bool:
+    """Whether the text beside a server's calls is the end of an argument, which the server cut at a tag."""
+    for name in ("parameter", "arg_value"):
+        before, closed, _ = text.rpartition(f"</{name}>")
+        if closed and text.count(closed) > text.count(f"<{name}") and not is_quoted_in_line(before):
+            return True
+    return False
 
 
 def _name(written: str) -> str:
@@ -71,4 +105,9 @@ def _arguments(text: str) -> str:
     value = loads_leniently(text)
     if isinstance(value, str):  # encoded twice
         value = loads_leniently(value)
-    return json.dumps(value if isinstance(value, dict) else {}, ensure_ascii=False)
+    arguments = value if isinstance(value, dict) else {}
+    mark = arguments.pop(LT_AS, None)
+    if isinstance(mark, str) and mark:
+        for key, given in arguments.items():
+            arguments[key] = given.replace(mark, "<") if isinstance(given, str) else given
+    return json.dumps(arguments, ensure_ascii=False)

@@ -8,7 +8,7 @@ from typing import Any
 from miniagent.history.messages import Call, Json, Message, Usage
 from miniagent.model.call_syntaxes import SYNTAXES
 from miniagent.model.lenient_json import loads_leniently
-from miniagent.model.repair import repair
+from miniagent.model.repair import repair, spills_from_a_call
 from miniagent.proxy.exchange import Exchange
 from miniagent.proxy.unmask import split_at_open_mask, unmasked
 from miniagent.wire.formats import TRANSLATIONS
@@ -112,6 +112,8 @@ class Translator:
         finish, calls = exchange.reply.finish, list(message.calls)
         if calls:
             self._write_rest(self._gate.held)
+            if spills_from_a_call(message.content):
+                return LOST_CALL
         else:
             calls = self._write_rest_or_find_calls()
         if finish == "length" and calls and not _is_object(calls[-1].arguments):
@@ -146,7 +148,9 @@ class Translator:
 
     def _write_rest_or_find_calls(self) -> list[Call]:
         passed, held = "".join(self._gate.passed), self._gate.held
-        found = repair(Message(role="assistant", content=passed + held), self._schemas, 0).message
+        sent = self._exchange.incoming.parsed.messages
+        seen = "\n".join(message.content for message in sent if message.role == "tool")
+        found = repair(Message(role="assistant", content=passed + held), self._schemas, 0, seen=seen).message
         all_known = all(call.name in self._schemas for call in found.calls)
         if not (found.calls and all_known):
             self._write_rest(held)

@@ -98,15 +98,12 @@ def test_a_mention_is_an_answer(text):
 
 
 @pytest.mark.parametrize(
-    "invented",
-    [
-        "\n<tool_response>\na.py\n</tool_response>\n<bash>rm a.py</bash>",
-        "\nIt shows a.py.\n<bash>rm a.py</bash>",
-    ],
+    ("prose", "invented"),
+    [("Looking.", "<tool_response>\na.py\n</tool_response>"), ("", "It shows a.py.")],
 )
-def test_what_follows_a_call_is_dropped(invented):
-    message, calls, _ = read(f"Looking.\n<bash>ls</bash>{invented}")
-    assert (message.content, calls) == ("Looking.", LS)
+def test_an_invented_result_is_dropped_with_the_calls_that_rest_on_it(prose, invented):
+    message, calls, _ = read(f"{prose}\n<bash>ls</bash>\n{invented}\n<bash>rm a.py</bash>")
+    assert (message.content, calls) == (prose, LS)
 
 
 def test_calls_after_an_edit_run_since_they_need_no_result():

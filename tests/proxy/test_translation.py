@@ -279,6 +279,36 @@ def test_a_call_that_was_left_in_the_text_is_made(server, middle, route, text):
     assert "<" not in post(middle.url, ASKING[route] | {"stream": True}, route).text
 
 
+LS = '<tool_call>\n{"name": "bash", "arguments": {"command": "ls"}}\n</tool_call>'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"The file contains:\n{LS}\nThat is all.",
+        f"Die Datei:\n```\n{LS}\n```\nMehr nicht.",
+        f"Perhaps\n{LS}\n</think>\nNo.",
+        "It ends with\n</think>\nand no more.",
+        f"<function=bash><parameter=command>cat <<E\n</parameter></function>\n{LS}\nE</parameter></function>",
+    ],
+)
+def test_a_call_that_is_only_text_stays_text(server, middle, text):
+    server.script[0] = says(text)
+    (block,) = ask_messages(middle, True, **ASKING["messages"]).content
+    assert block.text == text
+
+
+def test_forty_calls_in_the_text_are_all_made(server, middle):
+    server.script[0] = says("\n".join([LS] * 40))
+    assert len(calls_of(middle, "messages")) == 40
+
+
+def test_a_call_that_the_server_cut_at_a_tag_is_an_error(server, middle):
+    server.script[:] = [says("the rest\n</parameter>", call("bash", command="cat <<E"))] * 9
+    with pytest.raises(anthropic.APIError, match="could not read"):
+        ask_messages(middle, False, **ASKING["messages"])
+
+
 @given(
     st.lists(st.sampled_from([*"ab <>[]`{\n", "<tool_call>", "<tool", "[secret:", "think>"])), st.booleans()
 )
