@@ -2,23 +2,23 @@
 
 import contextlib
 import os
+from datetime import date
 
 from miniagent.errors import MiniagentError
 from miniagent.history.events import RulerSpec
 from miniagent.history.messages import Call, Message
 from miniagent.model.probe import Server, ServerInfo, is_loopback
 from miniagent.tokens.counter import RequestCounter, Ruler
-from miniagent.tokens.llama_server import EndpointRuler
+from miniagent.tokens.llama_server import SAMPLE, EndpointRuler, Post, fingerprint, tokenize
 from miniagent.tokens.load import load_ruler, rebuild_ruler
+from miniagent.tokens.tokenizer_files import AS_LLAMA_CPP
 from miniagent.toolbox.schema import TOOLS
 
 
 def choose_ruler(tokenizer: str | None, info: ServerInfo, server: Server) -> RulerSpec:
     if info.kind == "llama.cpp" and not tokenizer:
-        spec = RulerSpec(kind="server", name=info.model, template=info.template)
         with contextlib.suppress(MiniagentError):  # an older server has no such endpoints
-            RequestCounter(live_ruler(spec, server)).count([Message(role="user", content=".")])
-            return spec
+            return _llama_server_spec(info, server)
     if tokenizer:
         spec = load_ruler(tokenizer).spec
     elif info.kind == "openai":
@@ -32,14 +32,35 @@ def choose_ruler(tokenizer: str | None, info: ServerInfo, server: Server) -> Rul
     # llama-server follows tokenizer.json, and leaves thinking on.
     variables = spec.variables | {"enable_thinking": True}
     return spec.model_copy(
-        update={"template": info.template or spec.template, "rebuild": "", "variables": variables}
+        update={"template": info.template or spec.template, "rebuild": AS_LLAMA_CPP, "variables": variables}
     )
+
+
+def _llama_server_spec(info: ServerInfo, server: Server) -> RulerSpec:
+    """The server counts. The rest is for replay, which counts again without it."""
+    post = _endpoints(server, info.model)
+    spec = RulerSpec(
+        kind="server",
+        name=info.model,
+        template=info.template,
+        variables=info.special_tokens,
+        now=date.today().isoformat(),
+        model_file=info.folder,
+        sample=fingerprint(tokenize(post, SAMPLE)),
+        added_tokens=len(tokenize(post, ".", whole_prompt=True)) - len(tokenize(post, ".")),
+    )
+    RequestCounter(EndpointRuler(spec, post)).count([Message(role="user", content=".")])
+    return spec
+
+
+def _endpoints(server: Server, model: str) -> Post:
+    # In router mode the name says which model is to count. Otherwise it is ignored.
+    return lambda path, body: server.post(path, body | {"model": model})
 
 
 def live_ruler(spec: RulerSpec, server: Server | None) -> Ruler:
     if spec.kind == "server" and server:
-        # In router mode the name says which model is to count. Otherwise it is ignored.
-        return EndpointRuler(spec, lambda path, body: server.post(path, body | {"model": spec.name}))
+        return EndpointRuler(spec, _endpoints(server, spec.name))
     return rebuild_ruler(spec, download=False)
 
 

@@ -30,6 +30,9 @@ class RulerSpec(Frozen):
     rebuild: str = ""
     """The transformers class whose pre-tokenizer replaces the one in tokenizer.json."""
     now: str = ""  # some templates print the date
+    model_file: Text = ""  # where llama-server said that its model is, which holds its tokenizer
+    sample: str = ""  # a digest of the tokens that llama-server made of a fixed text
+    added_tokens: int = 0  # that llama-server adds to every prompt
 
     @property
     def exact(self) -> bool:
@@ -115,7 +118,7 @@ class Compaction(Frozen):
 
 
 class Measured(Frozen):
-    """Counts that llama-server's endpoints gave, by digest, since replay has no server to ask."""
+    """Counts that llama-server's endpoints gave, by a digest of the text or the request."""
 
     type: Literal["measured"] = "measured"
     counts: dict[str, int]

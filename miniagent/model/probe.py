@@ -27,6 +27,7 @@ class ServerInfo(NamedTuple):
     takes_tools: bool = True
     folder: str = ""  # where the model's files are, on the server's machine
     generation: Json = {}  # the model's own sampling settings
+    special_tokens: Json = {}  # bos_token and eos_token, which templates print
 
 
 def is_loopback(url: str) -> bool:
@@ -206,9 +207,9 @@ def _llama(name: str, props: Json) -> ServerInfo:
     slot, template = props.get("default_generation_settings"), str(props.get("chat_template") or "")
     window = _size(slot.get("n_ctx")) if isinstance(slot, dict) else None
     takes_tools = not template or ("tools" in template and "tool_calls" in template)
-    return ServerInfo(
-        "llama.cpp", name, window, template, takes_tools, folder=str(props.get("model_path") or "")
-    )
+    special = {key: props[key] for key in ("bos_token", "eos_token") if isinstance(props.get(key), str)}
+    file = str(props.get("model_path") or "")
+    return ServerInfo("llama.cpp", name, window, template, takes_tools, file, special_tokens=special)
 
 
 def _object(response: httpx2.Response) -> Json:

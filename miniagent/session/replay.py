@@ -14,11 +14,17 @@ from miniagent.history.rules import paired, well_ordered
 from miniagent.session.session import INSTRUCTION, Session
 from miniagent.tokens.counter import Ruler
 from miniagent.tokens.estimate import Estimate
+from miniagent.tokens.llama_server import EndpointRuler
 from miniagent.tokens.load import rebuild_ruler
+from miniagent.tokens.recount import Recounter
 from miniagent.trace.store import Trace
 from miniagent.wire import chat, formats
 
 Finding = Literal["match", "mismatch", "unverifiable"]
+RENDERS_OTHERWISE = (
+    "llama-server's own count equalled its usage, but the text that it made with its template "
+    "cannot be made again here"
+)
 
 
 @dataclass
@@ -105,6 +111,8 @@ class _Replay:
         self.trace, self.tokenizer = trace, tokenizer
         self.session = Session(None, self._ruler)
         self.no_ruler = self.no_policy = ""  # why counts or decisions cannot be repeated here
+        self.recounter: Recounter | None = None  # of the requests that llama-server counted
+        self.no_recount = ""  # why the last of those was not counted again
         self.rows: list[CheckedTurn] = []
         self.next = CheckedTurn(1)
 
@@ -128,6 +136,14 @@ class _Replay:
         return self.rows
 
     def _ruler(self, setup: Setup) -> Ruler:
+        self.recounter, self.no_recount = None, ""
+        if setup.ruler.kind == "server":
+            try:
+                self.recounter = Recounter(setup.ruler, self.tokenizer, self.trace.header.created)
+            except MiniagentError as error:
+                if self.tokenizer:
+                    raise
+                self.no_recount = f"llama-server's own count equalled its usage, but {error}"
         try:
             self.no_ruler = ""
             return rebuild_ruler(setup.ruler, tokenizer=self.tokenizer, download=bool(self.tokenizer))
@@ -216,12 +232,30 @@ class _Replay:
         row.request = "match" if same else "mismatch"
         if not same:
             row.notes.append("the request does not rebuild to its hash")
-        if not self.no_ruler and session.setup.ruler.kind != "server":
+        if isinstance(session.counter.ruler, EndpointRuler):
+            self._recount(row, session.counter.ruler)
+        elif not self.no_ruler:
             try:
                 row.local_tokens = session.counter.count(session.context.messages)
             except MiniagentError as error:
                 row.local_tokens = None
                 row.notes.append(str(error))
+
+    def _recount(self, row: CheckedTurn, recorded: EndpointRuler) -> None:
+        if self.recounter is None:
+            return
+        setup = self.session.setup
+        request = chat.prompt(self.session.context.messages, setup.tools, setup.profile)
+        try:
+            again = self.recounter.count(request, recorded.counts.keys())
+        except MiniagentError as error:
+            self.no_recount = str(error)
+            return
+        # Another figure for another text says nothing against the trace.
+        if again.same_text or again.tokens == row.local_tokens:
+            row.local_tokens, self.no_recount = again.tokens, ""
+        else:
+            self.no_recount = RENDERS_OTHERWISE
 
     def _count(self, reply: Reply) -> None:
         row, setup = self.rows[-1], self.session.setup
@@ -238,8 +272,8 @@ class _Replay:
         elif row.local_tokens != row.server_tokens:
             row.count = "mismatch"
             row.notes.append("the local count is not the server's")
-        elif setup.ruler.kind == "server":
-            row.notes.append("llama-server's own count equalled its usage, and cannot be redone without it")
+        elif self.no_recount:
+            row.notes.append(self.no_recount)
         elif not self.no_ruler:
             row.count = "match"
 

@@ -1,6 +1,6 @@
 """Exact counts from llama-server's own endpoints, remembered so that a trace can hold them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from miniagent.errors import MiniagentError
 from miniagent.history.events import RulerSpec
@@ -8,6 +8,23 @@ from miniagent.history.messages import Json
 from miniagent.wire.chat import digest
 
 Post = Callable[[str, Json], Json]
+# Tokenizers differ on these. Traces hold what a server made of this text, so it never changes.
+SAMPLE = "He'LL parseHTTPDate(x):\r\n\t    1234567 /a/\n\n解析 हिन्दी e\u0301 🎉 Việt  "
+
+
+def fingerprint(ids: Sequence[int]) -> str:
+    return digest(list(ids))[:16]
+
+
+def key_of_rendered(prompt: str) -> str:
+    return digest(["rendered", prompt])[:12]
+
+
+def tokenize(post: Post, text: str, *, whole_prompt: bool = False) -> list[int]:
+    tokens = post("/tokenize", {"content": text, "add_special": whole_prompt}).get("tokens")
+    if not isinstance(tokens, list):
+        raise MiniagentError("the server's /tokenize gave no tokens: name the tokenizer with --tokenizer")
+    return tokens
 
 
 class EndpointRuler:
@@ -32,12 +49,15 @@ class EndpointRuler:
         if key not in self.counts:
             if self._post is None:
                 raise MiniagentError("the server never counted this text")
-            whole = isinstance(item, dict)
-            text = self._post("/apply-template", item).get("prompt") if isinstance(item, dict) else item
-            tokens = self._post("/tokenize", {"content": text, "add_special": whole}).get("tokens")
-            if not isinstance(tokens, list):
-                raise MiniagentError(
-                    "the server's /tokenize gave no tokens: name the tokenizer with --tokenizer"
-                )
-            self.counts[key] = self.unrecorded[key] = len(tokens)
+            if isinstance(item, str):
+                found = {key: len(tokenize(self._post, item))}
+            else:
+                prompt = self._post("/apply-template", item).get("prompt")
+                if not isinstance(prompt, str):
+                    raise MiniagentError("the server's /apply-template gave no prompt")
+                tokens = len(tokenize(self._post, prompt, whole_prompt=True))
+                # By the second key, replay knows whether it renders the text that the server did.
+                found = {key: tokens, key_of_rendered(prompt): tokens}
+            self.counts |= found
+            self.unrecorded |= found
         return self.counts[key]

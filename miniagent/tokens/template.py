@@ -31,22 +31,27 @@ class TemplateRuler:
         return self._encode(text)
 
     def prompt(self, request: Json) -> int:
-        first, *rest = self._segments.split(self.render(request))
-        segments = [first, *(marker + text for marker, text in zip(rest[::2], rest[1::2], strict=True))]
         lists = (m["content"] for m in request["messages"] if isinstance(m.get("content"), list))
-        return sum(map(self._encode, segments)) + PER_IMAGE * sum("text" not in p for ps in lists for p in ps)
+        images = sum("text" not in part for parts in lists for part in parts)
+        return self.rendered(self.render(request)) + PER_IMAGE * images
+
+    def rendered(self, prompt: str) -> int:
+        """Tokens in what `render` gave."""
+        first, *rest = self._segments.split(prompt)
+        segments = [first, *(marker + text for marker, text in zip(rest[::2], rest[1::2], strict=True))]
+        return sum(map(self._encode, segments))
 
     def observe(self, request: Json, prompt_tokens: int) -> None:
         """An exact count has nothing to learn."""
 
-    def render(self, request: Json) -> str:
+    def render(self, request: Json, now: datetime | None = None) -> str:
         try:
             return self._template.render(
                 **self.spec.variables | request.get("chat_template_kwargs", {}),
                 messages=[_as_served(message) for message in request["messages"]],
                 tools=request.get("tools") or None,
                 add_generation_prompt=True,
-                strftime_now=self._now.strftime,
+                strftime_now=(now or self._now).strftime,
             )
         except (jinja2.TemplateError, TypeError, ValueError, LookupError) as error:
             raise MiniagentError(

@@ -27,18 +27,21 @@ FILES = [
 _QWEN_SPLIT = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|"
 _QWEN_SPLIT += r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 _BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+AS_LLAMA_CPP = "llama.cpp"  # in place of a class: it follows the file, but does not compose accents
+
+
+def split_into_bytes(*patterns: str) -> Json:
+    """A pre-tokenizer that cuts text by each pattern in turn."""
+    splits = [
+        {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+        for pattern in patterns
+    ]
+    return {"type": "Sequence", "pretokenizers": [*splits, {**_BYTES, "use_regex": False}]}
+
+
 _REBUILT: dict[str, Json] = {
     "GPT2Tokenizer": {"normalizer": None, "pre_tokenizer": {**_BYTES, "use_regex": True}},
-    "Qwen2Tokenizer": {
-        "normalizer": {"type": "NFC"},
-        "pre_tokenizer": {
-            "type": "Sequence",
-            "pretokenizers": [
-                {"type": "Split", "pattern": {"Regex": _QWEN_SPLIT}, "behavior": "Isolated", "invert": False},
-                {**_BYTES, "use_regex": False},
-            ],
-        },
-    },
+    "Qwen2Tokenizer": {"normalizer": {"type": "NFC"}, "pre_tokenizer": split_into_bytes(_QWEN_SPLIT)},
 }
 # mlx_lm.server switches thinking on when the vocabulary has one of these pairs.
 _THINKING_TOKENS = (
@@ -52,7 +55,7 @@ class Vocabulary(NamedTuple):
     ids: Callable[[str], list[int]]
     markers: list[str]
     thinks: bool
-    sha256: str
+    sha256: str = ""
 
     def count(self, text: str) -> int:
         return len(self.ids(text))
@@ -91,10 +94,17 @@ def read_json(path: Path) -> Json:
 
 @lru_cache(maxsize=4)
 def vocabulary(folder: Path, rebuild: str) -> Vocabulary:
-    from tokenizers import Tokenizer
-
     path = folder / "tokenizer.json"
     data = read_json(path) | _REBUILT.get(rebuild, {}) | {"truncation": None, "padding": None}
+    if rebuild == AS_LLAMA_CPP and data.get("normalizer") == {"type": "NFC"}:
+        data["normalizer"] = None
+    return vocabulary_from(data, path)._replace(sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+def vocabulary_from(data: Json, path: Path) -> Vocabulary:
+    """`data` is in the form of tokenizer.json, and came from `path`."""
+    from tokenizers import Tokenizer
+
     try:
         tokenizer: Any = Tokenizer.from_str(json.dumps(data))
     except Exception as error:  # tokenizers raises plain Exception
@@ -107,7 +117,6 @@ def vocabulary(folder: Path, rebuild: str) -> Vocabulary:
         ids=lambda text: list(tokenizer.encode(text, add_special_tokens=False).ids),
         markers=[token["content"] for token in added if token["special"] and not any(map(token.get, loose))],
         thinks=any(pair <= {token["content"] for token in added} for pair in _THINKING_TOKENS),
-        sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
     )
 
 

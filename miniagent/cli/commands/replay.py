@@ -21,7 +21,9 @@ ALTERED = "the trace was changed after it was written (a checksum fails)"
 @click.command()
 @click.argument("name", metavar="TRACE")
 @click.option(
-    "--tokenizer", metavar="T", help="Where the recorded tokenizer is now: a folder or a name to fetch."
+    "--tokenizer",
+    metavar="T",
+    help="Where the recorded tokenizer is now: a folder, a GGUF file or a name to fetch.",
 )
 @options.as_json
 def replay(name: str, tokenizer: str | None, as_json: bool) -> None:
