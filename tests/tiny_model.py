@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from unittest import mock
 
 import httpx2
 
@@ -52,7 +53,16 @@ def make_model(folder, template=TEMPLATE, *, thinks=False):
 
 @contextlib.contextmanager
 def serve(folder):
-    with embedded.serve(Choice("mlx", str(folder)), folder, None, lambda text: None) as server:
+    """As a user would start it: with no key."""
+    keyed_command = embedded.command
+
+    def command(*arguments):
+        return [word.replace("miniagent.model.mlx_with_key", "mlx_lm") for word in keyed_command(*arguments)]
+
+    with contextlib.ExitStack() as stack:
+        with mock.patch.object(embedded, "command", command):
+            choice = Choice("mlx", str(folder))
+            server = stack.enter_context(embedded.serve(choice, folder, None, lambda text: None))
         yield server.url
 
 

@@ -67,14 +67,14 @@ def connect(
         with _served(settings, Server(settings.base_url, settings.api_key), say) as backend:
             yield backend
     else:
-        choice = download.choose(settings.model)
-        path = download.fetch(choice, say)
+        choice, path = download.obtain(settings.model, say)
         tokenizer = settings.tokenizer or (choice.model if choice.program == "mlx" else None)
         settings = settings.model_copy(update={"model": None, "tokenizer": tokenizer})
         with (
             embedded.serve(choice, path, settings.window, say) as own,
-            _served(settings, Server(own.url), say, own) as backend,
+            _served(settings, Server(own.url, own.key), say, own) as backend,
         ):
+            own.require_locked()
             names = {"model": choice.model, "served_as": "default_model", "embedded": True}
             backend.setup = backend.setup.model_copy(update=names)
             yield backend

@@ -105,7 +105,8 @@ def served(endpoints: Sequence[Settings], *, yes: bool, remote: bool = False) ->
         yield pool.Serving(values, first.model, [settings.base_url for settings in endpoints], yes=yes)
     else:
         with contextlib.ExitStack() as stack:
-            setups = [stack.enter_context(connect(settings, None, say)).setup for settings in endpoints]
+            backends = [stack.enter_context(connect(settings, None, say)) for settings in endpoints]
+            setups = [backend.setup for backend in backends]
             if len(models := {setup.model for setup in setups}) > 1:
                 raise MiniagentError(f"the servers have different models: {', '.join(sorted(models))}")
             if (setup := setups[0]).embedded:
@@ -114,7 +115,8 @@ def served(endpoints: Sequence[Settings], *, yes: bool, remote: bool = False) ->
                     "tokenizer": setup.ruler.name if setup.ruler.sha256 else None,
                 }
                 values |= {"max_reply": setup.max_reply, "window": setup.window}
-            yield pool.Serving(values, setup.model, [setup.base_url for setup in setups], yes=yes)
+            urls, own_key = [setup.base_url for setup in setups], backends[0].key if setup.embedded else None
+            yield pool.Serving(values, setup.model, urls, yes=yes, own_key=own_key)
 
 
 def folder_for(

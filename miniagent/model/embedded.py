@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import httpx2
 
@@ -22,8 +24,8 @@ LOG_LINES, LOG_BYTES = 8, 4000  # of the log's end that an error shows
 
 
 class Embedded:
-    def __init__(self, process: "subprocess.Popen[bytes]", port: int, log: int) -> None:
-        self.url = f"http://127.0.0.1:{port}/v1"
+    def __init__(self, process: "subprocess.Popen[bytes]", port: int, log: int, key: str) -> None:
+        self.url, self.key = f"http://127.0.0.1:{port}/v1", key
         self._process, self._log = process, log
 
     def log_end(self) -> str:
@@ -52,9 +54,21 @@ class Embedded:
             time.sleep(0.2)
         return False
 
+    def require_locked(self) -> None:
+        """A later release of a server might take its key otherwise, and so run without one."""
+        with contextlib.suppress(httpx2.HTTPError):
+            response = httpx2.post(f"{self.url}/chat/completions", json={}, trust_env=False, verify=False)
+            if response.status_code == 401:
+                return
+        raise MiniagentError(
+            "the model server does not refuse a request without miniagent's key, so it was stopped. "
+            "Start one yourself, and name it with --base-url"
+        )
+
     def _health(self) -> str:
+        url, headers = self.url.replace("/v1", "/health"), {"Authorization": f"Bearer {self.key}"}
         try:
-            response = httpx2.get(self.url.replace("/v1", "/health"), trust_env=False, verify=False)
+            response = httpx2.get(url, headers=headers, trust_env=False, verify=False)
         except httpx2.HTTPError:
             return "starting"
         if response.is_success:
@@ -64,36 +78,47 @@ class Embedded:
 
 
 def command(choice: Choice, path: Path, window: int | None, port: int) -> list[str]:
+    """Each reads its key from its input, since `ps` shows a process's arguments and its environment."""
     address = ["--host", "127.0.0.1", "--port", str(port)]
     if choice.program == "mlx":
         # By default it keeps ten whole caches. One byte leaves only what the last request can use.
         bound = ["--prompt-cache-bytes", "1"]
-        return [sys.executable, "-P", "-m", "mlx_lm", "server", "--model", str(path), *bound, *address]
+        module = [sys.executable, "-P", "-m", "miniagent.model.mlx_with_key"]
+        return [*module, "server", "--model", str(path), *bound, *address]
     # With Qwen3-8B, a window of 16,384 takes 2.4 GB.
     size = str(window or (16384 if machine_bytes() >= 12 * GB else 8192))
     if choice.program == "xllamacpp":
         return [sys.executable, "-P", "-m", "miniagent.model.llama_cpp_server", str(path), size, str(port)]
-    return ["llama-server", "-m", str(path), "--jinja", "-np", "1", "-c", size, *address]
+    key = ["--api-key-file", "/dev/stdin"]
+    return ["llama-server", "-m", str(path), "--jinja", "-np", "1", "-c", size, *key, *address]
 
 
 @contextlib.contextmanager
 def serve(choice: Choice, path: Path, window: int | None, say: Callable[[str], None]) -> Iterator[Embedded]:
-    """Run the server on a free loopback port, and stop it however we end."""
+    """Run the server on a free loopback port, with a new key, and stop it however we end."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     say(f"Starting {'mlx_lm.server' if choice.program == 'mlx' else 'llama.cpp'} with {choice.model}")
     env = environment() | {"HF_HUB_OFFLINE": "1"}
-    with tempfile.TemporaryFile() as log:
+    key = f"{secrets.token_hex(32)}-own"  # llama.cpp logs a key's last four characters
+    with tempfile.TemporaryFile() as log, _pipe_holding(f"{key}\n") as key_input:
         # Its own session keeps Ctrl-C, which only stops a step, away from it.
         argv = command(choice, path, window, port)
         process = subprocess.Popen(
-            argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env, start_new_session=True
+            argv, stdin=key_input, stdout=log, stderr=log, env=env, start_new_session=True
         )
         with process, tethered(process.pid):
-            server = Embedded(process, port, log.fileno())
+            server = Embedded(process, port, log.fileno(), key)
             if not server.wait_until_ready():
                 raise MiniagentError(
                     f"the server for {choice.model} did not start. Its log ends:\n{server.log_end()}"
                 )
             yield server
+
+
+def _pipe_holding(text: str) -> BinaryIO:
+    reading, writing = os.pipe()
+    with open(writing, "w") as pipe:
+        pipe.write(text)
+    return open(reading, "rb")

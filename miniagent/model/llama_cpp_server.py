@@ -1,4 +1,7 @@
-"""llama.cpp's server from the xllamacpp package, run as a module with a file, a window and a port."""
+"""llama.cpp's server from the xllamacpp package, run as a module with a file, a window and a port.
+
+The key that requests must carry is the first line of its input.
+"""
 
 import os
 import sys
@@ -11,6 +14,8 @@ def main(path: str, window: str, port: str) -> None:
     params = xllamacpp.CommonParams()
     params.model.path, params.n_ctx, params.port = path, int(window), int(port)
     params.hostnames = ["127.0.0.1"]
+    params.api_keys = [input()]
+    params.cors_origins, params.cors_credentials, params.ui = "", False, False  # no web page is its client
     params.use_jinja, params.n_parallel = True, 1
     params.cache_ram_mib = 0  # one conversation needs no saved prompts beside its own
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,6 +52,7 @@ class Parcel:
     scripted_history: bool = False
     hidden: tuple[Path, ...] = ()
     yes: bool = False  # commands may run even where they cannot be confined
+    own_key: str | None = field(default=None, repr=False)  # of the server that miniagent started
     version: str = __version__
 
 
@@ -129,7 +130,8 @@ def _settings(parcel: Parcel) -> Settings:
     values: Json = parcel.settings | cell.arm.settings(parcel.history) | {"seed": cell.seed}
     if cell.scripted:
         return Settings.model_validate(values | {"model": SCRIPTED})
-    return Settings(**values, api_key=load_settings({"base_url": values["base_url"]}).api_key)
+    key = parcel.own_key or load_settings({"base_url": values["base_url"]}).api_key
+    return Settings(**values, api_key=key)
 
 
 def _summariser(arm: Arm, settings: Settings) -> contextlib.AbstractContextManager[Backend]:

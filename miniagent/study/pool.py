@@ -32,6 +32,7 @@ class Serving(NamedTuple):
     endpoints: Sequence[str | None]
     hidden: Sequence[Path] = ()
     yes: bool = False
+    own_key: str | None = None  # of the server that miniagent started, which only local workers use
 
 
 def drive(
@@ -58,7 +59,8 @@ def drive(
             except MiniagentError as error:
                 yield cell, folder.store(cell, failed(cell, str(error)))
             else:
-                running[pool.executor.submit(run_cell, replace(parcel, yes=serving.yes))] = (cell, url)
+                parcel = replace(parcel, yes=serving.yes, own_key=serving.own_key)
+                running[pool.executor.submit(run_cell, parcel)] = (cell, url)
         for future in wait(running, timeout=10, return_when=FIRST_COMPLETED).done:
             cell, _ = running.pop(future)
             if future.cancelled() or isinstance(future.exception(), BrokenExecutor):
