@@ -1,14 +1,18 @@
 """Making a task's workspace."""
 
+import contextlib
 import os
+import shlex
 import shutil
 import stat
 from pathlib import Path
 
 from miniagent.errors import MiniagentError
+from miniagent.paths import cache_folder, data_folder, user_file
 from miniagent.task.spec import Task
 from miniagent.workspace import process
 from miniagent.workspace.files import remove as remove
+from miniagent.workspace.sandbox import Sandbox
 
 SETUP_SECONDS = 1800
 
@@ -28,10 +32,17 @@ def prepare(task: Task, workspace: Path) -> None:
     if (task.folder / "workspace").is_dir():
         lay_over(task.folder / "workspace", workspace)
     if task.setup:
-        # Unconfined: it is the user's own command, and installers write to caches and shims elsewhere.
-        env = process.environment() | {"TASK_DIR": str(task.folder)}
-        finished = process.run(["bash", "-ec", task.setup], workspace, env, SETUP_SECONDS)
-        _require(finished, f"{task.name}: the set-up command")
+        what = f"{task.name}: the set-up command, which may write only in the workspace and $TMPDIR,"
+        _require(_set_up(task, workspace), what)
+
+
+def _set_up(task: Task, workspace: Path) -> process.Finished:
+    """Confined as the agent's commands are, but with the network and the task's own folder."""
+    hidden = [data_folder(), user_file().parent, cache_folder()]
+    sandbox = Sandbox(workspace, network=True, hidden=hidden, readable=[task.folder], in_repository=False)
+    command = f"TASK_DIR={shlex.quote(str(task.folder))} bash -ec {shlex.quote(task.setup)}"
+    with contextlib.closing(sandbox):
+        return sandbox.run(command, SETUP_SECONDS)
 
 
 def _require(finished: process.Finished, what: str) -> None:

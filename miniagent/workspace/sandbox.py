@@ -71,6 +71,7 @@ class Sandbox:
     """Commands write only to `root`, its repository's git folders, `writable`, a cache and a scratch folder.
 
     They cannot read the `hidden` folders, apart from `root` and the `readable` folders inside them.
+    Without `in_repository`, a `.git` in `root` is a folder like any other, and one above it is not written.
     """
 
     def __init__(
@@ -83,12 +84,13 @@ class Sandbox:
         writable: Sequence[Path] = (),
         pass_env: Sequence[str] = (),
         keep_cache: bool = False,
+        in_repository: bool = True,
     ) -> None:
         self.root, self.network, self.pass_env = root.resolve(), network, pass_env
         self.hidden = [path.resolve() for path in hidden]
         self.readable = [path.resolve() for path in readable]
         self.writable = [path.resolve() for path in writable]
-        self.repository = find_repository(self.root)
+        self.repository = find_repository(self.root) if in_repository else None
         if self.repository and any(self._parts_from_root(folder) for folder in self.hidden):
             self.repository = None
         self.controls = self.repository.controls() if self.repository else []

@@ -1,6 +1,8 @@
 import contextlib
 import json
 import os
+import socket
+import subprocess
 
 import pytest
 from hypothesis import given, settings
@@ -143,3 +145,32 @@ def test_a_check_cannot_read_the_users_settings(project, home):
     verdict = accept(task, work)
     assert not verdict.passed
     assert "private" not in verdict.output
+
+
+def task_with_setup(project, setup):
+    (project / "my task").mkdir()
+    (project / "my task/task.toml").write_text(f"{GOOD}setup = {json.dumps(setup)}")
+    return load_task("my task")
+
+
+@confined
+@pytest.mark.parametrize(
+    "setup",
+    ["touch ../outside", 'touch "$TASK_DIR/outside"', "touch ../.git/outside", "cat {home}/config.toml"],
+)
+def test_a_set_up_is_confined(project, home, setup):
+    (home / "config.toml").write_text("# private")
+    subprocess.run(["git", "init", "-q", project], check=True)
+    with pytest.raises(MiniagentError, match="may write only in the workspace"):
+        prepare(task_with_setup(project, setup.format(home=home) + "\ntrue"), project / "work")
+    assert not list(project.rglob("outside"))
+
+
+def test_a_set_up_has_the_network_and_its_tasks_folder(project):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        task = task_with_setup(project, f'cp "$TASK_DIR/task.toml" .\necho hello > /dev/tcp/127.0.0.1/{port}')
+        prepare(task, project / "work")
+        with listener.accept()[0] as connection:
+            assert connection.recv(9) == b"hello\n"
+    assert (project / "work/task.toml").is_file()
