@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from miniagent.secrets.masks import Secrets
+from miniagent.secrets import Secrets
 from tools import secret_sets
 
 SUFFIXES = (

@@ -15,8 +15,7 @@ from miniagent.proxy.exchange import Shared
 from miniagent.proxy.forward import BROKEN, Forwarder, Target
 from miniagent.proxy.incoming import read_request
 from miniagent.proxy.upstream import Unreachable, Upstream
-from miniagent.secrets.key_files import mask_salt
-from miniagent.secrets.masks import Secrets
+from miniagent.secrets import KnownSecrets, mask_salt
 from miniagent.tokens.counter import Ruler
 from miniagent.tokens.estimate import Estimate
 from miniagent.tokens.load import rebuild_ruler
@@ -35,7 +34,7 @@ class Proxy:
         self._base_url, self._say = upstream.url, say
         self._last_cause = ""
         self._forwarder = Forwarder(Shared(upstream, Conversations(_ruler), say))
-        self._secrets_for = lru_cache(maxsize=16)(partial(Secrets, salt=mask_salt()))
+        self._secrets_for = lru_cache(maxsize=16)(partial(KnownSecrets, salt=mask_salt()))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)

@@ -1,6 +1,5 @@
 """One request that has been sent: its reply is put together and recorded as it comes back."""
 
-import contextlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from miniagent.history.messages import Json, Message
 from miniagent.proxy.conversations import ClientConversation, Conversations
 from miniagent.proxy.incoming import Incoming, map_strings
 from miniagent.proxy.upstream import Upstream
+from miniagent.secrets import MaskError, Secrets, mask_salt
 from miniagent.wire import formats
 from miniagent.wire.chat_stream import MALFORMED, MAX_CHARACTERS, OnText, Refused, ReplyBuilder, words
 
@@ -59,10 +59,13 @@ class Exchange:
         if self.reply.size >= MAX_CHARACTERS:
             return
         try:
-            with contextlib.suppress(*MALFORMED, LookupError):
-                self.reply.add(self._read(json.loads(data)))
+            self.reply.add(self._read(json.loads(data)))
+        except MaskError as error:  # from `on_text`
+            self.error = str(error)
         except Refused as refusal:
             self.error = words(refusal.body)
+        except (*MALFORMED, LookupError):
+            pass
 
     def finish(self, error: str = "", *, bad_request: bool = False) -> None:
         """Record the reply. Do so before the client has all of it, so that its next request finds it."""
@@ -96,10 +99,13 @@ class Exchange:
     def _as_recorded(self, error: str) -> Reply:
         """The client sends the message back with its next request, and only then does it join the history."""
         secrets = self.incoming.secrets
-        reply = self.reply.result(secrets.mask(error)[:MAX_ERROR_CHARACTERS])
+        error = error and Secrets(salt=mask_salt()).mask(
+            secrets.mask(error)
+        )  # a server may quote its own key
+        reply = self.reply.result(error[:MAX_ERROR_CHARACTERS])
         received = None
         if reply.message:
-            received = Message(**map_strings(reply.message.model_dump(mode="json"), secrets.mask_known))
+            received = Message(**map_strings(reply.message.model_dump(mode="json"), secrets.mask))
         return reply.model_copy(update={"message": None, "received": received, "kept": not error})
 
     def _say(self, text: str) -> None:

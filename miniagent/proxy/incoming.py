@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from miniagent.history.messages import MAX_NESTING, Json, clean
-from miniagent.secrets.masks import Secrets
+from miniagent.proxy.unmask import RequestSecrets
+from miniagent.secrets import KnownSecrets
 from miniagent.wire.protocol import BadRequest, ParsedRequest, WireFormat
 
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
@@ -22,7 +23,7 @@ class Incoming:
     parsed: ParsedRequest
     size: int  # in bytes
     key: str
-    secrets: Secrets
+    secrets: RequestSecrets
     masked: bool  # it held a secret, whose mask a reply may repeat
     unrecorded: Json  # fields with a login for the server's use, which are sent but not stored
 
@@ -31,7 +32,7 @@ class Incoming:
         return str(self.parsed.options.get("model") or "")
 
 
-def read_request(data: bytes, wire: WireFormat, key: str, secrets: Secrets) -> Incoming:
+def read_request(data: bytes, wire: WireFormat, key: str, secrets: KnownSecrets) -> Incoming:
     try:
         request = json.loads(data.decode("utf-8-sig"), parse_constant=_not_json)
         text = "\n".join(_strings(request))
@@ -42,11 +43,13 @@ def read_request(data: bytes, wire: WireFormat, key: str, secrets: Secrets) -> I
     if _SURROGATE.search(data):
         request = clean(request)
     unrecorded = _without_logins(request)
-    masked = secrets.mask_known(text) != text
+    masked = secrets.mask(text) != text
     if masked:
         model = {"model": request["model"]} if "model" in request else {}  # a dummy key may be its name
-        request = map_strings(request, secrets.mask_known) | model
-    return Incoming(wire, wire.parse(request), len(data), key, secrets, masked, unrecorded)
+        request = map_strings(request, secrets.mask) | model
+    return Incoming(
+        wire, wire.parse(request), len(data), key, RequestSecrets(secrets, text), masked, unrecorded
+    )
 
 
 def _not_json(word: str) -> NoReturn:

@@ -1,6 +1,5 @@
 """Giving a server's reply to the client as it arrives: as it is, or translated."""
 
-import contextlib
 import json
 from collections.abc import Iterable
 
@@ -14,6 +13,7 @@ from miniagent.proxy.events import DONE, MAX_HELD_BYTES, Lines, data_of, encoded
 from miniagent.proxy.exchange import Exchange
 from miniagent.proxy.translate import Translator
 from miniagent.proxy.unmask import StreamUnmasker, unmasked
+from miniagent.secrets import MaskError
 from miniagent.wire import chat_format
 from miniagent.wire.chat_stream import MAX_CHARACTERS, refusal_in
 
@@ -76,12 +76,21 @@ async def relay_untouched(response: httpx2.Response, send: Send) -> None:
 
 async def relay_recorded(response: httpx2.Response, exchange: Exchange, send: Send) -> None:
     """For a reply that is already in the client's format."""
+    if not _is_stream(response):
+        return await _relay_body(response, exchange, send)
     await _begin_as(response, send)
-    if _is_stream(response):
+    try:
         await _relay_stream(response, exchange, send)
-    else:
-        await _relay_body(response, exchange, send)
+    except MaskError as error:
+        await _send_part(send, encoded([_held_back(exchange, error)]))
     await send({"type": "http.response.body"})
+
+
+def _held_back(exchange: Exchange, error: MaskError) -> Json:
+    """Record why the client does not get the reply, and say so in its format."""
+    exchange.error = str(error)
+    exchange.finish()
+    return exchange.incoming.wire.error(502, f"miniagent proxy: {error}")
 
 
 async def _relay_stream(response: httpx2.Response, exchange: Exchange, send: Send) -> None:
@@ -114,21 +123,35 @@ async def _relay_body(response: httpx2.Response, exchange: Exchange, send: Send)
     too_long = False  # to record, so it is only passed on
     async for chunk in response.aiter_bytes():
         held += chunk
-        too_long = too_long or len(held) > MAX_HELD_BYTES
+        if not too_long and len(held) > MAX_HELD_BYTES:
+            too_long = True
+            await _begin_as(response, send)
         if too_long:
             await _send_part(send, bytes(held))
             held.clear()
     data = bytes(held)
-    if not response.is_success:
+    if response.is_success:
+        exchange.add(data)
+        try:
+            data = _unmasked_body(data, exchange)
+        except MaskError as error:
+            return await send_json(send, 502, _held_back(exchange, error))
+        exchange.finish()
+    else:
         status = response.status_code
         exchange.finish(f"HTTP {status}: {refusal_in(data)}", bad_request=status == 400)
-        return await _send_part(send, data)
-    exchange.add(data)
-    exchange.finish()
-    if exchange.incoming.masked:
-        with contextlib.suppress(ValueError, RecursionError):
-            data = json.dumps(unmasked(json.loads(data), exchange.incoming.secrets)).encode()
-    await _send_part(send, data)
+    if not too_long:
+        await _begin_as(response, send)
+    await send({"type": "http.response.body", "body": data})
+
+
+def _unmasked_body(data: bytes, exchange: Exchange) -> bytes:
+    if not exchange.incoming.masked:
+        return data
+    try:
+        return json.dumps(unmasked(json.loads(data), exchange.incoming.secrets)).encode()
+    except (json.JSONDecodeError, UnicodeError, RecursionError):
+        return data
 
 
 async def relay_translated(response: httpx2.Response, exchange: Exchange, send: Send) -> None:
@@ -179,8 +202,11 @@ async def _translate(
     except httpx2.HTTPError as failure:
         broken = f"{CUT_OFF}: {failure_of(failure)}"
     if exchange.reply.finish or (done and exchange.reply.size):
-        exchange.error = exchange.error or translator.end()
+        try:
+            exchange.error = exchange.error or translator.end()
+        except MaskError as error:
+            exchange.error = str(error)
     else:
         exchange.error = exchange.error or ("the server answered with nothing" if done else broken)
     exchange.finish()
-    return exchange.incoming.secrets.mask_known(exchange.error)
+    return exchange.incoming.secrets.mask(exchange.error)

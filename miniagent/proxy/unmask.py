@@ -1,20 +1,32 @@
 """Turning masks in a reply back into their values, or the client would write the masks to its files."""
 
 import json
-import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from miniagent.history.messages import Json
 from miniagent.proxy.events import DONE, data_of, encoded
-from miniagent.secrets.masks import Secrets
+from miniagent.secrets import KnownSecrets, ToClient
+from miniagent.secrets import split_at_open_mask as split_at_open_mask
 
-_MASK_START = "[secret:"
-_OPEN_MASK = re.compile(r"\[secret:\w{0,64}\Z")
 _JSON_TEXT = ("arguments", "partial_json")  # fields that hold JSON, where a value needs escaping
 _FRAGMENTS = (*_JSON_TEXT, "content", "text", "delta")
 
 
-def unmasked(value: Any, secrets: Secrets, *, json_text: bool = False) -> Any:
+class RequestSecrets(NamedTuple):
+    """The secrets as one request sees them: what looks like a mask in its own text is none."""
+
+    known: KnownSecrets
+    request: str
+
+    def mask(self, text: str) -> str:
+        return self.known.mask(text)
+
+    def unmask(self, text: str, *, in_json: bool = False) -> str:
+        """Raises MaskError."""
+        return self.known.unmask(text, ToClient(self.request, in_json))
+
+
+def unmasked(value: Any, secrets: RequestSecrets, *, json_text: bool = False) -> Any:
     if isinstance(value, list):
         return [unmasked(item, secrets) for item in value]
     if isinstance(value, dict):
@@ -23,26 +35,13 @@ def unmasked(value: Any, secrets: Secrets, *, json_text: bool = False) -> Any:
             key: unmasked(item, secrets, json_text=streams_json or key in _JSON_TEXT)
             for key, item in value.items()
         }
-    if not isinstance(value, str) or _MASK_START not in value:
-        return value
-    if not json_text:
-        return secrets.unmask(value)
-    return re.sub(r"\[secret:\w+\]", lambda mask: json.dumps(secrets.unmask(mask[0]))[1:-1], value)
-
-
-def split_at_open_mask(text: str) -> tuple[str, str]:
-    """The text, and an end of it that may be the start of a mask."""
-    start = text.rfind("[")
-    tail = text[start:]
-    if start >= 0 and (_MASK_START.startswith(tail) or _OPEN_MASK.match(tail)):
-        return text[:start], tail
-    return text, ""
+    return secrets.unmask(value, in_json=json_text) if isinstance(value, str) else value
 
 
 class StreamUnmasker:
     """A mask comes in several events. One that ends inside a mask waits, and is joined to the next."""
 
-    def __init__(self, secrets: Secrets) -> None:
+    def __init__(self, secrets: RequestSecrets) -> None:
         self._secrets = secrets
         self._waiting: Json | None = None
 

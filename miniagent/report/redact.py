@@ -1,69 +1,55 @@
-"""Taking home paths and key-like strings out of what is about to be shared."""
+"""Taking home paths and secrets out of every field of what is about to be shared."""
 
-import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from miniagent.secrets.masks import Secrets, replace_spans
-from miniagent.secrets.names import is_secret_value, kind_of, looks_random
+from miniagent.secrets import Redactor
 
-HIDDEN = "[redacted]"
-
-# A call's arguments are JSON text, where the "n" of an escaped line break can come right before a word.
-# So can the "m" of a colour code.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\[\dm)|(?<=[\[;]\d\dm))"
-_HOME = re.compile(
-    rf"{_START}(?:(?:(?:/mnt|/cygdrive)?/[a-z](?=/Users/))?\\?/(?:Users|home)\\?/[\w.@-]+"
-    r"|[A-Za-z]:(?:\\{1,4}|/)Users(?:\\{1,4}|/)[\w.@-]+|/root(?![\w.-]))"
-    r"|(?<![\w-])-{1,2}(?:Users|home)-\w+"  # agents name their folders after the project's path
-)
-_LONG = re.compile(r"(?<![A-Za-z0-9\\])[A-Za-z0-9]{32,}")
 _KEPT = ("id", "call_id", "ruler")  # the page shows none of these, and pairing and counting need them
 
-
-def redact(text: str) -> str:
-    return _redact(text, Secrets())
+Change = Callable[[str, str], str]  # given a text, and the name of its field
 
 
 def redacted(value: Any) -> Any:
-    """Events or JSON data, with every text in them redacted."""
-    secrets = Secrets()
-    return _each_text(value, cache(lambda text: _redact(text, secrets)))
+    """Events or JSON data, in which a secret that any text shows is gone from every text."""
+    texts: set[tuple[str, str]] = set()
+
+    def collect(text: str, field: str) -> str:
+        texts.add((field, text))
+        return text
+
+    _each_text(value, collect)
+    return _each_text(value, cache(Redactor(texts).hide))
 
 
-def _redact(text: str, secrets: Secrets) -> str:
-    text = replace_spans(text, ((span, HIDDEN) for span in secrets.spans(text)))
-    home = str(Path.home())
-    if len(home) > 1:
-        text = re.sub(rf"{re.escape(home)}(?![\w.-])", "~", text)
-    text = _HOME.sub("~", text)
-    # Nobody edits a page, so here a long random word goes even with no name beside it.
-    return _LONG.sub(lambda match: HIDDEN if _is_random(match[0]) else match[0], text)
+def redacted_in_place(value: Any) -> Any:
+    """For a page's data, whose own keys and labels must not be taken for a secret's repeats."""
+    return _each_text(value, cache(Redactor().hide))
 
 
-def _is_random(word: str) -> bool:
-    """Both cases, which spares commit hashes."""
-    return looks_random(word) and word not in (word.lower(), word.upper())
-
-
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def _each_text(value: Any, change: Change, field: str = "") -> Any:
     if isinstance(value, str):
-        return change(value)
+        return change(value, field)
     if isinstance(value, BaseModel):
-        fields = {key: _each_text(item, change) for key, item in value if key not in _KEPT}
-        return value.model_copy(update=fields)
+        return value.model_copy(
+            update={name: _each_text(getattr(value, name), change) for name in _free_fields(type(value))}
+        )
     if isinstance(value, dict):
-        return {_each_text(key, change): _field(key, item, change) for key, item in value.items()}
+        return {_each_text(key, change): _each_text(item, change, str(key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(_each_text(item, change) for item in value)
     return value
 
 
-def _field(key: Any, item: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(key, str) and isinstance(item, str) and is_secret_value(kind_of(key), item):
-        return HIDDEN
-    return _each_text(item, change)
+@cache
+def _free_fields(model: type[BaseModel]) -> list[str]:
+    """A field with fixed choices, such as a role, stays even when a password is `user`."""
+    return [
+        name
+        for name, field in model.model_fields.items()
+        if name not in _KEPT
+        and Literal not in map(get_origin, (field.annotation, *get_args(field.annotation)))
+    ]

@@ -8,7 +8,7 @@ from miniagent.history.messages import Json
 from miniagent.lab.compare import Lab
 from miniagent.report import facts, what_ifs
 from miniagent.report.page import page
-from miniagent.report.redact import redacted
+from miniagent.report.redact import redacted, redacted_in_place
 from miniagent.report.timeline import Timeline
 from miniagent.trace.store import Trace
 
@@ -40,6 +40,12 @@ class Choices:
 def render(traces: Sequence[tuple[str, Trace]], *, heading: str = "", back: str = "", **choices: Any) -> str:
     """The page for named traces. `back` is the address of the report that links to it."""
     chosen = Choices(**choices)
+    if chosen.redact:  # first, or a what-if could cut a key in two and leave a half that no pattern knows
+        logs = redacted([(name, trace.events) for name, trace in traces])
+        traces = [
+            (name, replace(trace, events=events))
+            for (name, events), (_, trace) in zip(logs, traces, strict=True)
+        ]
     runs = [_run(name, trace, chosen) for name, trace in traces]
     title = heading or " and ".join(run["name"] for run in runs)
     data = {"runs": runs, "redacted": chosen.redact, "heading": heading, "back": back}
@@ -54,8 +60,6 @@ def is_viewer_page(head: bytes) -> bool:
 
 
 def _run(name: str, trace: Trace, chosen: Choices) -> Json:
-    if chosen.redact:  # first, or a what-if could cut a key in two and leave a half that no pattern knows
-        trace = replace(trace, events=redacted(trace.events))
     size = what_ifs.size_of(trace)
     asked = bool(chosen.budgets or chosen.strategies)
     sampled = size.characters >= SAMPLED_FROM and not asked and not chosen.tokenizer
@@ -67,4 +71,4 @@ def _run(name: str, trace: Trace, chosen: Choices) -> Json:
     if lab.turns and (asked or (chosen.unasked_what_ifs and size.is_short)):
         run |= what_ifs.strategies_tried(lab, timeline, chosen.budgets, chosen.strategies)
     run |= timeline.data()
-    return dict(redacted(run)) if chosen.redact else run
+    return dict(redacted_in_place(run)) if chosen.redact else run

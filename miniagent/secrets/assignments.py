@@ -35,12 +35,19 @@ _JOINT = re.compile(
     r"|(?P<beside></(?:key|name)>\s{0,40}<(?:string|value)>|:?\*\*:? | {1,30}\| {1,30}| \d: )"
     r"|(?:(?::| As)? (?:str|String|string|&str))?"
     r"[ \t]{0,30}(?P<sign>:=|=>|<-(?= )|\?=|=(?![=~])|:(?!:))[ \t]{0,30}"
-    rf"|(?P<argument>, ?|\()(?={_QUOTE})|(?P<tag>>)|(?P<space> is:? |[ \t]{{1,30}}))"
+    rf"|(?P<argument>, ?|\()(?={_QUOTE}|\r?\n|\\[rn])|(?P<tag>>)|(?P<space> is:? |[ \t]{{1,30}}))"
 )
 _QUOTED = re.compile(
     r"""(?:[buNL@]|\[(?:\]byte\()?)?(?:"((?:[^"\\\n]|\\.){1,4000})"|'((?:[^'\\\n]|\\.){1,4000})'"""
     r"""|\\{1,3}"([^"\\\n]{1,4000})\\{1,3}"|`([^`\n]{1,4000})`)"""
 )
+# Formatters put a long value on the next line, which may begin with grep's or diff's marks.
+_NEXT_LINE = (
+    r"[ \t]{0,9}(?:(?:#|//)[^\n\\]{0,120}|\\{1,2})?(?:\r?\n|(?:\\r)?\\n)"
+    r"(?:(?:[^\s\"']{1,200}[:-])? {0,9}\d{1,7}(?:[:\t-]|\\t)|[-+])?(?:[ \t]|\\t){0,80}"
+)
+_WRAP = re.compile(rf"\(?(?:{_NEXT_LINE}){{1,3}}|\(")
+_NEXT_PIECE = re.compile(rf"(?: ?[+.])?{_NEXT_LINE}(?:[+.] )?")
 _BARE = re.compile(r"""[^\s"'`\\<]+""")
 _WORD_ALONE = re.compile(r"""["'`]?([^\s"'`\\<};]{1,200})["'`]?(?:[<}]| \|| -|;?[ \t\r]{0,9}(?:\n|\Z))""")
 _JUDGED = 120  # characters of a value with no quotation marks
@@ -88,12 +95,33 @@ def assigned_secrets(text: str) -> Iterator[Span]:
         kind = _kind_at(place)
         if kind == NameKind.ORDINARY:
             continue
-        quoted = _QUOTED.match(text, joint.end())
+        quoted = _QUOTED.match(text, joint.end()) or _wrapped(text, joint)
         span = _quoted_secret(place, kind, quoted) if quoted else _bare_secret(place, kind, text)
         span = span or _loosely_joined_secret(place, text)
         if span:
             yield span
             position = span[1]
+            for piece in _further_pieces(text, quoted) if quoted else ():
+                yield piece
+                position = piece[1]
+
+
+def _wrapped(text: str, joint: re.Match[str]) -> re.Match[str] | None:
+    """A string in brackets, or on the line after its name."""
+    wrap = _WRAP.match(text, joint.end()) if joint["sign"] or joint["argument"] else None
+    quoted = _QUOTED.match(text, wrap.end()) if wrap else None
+    is_a_key = quoted and text.startswith((":", " =", "="), quoted.end())
+    return None if is_a_key else quoted
+
+
+def _further_pieces(text: str, quoted: re.Match[str]) -> Iterator[Span]:
+    """A value that is too long for one line is several strings, side by side or added."""
+    while gap := _NEXT_PIECE.match(text, quoted.end()):
+        piece = _QUOTED.match(text, gap.end())
+        if not piece or text.startswith((":", " =", "="), piece.end()) or " " in piece[0]:
+            return
+        yield piece.span(piece.lastindex or 0)
+        quoted = piece
 
 
 def _start_of_name(text: str, inside: int) -> int:

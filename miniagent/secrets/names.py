@@ -75,6 +75,22 @@ _REFERENCE = re.compile(
 _PLACE = re.compile(
     r"(?:~|\.{1,2})?/(?:[a-z._-]|Users|Volumes|Library)[\w.-]*(?:/[\w.-]+)*/?|\w+://\S*|[\w./-]+\.(?:pem|key|json|txt|ya?ml)"
 )
+# What a setting such as APP_ENV or LOG_LEVEL holds in most projects.
+EVERYDAY_VALUES = _set(
+    "dev development test testing stage staging prod production local localhost debug info warn warning "
+    "error trace verbose release default auto json text utf-8 utf8 utc 127.0.0.1 0.0.0.0"
+)
+ENV_FILE = re.compile(r"\.env(?:[._-].*|rc)?|.*\.env|\.dev\.vars|\.flaskenv", re.IGNORECASE)
+_KEY_FILE = re.compile(
+    r".*\.(?:pem|key|p8|ppk|secret|token|tfvars)|id_(?:rsa|dsa|ecdsa|ed25519)\w*|\.(?:netrc|npmrc|pypirc|pgpass)"
+    r"|\.?(?:git-)?(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|txt))?|\.?(?:api[_-]?key|token)(?:\.txt)?",
+    re.IGNORECASE,
+)
+_TEMPLATE = re.compile(r"example|sample|template|\.dist$", re.IGNORECASE)
+
+
+def is_key_file(name: str) -> bool:
+    return bool(ENV_FILE.fullmatch(name) or _KEY_FILE.fullmatch(name)) and not _TEMPLATE.search(name)
 
 
 def words_of(text: str) -> list[str]:

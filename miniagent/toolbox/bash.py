@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from miniagent.history.messages import Result
-from miniagent.secrets.masks import MaskError
+from miniagent.secrets import MaskError, ToCommand
 from miniagent.text.shorten import uncoloured
 from miniagent.text.words import for_shell
 from miniagent.toolbox.access import Access
@@ -47,7 +47,7 @@ class BashArguments(Arguments):
 
 def bash(access: Access, command: str, timeout: int | None = None, background: bool = False) -> Output:
     try:
-        real = access.secrets.unmask_command(command)
+        real = access.secrets.unmask(command, ToCommand(access.sandbox.root))
     except MaskError as error:
         raise ToolError(str(error)) from None
     if len(real.encode()) > MAX_COMMAND_BYTES:

@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 
 from miniagent.history.messages import Result
-from miniagent.secrets.key_files import is_key_file
-from miniagent.secrets.masks import MaskError
+from miniagent.secrets import MaskError, ToFile, ToSearch
 from miniagent.toolbox.access import Access, Write
 from miniagent.toolbox.edit_plan import plan_edit, plan_rewrite
 from miniagent.toolbox.near_names import find_file, offer_near
@@ -69,7 +68,8 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
         access.known_files.note_edit(target, before, after)
     else:
         access.known_files.note_created(target, after)
-    return Output(plan.report, Result(path=name, wrote=True, lines=None if cell_plan else plan.lines))
+    lines = None if cell_plan else plan.lines
+    return Output(plan.report, Result(path=access.secrets.mask(name), wrote=True, lines=lines))
 
 
 def _contents(target: Path, path: str) -> bytes | None:
@@ -90,8 +90,8 @@ def _unmasked(access: Access, target: Path, text: str, old: str, new: str) -> tu
     access.secrets.notice(target)
     try:
         return (
-            access.secrets.unmask_for_file(old, text, key_file=True),  # it is only looked for
-            access.secrets.unmask_for_file(new, text, key_file=is_key_file(target.name)),
+            access.secrets.unmask(old, ToSearch(text)),
+            access.secrets.unmask(new, ToFile(target, text)),
         )
     except MaskError as error:
         raise ToolError(str(error)) from None

@@ -8,6 +8,7 @@ import unicodedata
 from pathlib import Path
 
 from miniagent.paths import files_by_depth
+from miniagent.secrets import MaskError, ToPath
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.tool import ToolError
 
@@ -17,7 +18,11 @@ _MAY_HAVE_TWIN = re.compile(r"[^!-~]|'")
 
 
 def find_file(access: Access, path: str, *, write: bool) -> Path:
-    """As `access.resolve`, but a name that only looks the same is found too."""
+    """As `access.resolve`, but a name that only looks the same is found too, and so is one with a mask."""
+    try:
+        path = access.secrets.unmask(path, ToPath(access.sandbox.root))
+    except MaskError as error:
+        raise ToolError(str(error)) from None
     target = access.resolve(path, write=write)
     if os.path.lexists(target):
         return target

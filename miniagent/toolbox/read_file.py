@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from miniagent.history.messages import Result
-from miniagent.secrets.forms import MAX_KEY_LINES
+from miniagent.secrets import MAX_KEY_LINES
 from miniagent.toolbox import notebooks
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.near_names import find_file, offer_near
@@ -52,7 +52,7 @@ def read_file(access: Access, path: str, offset: int = 1, limit: int = 0) -> Out
     is_notebook = target.suffix.lower() == ".ipynb"
     check_text(target, path, notebooks.MAX_BYTES if is_notebook else MAX_BYTES)
     cells = notebooks.cells_as_text(target.read_bytes()) if is_notebook else None
-    first, name = max(1, offset), access.name_of(target)
+    first, name = max(1, offset), access.secrets.mask(access.name_of(target))
     with target.open("rb") if cells is None else io.BytesIO(cells.encode()) as file:
         window = _read_window(file, first, limit)
     if not window.total:
@@ -71,16 +71,16 @@ def read_file(access: Access, path: str, offset: int = 1, limit: int = 0) -> Out
     elif first > 1:
         notes.append(f"[lines {first}-{last} of {window.total}]")
     elif cells is None and not notes:
-        _note_if_exact(access, target, lines)
+        _note_if_exact(access, target, window.lines, lines)
     # A notebook's cells are not lines of its file.
     result = Result(path=name, lines=(first, last) if cells is None else None)
     return Output("\n".join(lines) + "\n" + "\n".join(notes), result)
 
 
-def _note_if_exact(access: Access, target: Path, shown: list[str]) -> None:
-    """The model may write anew only a file that it has seen as it is, with nothing masked or undecoded."""
+def _note_if_exact(access: Access, target: Path, read: list[str], shown: list[str]) -> None:
+    """The model may write anew only a file that it has seen as it is, but for masks, which are put back."""
     data = target.read_bytes()
-    if data.decode("utf-8-sig", errors="surrogateescape").splitlines() == shown:
+    if data.decode("utf-8-sig", errors="surrogateescape").splitlines() == read:
         access.known_files.note_read(target, data, "\n".join(shown) + "\n")
 
 

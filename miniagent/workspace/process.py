@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from miniagent.errors import Cancelled
-from miniagent.secrets.masks import is_secret_variable
+from miniagent.secrets import is_secret_variable
 
 POLL_SECONDS = 0.05
 LAST_WORDS_SECONDS = 0.5  # bounded, because a daemon that left the group may go on writing

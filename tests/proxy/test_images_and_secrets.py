@@ -4,11 +4,11 @@ import re
 import pytest
 
 from miniagent.proxy.events import encoded
-from miniagent.proxy.unmask import StreamUnmasker
-from miniagent.secrets.masks import Secrets
+from miniagent.proxy.unmask import RequestSecrets, StreamUnmasker
+from miniagent.secrets import KnownSecrets
 from tests.fake_server import FakeServer
 from tests.proxy.conversing import IMAGE_URL, all_replay, post, serving
-from tests.support import DONE, bash, prose
+from tests.support import DONE, bash, prose, says
 
 KEY = "sk-live-4fT9xQ2mB7vL0pZ8"
 MENTION = re.compile(r"images?(?: cut|, no longer shown)")
@@ -147,9 +147,28 @@ def test_a_mask_that_the_model_copies_reaches_the_client_as_its_value(server, ur
 )
 def test_a_mask_that_is_streamed_letter_by_letter_comes_back_escaped(event, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", value := 'Pa"ss\\w0rd')
-    secrets = Secrets()
+    secrets = RequestSecrets(KnownSecrets(), "")
     unmasker = StreamUnmasker(secrets)
-    lines = encoded(map(event, json.dumps({"text": f"[a] {secrets.mask_known(value)} ["}))).splitlines(True)
+    lines = encoded(map(event, json.dumps({"text": f"[a] {secrets.mask(value)} ["}))).splitlines(True)
     text = (b"".join(map(unmasker.feed, lines)) + unmasker.flush()).decode()
     pieces = re.findall(r'"(?:arguments|partial_json|delta)": ("(?:[^"\\]|\\.)*")', text)
     assert json.loads("".join(map(json.loads, pieces))) == {"text": f"[a] {value} ["}
+
+
+@each_route
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize("reply", [bash("echo [secret:0a1b2c] > copy"), says("KEY=[secret:0a1b2c]")])
+def test_a_mask_that_stands_for_nothing_is_an_error_unless_the_client_wrote_it(
+    server, url, route, stream, reply
+):
+    server.script[:2] = [reply, reply]
+    field = "input" if route == "responses" else "messages"
+    body = {"model": "m", field: [{"role": "user", "content": f"Use {KEY}."}], "stream": stream}
+    refused = post(url, body, route, headers={"Authorization": f"Bearer {KEY}"})
+    assert "stands for no known secret" in refused.text
+    assert refused.status_code == (200 if stream else 502)
+    assert "> copy" not in refused.text
+    assert "KEY=[secret" not in refused.text
+    passed = send(url, route, turn(route, "a", f"{KEY} [secret:0a1b2c]"), key=KEY, stream=stream)
+    assert "[secret:0a1b2c]" in passed.text
+    assert "stands for no known secret" not in passed.text

@@ -1,8 +1,11 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from miniagent.secrets.masks import MASK, MaskError, Secrets, is_secret_variable
+from miniagent.secrets import KnownSecrets, MaskError, Secrets, ToCommand, ToUser, is_secret_variable
+from miniagent.secrets.masks import MASK
 from tools import secret_sets
 
 RANDOM = "q7Zp2Lx9Vb4Nc8Rt1Kw6"
@@ -25,7 +28,7 @@ def test_masking_keeps_the_lines_and_can_be_turned_back(parts):
     secrets, text = Secrets(), "\n".join(parts)
     masked = secrets.mask(text)
     assert masked.count("\n") == text.count("\n")
-    assert secrets.unmask(masked) == text
+    assert secrets.unmask(masked, ToUser()) == text
     assert set(MASK.findall(masked)) <= set(MASK.findall(secrets.mask(masked)))
 
 
@@ -42,12 +45,12 @@ def test_masking_keeps_the_lines_and_can_be_turned_back(parts):
 def test_a_secret_variable_is_masked_wherever_it_stands(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     assert is_secret_variable(name, value)
-    assert MASK.sub("M", Secrets().mask_known(f"it is {value}.")) == "it is M."
+    assert MASK.sub("M", KnownSecrets().mask(f"it is {value}.")) == "it is M."
 
 
 def test_only_the_password_of_a_url_is_masked(monkeypatch):
     monkeypatch.setenv("REDIS_URL", "redis://:opensesame@cache:6379")
-    assert MASK.sub("M", Secrets().mask_known("opensesame at cache:6379")) == "M at cache:6379"
+    assert MASK.sub("M", KnownSecrets().mask("opensesame at cache:6379")) == "M at cache:6379"
 
 
 @pytest.mark.parametrize(
@@ -74,12 +77,14 @@ def test_a_dummy_key_is_no_secret(key):
     assert Secrets(key).mask(f'api_key="{key}"') == f'api_key="{key}"'
 
 
-def test_a_command_gets_a_found_value_but_never_a_key_or_what_the_shell_would_misread():
+def test_a_command_gets_a_found_value_but_never_a_key_or_what_the_shell_would_misread(project):
     secrets = Secrets(RANDOM)
-    assert secrets.unmask_command(secrets.mask("curl -u ada:otter42 x")) == "curl -u ada:otter42 x"
+    assert (
+        secrets.unmask(secrets.mask("curl -u ada:otter42 x"), ToCommand(project)) == "curl -u ada:otter42 x"
+    )
     for command in (f"echo {RANDOM}", "DB_PASSWORD=Pa$$w0rd", "echo [secret:000000]"):
         with pytest.raises(MaskError, match="is a mask for a secret"):
-            secrets.unmask_command(secrets.mask(command))
+            secrets.unmask(secrets.mask(command), ToCommand(project))
 
 
 @pytest.mark.parametrize(
@@ -125,3 +130,40 @@ def test_a_secret_is_found_by_its_place(form):
 )
 def test_an_ordinary_value_in_such_a_place_stays(line):
     assert Secrets().mask(line) == line
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'API_SECRET = (\n    "@K"\n)',
+        'API_SECRET = ("@K")',
+        'API_SECRET: str = (  # noqa: S105\n    "@K"\n)',
+        'API_SECRET = (\n    # rotated in May\n    "@K"\n    "@P"\n)\n"other"',
+        'DB_PASSWORD = \\\n    "@P"',
+        "export const apiSecret =\n  '@K';",
+        'static final String PASSWORD =\n\t\t"@P"\n\t\t+ "@K";',
+        '{\n  "password":\n    "@P",\n  "user": "ada"\n}',
+        'os.getenv(\n    "DB_PASSWORD",\n    "@P",\n)',
+        'user.set_password(\n    "@P"\n)',
+        '+API_SECRET = (\n+    "@K"\n+)',
+        'app.py:11:API_SECRET = (\napp.py-12-    "@K"',
+        '    11\tAPI_SECRET = (\n    12\t    "@K"',
+    ],
+)
+@pytest.mark.parametrize("written", [str, lambda text: text.replace("\n", "\r\n"), json.dumps])
+def test_a_value_on_the_line_after_its_name_is_masked(form, written):
+    text = written(form.replace("@P", "Wint3rHarbor7").replace("@K", RANDOM))
+    assert MASK.sub("M", Secrets().mask(text)) == written(form.replace("@P", "M").replace("@K", "M"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'password:\n  "minLength": 8',
+        'password = (\n    "Enter the password again"\n)',
+        'PASSWORD_FIELDS = (\n    "password1",\n    "password2",\n)',
+        'login(\n    user,\n    password,\n    "remember",\n)',
+    ],
+)
+def test_ordinary_text_on_the_line_after_such_a_name_stays(text):
+    assert Secrets().mask(text) == text

@@ -10,10 +10,10 @@ from miniagent.agent.frontend import Silent
 from miniagent.agent.launch import Place
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
-from miniagent.secrets.key_files import WorkspaceSecrets
+from miniagent.secrets import WorkspaceSecrets
 from miniagent.secrets.masks import MASK
 from tests.fake_server import FakeServer
-from tests.support import DONE, bash, edit, job, read
+from tests.support import DONE, Run, bash, call, edit, job, read, says
 
 RANDOM = "q7Zp2Lx9Vb4Nc8Rt1Kw6"
 ENV = f'DEBUG=true\r\nexport PLAIN="two words"\r\nHOST=db.internal # ours\r\nVENDOR={RANDOM}\r\n'
@@ -137,3 +137,86 @@ def test_the_users_recalled_command_never_writes_a_mask(project):
         with pytest.raises(MiniagentError, match="type the value"):
             conversation.shell("echo API_KEY=[secret:0a1b2c] >> saved", lambda text: None)
     assert (project / "saved").read_text() == f"API_KEY={RANDOM}\n"
+
+
+def test_a_package_that_is_named_like_a_setting_and_a_password_is_worked_on(project):
+    (project / ".env").write_text("APP_NAME=storefront\nPOSTGRES_PASSWORD=inventory\n")
+    (project / "storefront").mkdir()
+    (project / "inventory").mkdir()
+    (project / "inventory/stock.py").write_text("from inventory import units\n")
+    run, _ = play(
+        bash("ls"),
+        read("inventory/stock.py"),
+        edit("storefront/a.py", "", "import inventory\n"),
+        read(".env"),
+    )
+    assert run.results[0].startswith("inventory\nstorefront\n")
+    assert run.results[1] == "from inventory import units\n"
+    assert (project / "storefront/a.py").read_text() == "import inventory\n"
+    assert MASK.sub("M", run.results[3]) == "APP_NAME=storefront\nPOSTGRES_PASSWORD=M\n"
+
+
+def test_a_mask_in_a_path_names_the_real_file_or_is_refused(project):
+    (project / ".env").write_text(f"BUCKET=north-gate\nVENDOR={RANDOM}\nDEPLOY_KEY={RANDOM[::-1]}\n")
+    (project / RANDOM).mkdir()
+    setting, folder, key = (mask_of(project, value) for value in ("north-gate", RANDOM, RANDOM[::-1]))
+    writes = [edit(f"{mask}/a.txt", "", "text\n") for mask in (setting, folder, key, "[secret:0a1b2c]")]
+    run, _ = play(*writes, read(f"{folder}/a.txt"))
+    assert {path.name for path in project.iterdir()} == {".env", "north-gate", RANDOM}
+    assert "cannot name a new file" in run.results[2]
+    assert "its value is not known" in run.results[3]
+    assert run.results[4] == "text\n"
+    assert RANDOM not in str([message for message in run.history if message.role == "tool"])
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_file_that_was_read_whole_with_masks_is_written_anew_with_its_values(project, ending):
+    text = 'connect(password="testpass123")\nassert stored != "testpass123"\n'
+    (project / "db.py").write_bytes(text.replace("\n", ending).encode())
+
+    def rewrite(request):
+        return says(
+            "", call("write_file", path="db.py", content=request["messages"][-1]["content"] + "x = 1\n")
+        )
+
+    run, _ = play(read("db.py"), rewrite)
+    assert "testpass123" not in str(run.history)
+    assert (project / "db.py").read_text() == text + "x = 1\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "latin-1"])
+def test_an_env_file_in_another_encoding_is_masked(project, encoding):
+    (project / ".env").write_bytes(f"{ENV}DB_PASSWORD=opensesame\r\nOWNER=Zoë Harbor\r\n".encode(encoding))
+    run, _ = play(bash("echo start; cat .env"), bash("tr -d '\\0' < .env"), bash("echo $(echo open)sesame"))
+    legible = "".join(run.results).replace("\ufffd", "")
+    assert legible.count("DB_PASSWORD=") == 2
+    for value in ("two words", "db.internal", RANDOM, "opensesame", "Harbor"):
+        assert value not in legible
+
+
+def stopped_job_with_check(project, server, value):
+    (project / "check.sh").write_text('test -f fixed && test "$GIVEN" = "$(cat wanted)"')
+    (project / "wanted").write_text(value)
+    run = job(server, "--check", f"GIVEN='{value}' sh check.sh", "--max-turns", 1)
+    assert run.code == 1
+    return run.path
+
+
+@pytest.mark.parametrize("value", ["testing", "db.internal", RANDOM, "Pa$$ w0rd!"])
+def test_resume_runs_the_real_check(project, value):
+    (project / ".env").write_text(f"GIVEN='{value}'\n")
+    with FakeServer([bash("ls"), bash("touch fixed"), DONE]) as server:
+        path = stopped_job_with_check(project, server, value)
+        assert Run(path, "--yes", "--max-turns", 9, command="resume").json["accepted"]
+    assert (value in path.read_text()) == (value == "testing")
+
+
+def test_resume_asks_for_a_check_whose_secret_cannot_be_had(project):
+    with FakeServer([bash("ls"), bash("touch fixed"), DONE]) as server:
+        path = stopped_job_with_check(project, server, f"ghp_{RANDOM}")
+        refused = Run(path, "--yes", command="resume")
+        assert (refused.code, len(server.requests)) == (2, 1)
+        assert "again with --check" in " ".join(refused.shown.split())
+        check = f"GIVEN=ghp_{RANDOM} sh check.sh"
+        assert Run(path, "--yes", "--max-turns", 9, "--check", check, command="resume").json["accepted"]
+    assert RANDOM not in path.read_text()

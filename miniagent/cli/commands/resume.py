@@ -17,6 +17,7 @@ from miniagent.cli.ui.one_job import OneJob, one_job
 from miniagent.cli.ui.talk import TalkScreen
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Reply
+from miniagent.secrets import MaskError, ToUser
 from miniagent.task.spec import load_task
 from miniagent.text.words import plural
 from miniagent.trace import catalog
@@ -76,16 +77,27 @@ def resume(
         converse(workspace, open_conversation)
         return
     # The command in a stranger's trace is not the user's own, and a new request has its own aim.
-    if check is None and header.check and not text and catalog.is_own(path):
-        check = header.check
+    recorded_check = header.check if check is None and not text and catalog.is_own(path) else ""
     with one_job(yes=yes, as_json=as_json, answer_only=not task) as job:
         job.events += trace.events
         with open_conversation(job) as conversation:
             checked: Check | str | None = check
-            if task and check is None:
+            if recorded_check:
+                checked = _real_check(recorded_check, conversation)
+            elif task and check is None:
                 checked = task_check(task, workspace, conversation.settings.check_retries)
             end = conversation.send(text, checked) if text else conversation.go_on(checked)
         job.finish(end, header, path)
+
+
+def _real_check(recorded: str, conversation: Conversation) -> str:
+    try:
+        return conversation.secrets.unmask(recorded, ToUser())
+    except MaskError:
+        raise MiniagentError(
+            f"the run's check, `{recorded}`, held a secret that the trace does not keep, and that is "
+            "not in the environment or a key file now. Give the command again with --check"
+        ) from None
 
 
 def _last(here: Path) -> Path:
