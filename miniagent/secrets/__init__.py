@@ -7,6 +7,7 @@ from miniagent.secrets.destinations import ToClient, ToCommand, ToFile, ToPath, 
 from miniagent.secrets.forms import MAX_KEY_LINES
 from miniagent.secrets.key_files import WorkspaceSecrets, mask_salt
 from miniagent.secrets.masks import KnownSecrets, MaskError, Secrets, is_secret_variable, split_at_open_mask
+from miniagent.secrets.names import is_key_file
 from miniagent.secrets.redactor import Redactor
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "ToSearch",
     "ToUser",
     "WorkspaceSecrets",
+    "is_key_file",
     "is_secret_variable",
     "mask_salt",
     "split_at_open_mask",

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from miniagent.history.messages import Result
-from miniagent.secrets import MaskError, ToFile, ToSearch
+from miniagent.secrets import MaskError, ToFile, ToSearch, is_key_file
 from miniagent.toolbox.access import Access, Write
 from miniagent.toolbox.edit_plan import plan_edit, plan_rewrite
 from miniagent.toolbox.near_names import find_file, offer_near
@@ -45,6 +45,8 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
     rewrites = overwrite and not old
     if rewrites and before and not access.known_files.knows(target, before):
         raise ToolError(f"{path} exists, and you have not read the whole of it as it is now. Nothing changed")
+    if rewrites and text and is_key_file(target.name):
+        _check_values_stay(access, path, text, new)
     try:
         cell_plan = plan_cell_edit(path, text, old, new) if text and old and is_notebook else None
         if rewrites and text:
@@ -95,6 +97,15 @@ def _unmasked(access: Access, target: Path, text: str, old: str, new: str) -> tu
         )
     except MaskError as error:
         raise ToolError(str(error)) from None
+
+
+def _check_values_stay(access: Access, path: str, text: str, new: str) -> None:
+    """A key file is seldom in git, so it may hold the only copy of a value that the model has not seen."""
+    if any(text[start:stop] not in new for start, stop in access.secrets.spans(text)):
+        raise ToolError(
+            f"{path} has masked values, so you have not read the whole of it, and this would lose one. "
+            "Nothing changed: copy every mask into the new text, or edit only the lines that change"
+        )
 
 
 def _check_encoding(path: str, text: str, old: str, new: str) -> None:

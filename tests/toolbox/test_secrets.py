@@ -220,3 +220,11 @@ def test_resume_asks_for_a_check_whose_secret_cannot_be_had(project):
         check = f"GIVEN=ghp_{RANDOM} sh check.sh"
         assert Run(path, "--yes", "--max-turns", 9, "--check", check, command="resume").json["accepted"]
     assert RANDOM not in path.read_text()
+
+
+def test_a_key_file_is_written_anew_only_with_all_its_values(project):
+    (project / ".env").write_text(f"DEBUG=true\nVENDOR={RANDOM}\n")
+    texts = [f"DEBUG=true\nVENDOR={value}\nPORT=80\n" for value in ("your-key", mask_of(project, RANDOM))]
+    run, _ = play(read(".env"), *(says("", call("write_file", path=".env", content=text)) for text in texts))
+    assert "this would lose one" in run.results[1]
+    assert (project / ".env").read_text() == f"DEBUG=true\nVENDOR={RANDOM}\nPORT=80\n"
