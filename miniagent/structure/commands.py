@@ -35,6 +35,8 @@ _SIMPLE = {
 _CHAINS = {"list", "pipeline", "negated_command"}
 _REDIRECTIONS = {"file_redirect", "herestring_redirect"}
 _CONDITIONS = {"unary_expression", "binary_expression", "parenthesized_expression"}
+_LAUNCHERS = {"env", "time", "timeout", "nice", "nohup", "sudo", "exec"}
+_FOR_THE_LAUNCHER = re.compile(r"-.*|\w+=.*|[0-9.]+[smh]?", re.DOTALL)
 _OPERATOR = re.compile(rb"(?:[ \t]|\\\n)*(&&|\|\||\||&|)")
 
 
@@ -43,6 +45,7 @@ class Redirection(NamedTuple):
     operator: str
     target: str
     literal: bool
+    span: tuple[int, int]
 
     @property
     def writes(self) -> bool:
@@ -71,9 +74,23 @@ class Command:
     followed_by: str  # `&&`, `||`, `|`, `&` or nothing
 
     @property
+    def runs(self) -> tuple[str, ...]:
+        """Its words, less a start that only launches the rest, such as `timeout 5` or `env X=1`."""
+        if self.words and self.words[0] in _LAUNCHERS:
+            for at, word in enumerate(self.words):
+                if word not in _LAUNCHERS and not _FOR_THE_LAUNCHER.fullmatch(word):
+                    return self.words[at:]
+        return self.words
+
+    @property
     def program(self) -> str:
-        """Its name, without a folder."""
-        return posixpath.basename(self.words[0]) if self.words else ""
+        """The name of what it runs, without a folder."""
+        return posixpath.basename(self.runs[0]) if self.words else ""
+
+    @property
+    def subshells(self) -> tuple[Block, ...]:
+        """The blocks around it that a `cd` or an `export` does not outlast."""
+        return tuple(block for block in self.within if block.kind in ("subshell", "substitution"))
 
     @property
     def writes(self) -> list[str]:
@@ -170,15 +187,15 @@ def _command(script: Script, parts: list[Node], within: tuple[Block, ...]) -> Co
             for child in part.children:
                 here_document = script.here_documents.get(child.start_byte, here_document)
         elif part.type == "variable_assignment" and not words:
-            name, _, value = unquoted(script.source, part).partition("=")
+            name, _, value = unquoted(script.written, part).partition("=")
             assignments.append((name, value))
         else:
             words.append(part)
     script.check_words(parts, words)
     operator = _OPERATOR.match(script.source, parts[-1].end_byte)
     return Command(
-        words=tuple(unquoted(script.source, word) for word in words),
-        literal=tuple(is_literal(script.source, word) for word in words),
+        words=tuple(unquoted(script.written, word) for word in words),
+        literal=tuple(is_literal(script.written, word) for word in words),
         assignments=tuple(assignments),
         redirections=tuple(redirections),
         here_document=here_document,
@@ -193,14 +210,15 @@ def _redirection(script: Script, node: Node) -> tuple[Redirection, list[Node]]:
     children = list(node.children)
     descriptor = None
     if children[0].type == "file_descriptor":
-        number = unquoted(script.source, children.pop(0))
+        number = unquoted(script.written, children.pop(0))
         if not re.fullmatch("[0-9]{1,9}", number):
             raise UnsureError
         descriptor = int(number)
     sign, *words = children
     operator = "<<" if sign.start_byte in script.here_documents else sign.type
+    start = script.place(node.start_byte)
     if operator.endswith("&-"):
-        return Redirection(descriptor, operator, "", literal=True), words
+        return Redirection(descriptor, operator, "", True, (start, script.place(sign.end_byte))), words
     target = words.pop(0)
-    literal = is_literal(script.source, target)
-    return Redirection(descriptor, operator, unquoted(script.source, target), literal), words
+    name, literal = unquoted(script.written, target), is_literal(script.written, target)
+    return Redirection(descriptor, operator, name, literal, (start, script.place(target.end_byte))), words

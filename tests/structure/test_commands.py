@@ -1,7 +1,11 @@
+import subprocess
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from miniagent.structure.commands import MAX_NESTING, commands_in, pipelines
-from miniagent.structure.commands_tree import MAX_CHARACTERS, MAX_HERE_DOCUMENTS
+from miniagent.structure.commands_tree import MAX_BARS, MAX_CHARACTERS, MAX_HERE_DOCUMENTS, MAX_SIGNS
 
 
 def words_of(script):
@@ -20,6 +24,8 @@ def words_of(script):
         ("case $x in a) b;; esac; f() { c; }; (d)", [["b"], ["c"], ["d"]]),
         ('a "$(b `c`)" <(d)', [["a", "$(b `c`)", "<(d)"], ["b", "`c`"], ["c"], ["d"]]),
         ("X=$(a) b; export Y='1 2'", [["b"], ["a"], ["export", "Y=1 2"]]),
+        ("a | b | c\nd > e\nf | g | h # i\nj && k", [[name] for name in "abcdfghjk"]),
+        ("echo ${x:-not set}", [["echo", "${x:-not set}"]]),
         ("a > f b 2>&1 c", [["a", "b", "c"]]),
         ("echo $((1 << 2)) '<<E'", [["echo", "$((1 << 2))", "<<E"]]),
     ],
@@ -81,6 +87,10 @@ def test_a_here_document_is_text_up_to_its_closing_line(script, words, texts):
         "a\n\\rm b",
         "echo `a` `b`",
         "[ a > b ]",
+        "ls\r",
+        "a =~ | b 'c'\nd",
+        pytest.param("a" * (MAX_SIGNS + 1), id="dense"),
+        pytest.param("a|" * MAX_BARS * 50, id="bars"),
         pytest.param("a " * MAX_CHARACTERS, id="long"),
         pytest.param("( " * (MAX_NESTING + 1) + "a" + " )" * (MAX_NESTING + 1), id="deep"),
         pytest.param("a <<E\nE\n" * (MAX_HERE_DOCUMENTS + 1), id="many"),
@@ -88,6 +98,48 @@ def test_a_here_document_is_text_up_to_its_closing_line(script, words, texts):
 )
 def test_nothing_is_said_of_a_fault_or_of_what_the_grammar_misreads(script):
     assert commands_in(script) is None
+
+
+def test_a_here_document_may_be_larger_than_the_rest():
+    table = "| a | b |\n" * MAX_BARS * 10
+    assert commands_in(f"if a; then cat <<E\n{table}E\nfi")[1].here_document.text == table
+
+
+def test_a_launcher_is_not_what_runs():
+    (command,) = commands_in("timeout 5s env -i X=1 /bin/sed -i a")
+    assert (command.program, command.runs) == ("sed", ("/bin/sed", "-i", "a"))
+
+
+PIECES = [
+    "a",
+    " ",
+    " b ",
+    "; a ",
+    "\nb ",
+    " && a ",
+    "\\",
+    "\\\n",
+    "'",
+    '"',
+    "#",
+    "=",
+    " == ",
+    " =~ ",
+    "\r",
+    "é",
+]
+PIECES += ["{", "}", "]", "2", " 2>&1 ", "'c; d'", '"c \\" d"', "<<E", "\nE\n"]
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=8))
+def test_literal_words_are_those_that_bash_passes(pieces):
+    script = "a " + "".join(pieces)
+    commands = commands_in(script) or []
+    if commands and all(all(each.literal) and each.words[:1] in [("a",), ("b",)] for each in commands):
+        printing = """a() { printf '%s\\0' "$FUNCNAME" "$@"; }; b() { printf '%s\\0' "$FUNCNAME" "$@"; }\n"""
+        ran = subprocess.run(["bash", "-c", printing + script], capture_output=True, check=True)
+        assert ran.stdout.decode().split("\0")[:-1] == [word for each in commands for word in each.words]
 
 
 def test_a_long_list_is_no_nesting():
