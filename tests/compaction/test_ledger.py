@@ -123,7 +123,7 @@ def test_a_pass_of_something_else_does_not(passing):
 
 @pytest.mark.parametrize("command", ["git checkout main", "pip install pytest", "ls tests", "python app.py"])
 def test_a_command_that_only_names_tests_is_no_check(command):
-    assert not invocation(command).is_check
+    assert not invocation(command.split()).is_check
 
 
 @pytest.mark.parametrize(

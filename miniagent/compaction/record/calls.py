@@ -54,7 +54,7 @@ class Touch:
 
 @dataclass(frozen=True)
 class Run:
-    command: str
+    words: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 KEPT = 40  # results
+MOST_WORDS = 100  # of a command
 JOB_CHECK = "the job's check"
 
 _LAUNCHER = re.compile(
@@ -37,14 +38,14 @@ class Invocation(NamedTuple):
         return self.runner != "test" and _CHECKER.search(self.runner) is not None  # not the shell's `test`
 
 
-def invocation(command: str) -> Invocation:
-    words = re.split(r" [0-9]? ?[<>]", command[:600])[0].split()
+def invocation(command: Sequence[str]) -> Invocation:
+    words = list(command[:MOST_WORDS])
     while (
         len(words) > 1 and _LAUNCHER.fullmatch(posixpath.basename(words[0])) and words[0] not in ("-c", "-e")
     ):
         words.pop(0)
     if not words or words[0].startswith("-"):  # a script in the command itself
-        return Invocation("an inline script", (command,))
+        return Invocation("an inline script", (" ".join(command),))
     runner = posixpath.basename(words[0])
     plain = [
         word

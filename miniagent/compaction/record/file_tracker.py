@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from miniagent.compaction.record import results, shell
+from miniagent.compaction.record import results
 from miniagent.compaction.record.calls import Edit, Insert, Read, Touch, Write
 from miniagent.compaction.record.file_text import MOST_REGIONS, KnownFile, KnownFiles, Line, Region
 from miniagent.compaction.record.outcome import CallOutcome
+from miniagent.compaction.record.shell_changes import changes_by_script
 from miniagent.history.messages import Result
 
 MOST_HITS = 400  # lines of a search that are taken in
@@ -90,14 +91,14 @@ class FileTracker:
             for written in self.written.values():
                 written.put_back_by = action.how
 
-    def run_script(self, command: str, now: Moment) -> None:
+    def run_script(self, words: Sequence[str], now: Moment) -> None:
         """A script that the agent wrote may itself rewrite files."""
-        for word in command.split()[:2]:
+        for word in words[:2]:
             script = self.files.find(word)
             if not (script and script.edited and script.whole):
                 continue
             text = "\n".join(line.text for line in script.regions[0].lines)
-            for action in shell.changes_by_script(text, command):
+            for action in changes_by_script(text, " ".join(words)):
                 if not action.path or self.files.find(action.path):
                     self.change(action, now)
 

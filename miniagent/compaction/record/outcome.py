@@ -33,7 +33,7 @@ class CallOutcome:
     @property
     def only_looks(self) -> bool:
         """Whether it does no more than read, search and list."""
-        listings = [run for run in self.runs if _LISTS.match(run.command)]
+        listings = [run for run in self.runs if _LISTS.match(" ".join(run.words[:2]))]
         return bool(self.actions) and len(self.looks) + len(listings) == len(self.actions)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from miniagent.compaction.boundaries import opening_length
-from miniagent.compaction.record import log, shell
+from miniagent.compaction.record import log
 from miniagent.compaction.record.calls import CHANGES, Edit, Insert, ProposedPlan, Read, Search, Touch
 from miniagent.compaction.record.checks import JOB_CHECK, CommandResult, Invocation, Results, invocation
 from miniagent.compaction.record.details import Details
@@ -22,6 +22,7 @@ from miniagent.text.shorten import shorten
 
 KEPT_STEPS = 200  # older ones are in the archive
 KEPT_CUES = 30
+FENCED_COMMAND = 6000  # characters at a reply's end, in which a command is looked for
 SHORT_REQUEST = 2000  # characters: a longer message is pasted text, whose details the user did not choose
 
 _FENCE = re.compile(r"```(?:bash|sh|shell)\n(.*?)\n```", re.DOTALL)
@@ -94,7 +95,7 @@ class Record:
         self.step += 1
         self.steps.append(Step(self.step, at, log.words_of(message)))
         self._waiting = {call.id: call for call in message.calls}
-        fence = None if message.calls else _FENCE.search(message.content[-shell.LONGEST :])
+        fence = None if message.calls else _FENCE.search(message.content[-FENCED_COMMAND:])
         if fence:
             self._waiting[_IN_TEXT] = Call(id=_IN_TEXT, name="", arguments=fence[1])
         for text in (message.reasoning[-2000:], message.content):
@@ -140,7 +141,7 @@ class Record:
         if changes and outcome.command is None and message.result is None:
             self.tracker.take_snippet(changes[0].path, outcome.text, called)
         for run in outcome.runs:
-            self.tracker.run_script(run.command, called)
+            self.tracker.run_script(run.words, called)
         if not outcome.looks or looks_first or outcome.unknown:
             return
         if message.result and message.result.path:
@@ -192,7 +193,7 @@ class Record:
     def _command_result(
         self, at: int, line: str, outcome: CallOutcome, lines: Sequence[str]
     ) -> CommandResult:
-        invocations = [invocation(run.command) for run in outcome.runs]
+        invocations = [invocation(run.words) for run in outcome.runs]
         failures = _failures(lines, failed=outcome.failed)
         failed = outcome.failed or bool(failures)
         result = CommandResult(

@@ -2,189 +2,184 @@
 
 import posixpath
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from miniagent.compaction.record.calls import Action, Edit, Insert, Read, Run, Search, Touch, Write, of_patch
+from miniagent.compaction.record.calls import (
+    CHANGES,
+    Action,
+    Edit,
+    Insert,
+    Read,
+    Run,
+    Search,
+    Touch,
+    Write,
+    of_patch,
+)
+from miniagent.compaction.record.shell_changes import (
+    changes_by_name,
+    changes_by_the_way,
+    files_of,
+    line_of,
+    may_be_a_file,
+    may_be_any_file,
+    operands_of,
+)
+from miniagent.structure.commands import Block, Command, commands_in, pipelines
+from miniagent.text.words import plural
 
-LONGEST = 6000  # characters of a command that are parsed, heredocs apart
-MOST_NAMED = 20  # files of one script
-
-_HEREDOC = re.compile(r"(?<!<)<<-?[ \t]*['\"\\]?([A-Za-z_]\w{0,40})['\"]?")
-_FILE = re.compile(r"(?:[\w.~@+/-]{1,300}\.[A-Za-z]\w{0,9}|(?:\S{0,300}/)?(?:Makefile|Dockerfile))")
-_QUOTED = re.compile(rf"""['"]({_FILE.pattern})['"]""")
-_WRITES = re.compile(r"""write_text\(|writeFile|open\([^()\n]{1,300},\s*(?:mode=)?['"](?:w|a|r\+)""")
 _READERS = {"cat", "nl", "head", "tail", "sed", "bat", "less", "more", "awk"}
 _SEARCHERS = {"grep", "egrep", "rg", "ag"}
-_SILENT = {"cd", "echo", "printf", "true", "pwd", "export", "mkdir", "touch", "chmod", "set", "clear", "exit"}
-_REWRITERS = re.compile(
-    r"(?:(?:\S*python[0-9.]* -m|uv run|poetry run|npx|uvx) )?"
-    r"(?:(?:black|isort|autopep8|yapf|rustfmt|clang-format -i|gofmt -w|goimports -w|patch|pre-commit run)\b"
-    r"|(?:\S+ (?:run )?)?\S*(?:\b|_)(?:fmt|format|reformat|fix|codemod|codegen)(?:\b|_)\S*(?: |$)"
-    r"|\S+ .*--(?:fix|write|in-place)\b"
-    r"|git (?:apply|revert|merge|rebase|pull|switch(?! -c)|cherry-pick|am|stash (?:pop|apply))\b)"
-)
-_CHANGES_NOTHING = re.compile(
-    r" --(?:check|diff|dry-run)\b|^(?:git (?:log|status)|ls|find|docker|pip) "
-    r"|\b(?:pytest|unittest|jest)\b|(?:test|check|verify|repro)\w*_(?:fix|format)"
-)
-_RESTORES = re.compile(
-    r"git (?:restore(?! --staged)|reset --hard|stash(?! (?:list|show|pop|apply|drop))|checkout(?! -[bB]))"
-)
-_WALKS = re.compile(r"os\.walk|glob\(|listdir\(|iterdir\(|readdir|sys\.argv")
+_SILENT = {"cd", "echo", "printf", "true", "pwd", "export", "mkdir", "chmod", "set", "clear", "exit", ""}
 
 
-def of_command(command: str) -> list[Action]:
-    if "*** Begin Patch" in command and "patch" in command.partition("*** Begin Patch")[0]:
-        return list(of_patch(command))
-    script, bodies = _without_heredocs(command)
+def of_command(script: str) -> list[Action]:
+    if "*** Begin Patch" in script and "patch" in script.partition("*** Begin Patch")[0]:
+        return list(of_patch(script))
+    commands = commands_in(script)
+    if commands is None:
+        return [Touch("", script, certain=False), Run((script,))]
     found: list[Action] = []
-    folder = ""
-    for pipeline in _pipelines(script[:LONGEST]):
-        if pipeline[0][0] == "cd" and len(pipeline[0]) > 1:
-            folder = posixpath.join(folder, pipeline[0][1])
-        here = [bodies.pop(0) for words in pipeline if "<<" in words and bodies]
-        for action in _of_pipeline(pipeline, here[0] if here else None):
-            if isinstance(action, Read | Search | Edit | Insert | Write | Touch) and action.path:
-                action = replace(action, path=posixpath.join(folder, action.path))
-            found.append(action)
+    folders: dict[tuple[Block, ...], str] = {}  # of the shell itself, and of each subshell
+    after_or = False
+    for stages in pipelines(commands):
+        first = stages[0]
+        folder = _folder_of(first, folders)
+        if first.program in ("cd", "pushd", "popd"):
+            folders[first.subshells] = posixpath.join(folder, *(operands_of(first)[:1] or ["$UNKNOWN"]))
+        for action in _of_pipeline(stages):
+            found += _as_far_as_known(_placed(action, folder), first, after_or=after_or)
+        after_or = stages[-1].followed_by == "||"
     return found
 
 
-def changes_by_script(script: str, how: str) -> list[Touch]:
-    """If a script writes files: those that it names, and any file when it looks for them by itself."""
-    if not _WRITES.search(script):
+def _folder_of(command: Command, folders: dict[tuple[Block, ...], str]) -> str:
+    shells = command.subshells
+    while shells and shells not in folders:
+        shells = shells[:-1]
+    return folders.get(shells, "")
+
+
+def _placed(action: Action, folder: str) -> Action:
+    if not (isinstance(action, Read | Search | Edit | Insert | Write | Touch) and action.path):
+        return action
+    path = posixpath.join(folder, action.path)
+    if may_be_any_file(path) and not isinstance(action, Read | Search):
+        return replace(action, path="") if isinstance(action, Touch) else Touch("", path)
+    return replace(action, path=path)
+
+
+def _as_far_as_known(action: Action, command: Command, *, after_or: bool) -> list[Action]:
+    """In a branch, a loop or a function, a command may run once, often or never."""
+    blocks = {block.kind for block in command.within}
+    if isinstance(action, Read | Search | Run) and "substitution" in blocks:
+        return []  # what it printed was not shown
+    if not after_or and blocks <= {"subshell", "group", "substitution"}:
+        return [action]
+    if isinstance(action, Edit | Insert | Write):
+        return [Touch(action.path, line_of(command), certain=False)]
+    if isinstance(action, Touch):
+        return [replace(action, certain=False, removes=False)]
+    return [Run(command.words)]
+
+
+def without_written_text(script: str) -> str:
+    """A command with a mark in place of each here-document that it writes to a file."""
+    kept, end = [], 0
+    for stages in pipelines(commands_in(script) or ()):
+        text = stages[0].here_document
+        if text and stages[0].program in ("cat", "tee") and _written_by(stages):
+            closing = script.rfind("\n", 0, text.span[1]) + 1
+            kept += [script[end : text.span[0]], f"[{plural(len(text.text.splitlines()), 'line')}]\n"]
+            end = closing
+    return "".join([*kept, script[end:]])
+
+
+def _written_by(stages: Sequence[Command]) -> list[str]:
+    """The files that a pipeline's output goes to."""
+    teed = [word for stage in stages if stage.program == "tee" for word in operands_of(stage)]
+    paths = [*(path for stage in stages for path in stage.writes), *teed]
+    return [path for path in paths if not path.startswith("/dev/")]
+
+
+def _of_pipeline(stages: list[Command]) -> Iterator[Action]:
+    first, written = stages[0], _written_by(stages)
+    changes = [changes_by_name(stage) for stage in stages]
+    only_prints = all(stage.program in _READERS | {"echo", "printf", "tee"} for stage in stages)
+    if any(found is not None for found in changes):
+        yield from (change for found in changes for change in found or ())
+    elif written and only_prints:
+        yield from (_text_written(path, stages) or Touch(path, line_of(first)) for path in written)
+        return
+    elif looks := _looks(stages):
+        yield from looks
+    else:
+        for stage in stages:
+            yield from _side_effects(stage)
+        fed = first.program in ("echo", "printf") and len(stages) > 1
+        program = stages[1] if fed else first
+        if program.program not in _SILENT:
+            yield Run(program.words)
+    named = [path for path in written if may_be_a_file(path)]
+    yield from (Touch(path, line_of(first)) for path in named)
+
+
+def _text_written(path: str, stages: Sequence[Command]) -> Write | Insert | None:
+    """A here-document that reaches the file as it stands."""
+    text = stages[0].here_document
+    copies = all(stage.program == "tee" or stage.runs == ("cat",) for stage in stages)
+    if not (text and text.literal and copies):
+        return None
+    redirections = [each for stage in stages for each in stage.redirections if each.target == path]
+    if any(each.descriptor == 2 for each in redirections):
+        return None
+    if redirections:
+        appends = redirections[-1].operator.endswith(">>")
+    else:
+        appends = any(word in ("-a", "--append") for stage in stages for word in stage.runs)
+    return Insert(path, text.text) if appends else Write(path, text.text)
+
+
+def _looks(stages: Sequence[Command]) -> list[Read | Search]:
+    """What a pipeline shows of files."""
+    first, last = stages[0], stages[-1]
+    words, files = first.runs, files_of(first)
+    if any(each.descriptor in (None, 1) and ">" in each.operator for each in last.redirections):
         return []
-    paths = list(dict.fromkeys(_QUOTED.findall(script)))[:MOST_NAMED]
-    if _WALKS.search(script):
-        paths.append("")
-    return [Touch(path, how, certain=False) for path in paths]
-
-
-def without_written_text(command: str) -> str:
-    """A command less the here-documents that it writes to files, whose text a note shows apart."""
-    script, bodies = _without_heredocs(command)
-    return script if bodies and re.search(r"\bcat\b.*(?:>.*<<|<<.*>)|\btee\b.*<<", script) else command
-
-
-def _without_heredocs(command: str) -> tuple[str, list[str]]:
-    script: list[str] = []
-    bodies: list[list[str]] = []
-    end = None
-    for line in command.split("\n"):
-        if end is not None:
-            if line.strip() == end:
-                end = None
-            else:
-                bodies[-1].append(line)
-        elif opened := _HEREDOC.search(line):
-            end = opened[1]
-            bodies.append([])
-            script.append(line)
-        elif not line.lstrip().startswith("#"):
-            script.append(line)
-    return "\n".join(script).replace("\\\n", " "), ["\n".join(body) for body in bodies]
-
-
-def _pipelines(script: str) -> list[list[list[str]]]:
-    lexer = shlex.shlex(script, posix=True, punctuation_chars=";<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        words = list(lexer)
-    except ValueError:  # an open quote
-        words = script.split()
-    pipelines: list[list[list[str]]] = [[[]]]
-    for word in words:
-        if word == "|":
-            pipelines[-1].append([])
-        elif word and not word.strip(";&|\n"):
-            pipelines.append([[]])
-        else:
-            pipelines[-1][-1].append(word)
-    return [stages for pipeline in pipelines if (stages := [stage for stage in pipeline if stage])]
-
-
-def _of_pipeline(pipeline: list[list[str]], heredoc: str | None) -> Iterator[Action]:
-    words, last = pipeline[0], pipeline[-1]
-    program, line = posixpath.basename(words[0]), " ".join(words)
-    files = [word for word in words[1:] if _FILE.fullmatch(word)]
-    arrows = [at for at, word in enumerate(last[:-1]) if word in (">", ">>") and last[at - 1] != "2"]
-    target = last[arrows[0] + 1] if arrows else last[-1] if last[0] == "tee" else ""
-    if any(stage[0] in ("find", "xargs") and {"sed", "-i"} <= set(stage) for stage in pipeline):
-        yield Touch("", line)
-    elif target and not target.startswith("/dev/") and program in _READERS | {"echo", "printf", "tee"}:
-        if heredoc is None or program not in ("cat", "tee"):
-            yield Touch(target, line)
-        elif ">>" in last or "-a" in last:
-            yield Insert(target, heredoc)
-        else:
-            yield Write(target, heredoc)
-    elif program in ("sed", "perl") and any(re.match(r"-[0a-zE]{0,3}i|--in-place", word) for word in words):
-        yield from (_substitution(path, words) or Touch(path, line) for path in files)
-        if not files:
-            yield Touch("", line)
-    elif program == "rm" or words[:2] == ["git", "rm"]:
-        yield from (Touch(path, line, removes="--cached" not in words) for path in files)
-    elif program == "mv" or words[:2] == ["git", "mv"]:
-        yield from (Touch(path, line, removes=path != words[-1]) for path in files)
-    elif program == "cp":
-        yield from (Touch(path, line) for path in files if path == words[-1])
-    elif program in _SEARCHERS or words[:2] in (["git", "grep"], ["git", "diff"], ["git", "show"]):
+    if any(map(_side_effects, stages[1:])):
+        return []
+    if first.program in _SEARCHERS or words[:2] in (("git", "grep"), ("git", "diff"), ("git", "show")):
         terms = " ".join(word for word in words[1:] if word[:1] != "-" and word not in files)
-        yield Search(terms, files[-1] if len(files) == 1 and program != "git" else "")
-    elif program in _READERS and files and any(stage[0] in _SEARCHERS for stage in pipeline):
-        terms = " ".join(word for word in last[1:] if word[:1] != "-")
-        yield Search(terms, files[0] if len(files) == 1 and words[:2] == ["cat", files[0]] else "")
-    elif program in _READERS and files and not any(path.endswith((".log", ".out")) for path in files):
-        start = _first_line(pipeline)
-        whole = len(pipeline) == 1 and program in ("cat", "nl")
-        numbered = any(stage[0] == "nl" or stage[:2] == ["cat", "-n"] for stage in pipeline)
-        yield from (Read(path, start, whole, numbered) for path in files)
-    elif program not in _SILENT:
-        yield from _side_effects(pipeline, files, target, heredoc)
-        yield Run(line.removesuffix(" 2 >& 1"))
+        return [Search(terms, files[-1] if len(files) == 1 and first.program != "git" else "")]
+    if first.program not in _READERS or not files:
+        return []
+    if any(stage.program in _SEARCHERS for stage in stages):
+        return [Search(" ".join(operands_of(last)), files[0] if words == ("cat", files[0]) else "")]
+    if any(path.endswith((".log", ".out")) for path in files):
+        return []
+    whole = len(stages) == 1 and first.program in ("cat", "nl")
+    numbered = any(stage.program == "nl" or stage.runs[:2] == ("cat", "-n") for stage in stages)
+    return [Read(path, _first_line(stages), whole, numbered) for path in files]
 
 
-def _side_effects(
-    pipeline: list[list[str]], files: list[str], target: str, heredoc: str | None
-) -> list[Touch]:
-    """What a program may change, as far as its name and its script tell."""
-    words = pipeline[0]
-    line = " ".join(words)
-    named = files if files and "<" not in words else [""]
-    if _RESTORES.match(line):
-        return [Touch(path, line, restores=True) for path in named]
-    touched = changes_by_script(heredoc or line, line)
-    if _REWRITERS.match(line) and not _CHANGES_NOTHING.search(line):
-        is_script = any(re.search("fmt|format|fix|codemod|codegen", path) for path in files)
-        touched += [Touch(path, line, certain=False) for path in ([""] if is_script else named)]
-    if _FILE.fullmatch(target):
-        touched.append(Touch(target, line))
-    return touched
-
-
-def _first_line(pipeline: list[list[str]]) -> int | None:
+def _first_line(stages: Sequence[Command]) -> int | None:
     """The file's line at which the output begins, when it is one stretch."""
     start = 1
-    for words in pipeline:
+    for words in (stage.runs for stage in stages):
         spans = [found for word in words if (found := re.fullmatch(r"([0-9]{1,9})(?:,[0-9$]+)?p", word))]
-        if words[0] == "sed" and len(spans) == 1:
+        if words[:1] == ("sed",) and len(spans) == 1:
             start += max(1, int(spans[0][1])) - 1
-        elif words[0] not in ("cat", "nl", "head"):
+        elif words[:1] not in (("cat",), ("nl",), ("head",)):
             return None
     return start
 
 
-def _substitution(path: str, words: list[str]) -> Edit | None:
-    """A `sed` that replaces one plain text with another, on whichever lines it stands."""
-    scripts = [word for word in words[1:] if word and word[0] != "-" and not _FILE.fullmatch(word)]
-    if words[0] != "sed" or len(scripts) != 1 or {"-E", "-r"} & set(words) or scripts[0][:1] != "s":
-        return None
-    parts = re.split(rf"(?<!\\){re.escape(scripts[0][1:2] or '/')}", scripts[0])
-    if len(parts) != 4 or parts[3] not in ("", "g") or not parts[1]:
-        return None
-    escaped = re.compile(r"\\([][./*$^|&#])")
-    if re.search(r"[\\[*^$]", escaped.sub("", parts[1])) or re.search(r"[\\&]", escaped.sub("", parts[2])):
-        return None
-    return Edit(path, escaped.sub(r"\1", parts[1]), escaped.sub(r"\1", parts[2]), everywhere=True)
+def _side_effects(command: Command) -> list[Touch]:
+    line = line_of(command)
+    if command.program in _SILENT | _READERS | _SEARCHERS:
+        return []
+    if command.program in ("bash", "sh", "zsh") and command.runs[1:2] in (("-c",), ("-lc",)):
+        inner = [action for script in command.runs[2:3] for action in of_command(script)]
+        return [Touch(action.path, line, certain=False) for action in inner if isinstance(action, CHANGES)]
+    return changes_by_the_way(command)

@@ -139,4 +139,4 @@ def policy(settings: LayeredSettings) -> Policy:
     )
 
 
-STRATEGY = Strategy("layered", revision=2, settings=LayeredSettings, build=policy)
+STRATEGY = Strategy("layered", revision=3, settings=LayeredSettings, build=policy)

@@ -83,4 +83,4 @@ def _tokens(context: Context, resources: Resources, start: int, stop: int) -> in
     )
 
 
-STRATEGY = Strategy("ledger", revision=2, settings=LedgerSettings, build=policy)
+STRATEGY = Strategy("ledger", revision=3, settings=LedgerSettings, build=policy)
