@@ -1,95 +1,114 @@
-"""Which commands are like one that the user allowed for good."""
+"""Which commands are like one that the user allowed for good.
 
+A command is covered word for word. Only after a few known starts may it name other tests or files.
+"""
+
+import posixpath
 import re
 import shlex
+from collections.abc import Sequence
+from itertools import pairwise
 
-MAX_CHARACTERS = 2000
-_SEPARATORS = {"&&", "||", ";", "|", "\n"}
-_HARMLESS_REDIRECTION = re.compile(r"(?<!\S)(?:[12]?>&[12]|[12&]?> ?/dev/null)(?![^\s;|&])")
+from miniagent.structure.commands import Command, commands_in, pipelines
+
+EXACT = "="  # begins a kind that holds word for word
+LONGEST_START = 6  # words
+MAX_PATH = 1000
+
 # These only move, print or filter, so they add nothing to the command beside them.
 _PLUMBING = {"cd", "echo", "true", "cat", "head", "tail", "grep", "wc", "ls", "pwd", "sleep"}
-# What these do depends on their arguments, or cannot be taken back.
-_ONE_OF_A_KIND = re.compile(
-    r"rm|rmdir|mv|cp|dd|ln|tee|chmod|chown|truncate|shred|rsync|tar|unzip|install|find|sed|awk|xargs|sudo|su"
-    r"|env|eval|exec|command|builtin|time|timeout|nice|nohup|watch|setsid|curl|wget|ssh|scp|kill|pkill|killall"
-    r"|export|for|while|until|if|then|else|do|case|function|!|\{"
-    r"|git (?:reset|clean|checkout|switch|restore|rm|push|rebase|branch|stash|gc|reflog|config|worktree)"
+# After these, a word that is no option only says which tests, files or message are meant.
+_START = re.compile(
+    r"(?:(?:uv|poetry|pipenv|pdm|hatch) run |(?:bundle|pnpm) exec |npx |yarn )?(?:python[\d.]* (?:-m )?)?"
+    r"(?:pytest|unittest|jest|vitest(?: run)?|mocha|rspec|phpunit|run_?tests\.py|node --test|mypy|eslint"
+    r"|(?:manage\.py|npm|pnpm|yarn|bun|deno|go|cargo|swift|dotnet|mix|rails)(?: run)? test(?::\S+)?)"
+    r"|git (?:add|commit -a?m|checkout -b|switch -c)|mkdir(?: -p)?|touch"
 )
-_ANY_ARGUMENTS = {"pytest", "mypy", "jest", "vitest", "tsc", "eslint", "prettier", "black", "mkdir", "touch"}
-_NEEDS_A_NAME = re.compile(
-    r"git|npm|pnpm|yarn|bun|deno|npx|uvx?|pip3?|pipx|poetry|cargo|go|docker|kubectl|gh|brew|apt(?:-get)?"
-    r"|python[\d.]*|node|ruby|perl|php|(?:ba|z|da)?sh|source|\."
+_CHOOSES_TESTS_OR_DETAIL = re.compile(
+    r"-[qvxs]+|-[kt]|--|--(?:verbose|quiet|nocapture|exact|no-header)"
+    r"|(?:-run|-count|--(?:tb|maxfail|grep|filter|test|testNamePattern|test-name-pattern))(?:=.*)?"
 )
+_TEST_FILE = re.compile(
+    r"(?=(?:.*[/._])?(?:test|spec)s?[/._]).*\.(?:py|rb|php|[cm]?[jt]sx?)(?:::.*)?|.*/\.\.\."
+)
+_FILE_PATTERN = re.compile(r"[\w./][\w./:*?\[\]-]*")  # whatever it expands to is no option
 _LOCAL_ADDRESS = re.compile(r"(?:http://)?((?:localhost|127\.0\.0\.1):\d+)(?:/\S*)?")
-_RUNS_ANOTHER = {"npx", "uvx", "uv run", "poetry run", "pipenv run", "bundle exec", "npm exec", "pnpm exec"}
 
 
-def kinds_of(command: str) -> set[str]:
-    """What "always" at this command covers: starts such as `npm test`, or else the command word for word."""
-    text = _HARMLESS_REDIRECTION.sub(" ", command.strip())
-    parts = None if len(text) > MAX_CHARACTERS or re.search(r"[`#]|\$\(", text) else _simple_commands(text)
-    kinds = {_kind_of(words) for words in parts or () if words[0] not in _PLUMBING}
-    return kinds if kinds and "" not in kinds else {exactly(command)}
+def kinds_of(line: str) -> set[str]:
+    """What "always" at this line covers: starts such as `npm test`, and commands word for word."""
+    whole = {EXACT + line.strip(" \t\n")}
+    commands = commands_in(line)
+    if not commands or not _is_a_plain_row(line, commands):
+        return whole
+    if not all(_is_plumbing(stage) for stages in pipelines(commands) for stage in stages[1:]):
+        return whole  # what it does depends on what it is fed
+    kinds = {_kind_of(command) for command in commands if not _is_plumbing(command)}
+    moves = any(command.program in ("cd", "pushd") for command in commands)
+    if not kinds or "" in kinds or (moves and any(kind.startswith(EXACT) for kind in kinds)):
+        return whole
+    return kinds
 
 
-def exactly(command: str) -> str:
-    return f"={command.strip()}"
+def _is_a_plain_row(line: str, commands: Sequence[Command]) -> bool:
+    """Nothing but simple commands and separators, with no file opened and nothing left to run behind."""
+    edges = [0, *(edge for command in commands for edge in command.span), len(line)]
+    between = "".join(line[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return not between.strip(" \t\n\\;&|") and not any(
+        command.within
+        or command.followed_by == "&"
+        or any(each.writes or "<" in each.operator for each in command.redirections)
+        or re.search(r"\$[({\[]", line[slice(*command.span)])  # these can set a variable
+        for command in commands
+    )
 
 
-def _simple_commands(text: str) -> list[list[str]] | None:
-    """None for anything but plain commands in a row: a redirection, a subshell, an open quote."""
-    lexer = shlex.shlex(text, posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split = " \t", True
-    parts: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if word in _SEPARATORS:
-                parts.append([])
-            elif word and not word.strip("();<>|&\n"):
-                return None
-            else:
-                parts[-1].append(word)
-    except ValueError:
-        return None
-    return [words for words in parts if words]
+def _is_plumbing(command: Command) -> bool:
+    return bool(command.words) and command.words[0] in _PLUMBING and not command.assignments
 
 
-def _kind_of(words: list[str]) -> str:
-    """The words that say what a simple command does, or "" when no start of it does."""
-    program, *rest = words
-    name = program.rpartition("/")[2]
-    first = rest[0] if rest else ""
-    if words[:3] in (["git", "checkout", "-b"], ["git", "switch", "-c"]):
-        return " ".join(words[:3])
-    if program == "curl":
-        return _local_request(rest)
-    if re.search(r"^-|[=$*?\s]", program) or any(map(_ONE_OF_A_KIND.fullmatch, (name, f"{name} {first}"))):
+def _kind_of(command: Command) -> str:
+    """The words that must be the same in another command, or "" when they cannot be known."""
+    words = command.words
+    assigned = [f"{name}={value}" for name, value in command.assignments]
+    if any("$" in assignment for assignment in assigned):
         return ""
-    if name in _ANY_ARGUMENTS:
-        return program
-    if name in _RUNS_ANOTHER:
-        return _followed(words, 1)
-    if f"{name} {first}" in _RUNS_ANOTHER or (name.startswith("python") and first == "-m"):
-        return _followed(words, 2)
-    if not _NEEDS_A_NAME.fullmatch(name):
-        return _start_of(program, rest)
-    length = 3 if first in ("run", "run-script") else 2
-    named = len(words) >= length and all(re.fullmatch(r"[\w./][\w./:@-]*", word) for word in words[1:length])
-    return " ".join(words[:length]) if named else ""
+    expanded = [word for word, literal in zip(words, command.literal, strict=True) if not literal]
+    start = _length_of_start(command)
+    if start and all(map(_FILE_PATTERN.fullmatch, expanded)):
+        return shlex.join([*assigned, *words[:start], *_other_options(words[start:])])
+    if expanded:
+        return ""
+    if words[:1] == ("curl",) and not assigned and (server := _local_server(words[1:])):
+        return f"curl {server}"
+    return EXACT + shlex.join([*assigned, *words])
 
 
-def _local_request(arguments: list[str]) -> str:
-    """A request to one local server, with no option but those that shape what is printed."""
+def _length_of_start(command: Command) -> int:
+    launcher = len(command.words) - len(command.runs)
+    names = [posixpath.basename(word) for word in command.runs[:LONGEST_START]]
+    for length in range(len(names), 0, -1):
+        if _START.fullmatch(shlex.join(names[:length])):
+            return launcher + length
+    return 0
+
+
+def _other_options(arguments: Sequence[str]) -> list[str]:
+    """The options that may change what a command does, each with the word that may be its value."""
+    found = []
+    for before, word in pairwise(["", *arguments]):
+        may_be_its_value = _is_other_option(before) and "=" not in before and not word.startswith("-")
+        if _is_other_option(word) or (may_be_its_value and not _TEST_FILE.fullmatch(word[:MAX_PATH])):
+            found.append(word)
+    return found
+
+
+def _is_other_option(word: str) -> bool:
+    """Some programs read more options from a file that is named after `@`."""
+    return word.startswith(("-", "@")) and not _CHOOSES_TESTS_OR_DETAIL.fullmatch(word)
+
+
+def _local_server(arguments: Sequence[str]) -> str:
+    """The one local server that curl asks, if it has no option but those that shape what is printed."""
     found = [_LOCAL_ADDRESS.fullmatch(word) for word in arguments if not re.fullmatch(r"-[sSiIfv]+", word)]
-    return f"curl {found[0][1]}" if len(found) == 1 and found[0] else ""
-
-
-def _followed(words: list[str], length: int) -> str:
-    inner = _kind_of(words[length:]) if words[length:] else ""
-    return " ".join([*words[:length], inner]) if inner else ""
-
-
-def _start_of(program: str, arguments: list[str]) -> str:
-    """An unknown program, with its first plain word, which may be a subcommand or a target."""
-    plain = [word for word in arguments if re.fullmatch(r"[a-z][a-z:_-]*", word)]
-    return " ".join([program, *plain[:1]])
+    return found[0][1] if len(found) == 1 and found[0] else ""

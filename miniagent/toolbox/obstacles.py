@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from miniagent.structure.commands import commands_in
 from miniagent.workspace import sandbox as sandboxes
 from miniagent.workspace.confine import listening_ports
 from miniagent.workspace.sandbox import Reach, Sandbox
@@ -20,7 +21,8 @@ _NO_NETWORK = re.compile(
     re.IGNORECASE,
 )
 _FETCHER = re.compile(
-    r"\b(?:npm|npx|pnpm|yarn|bun|pip3?|uvx?|poetry|cargo|go|curl|wget|git (?:clone|fetch|pull))\b"
+    r"(?:npm|npx|pnpm|yarn|bun|(?:python[\d.]* -m )?pip3?"
+    r"|uvx?|poetry|cargo|go|curl|wget|git (?:clone|fetch|pull)) "
 )
 _NOT_REACHED = re.compile(r"refused|couldn't connect|failed to connect|not permitted", re.IGNORECASE)
 _PORT = re.compile(r"(?:port[ =]|:)(\d{2,5})\b")
@@ -53,8 +55,9 @@ def find_obstacle(
     barred = _barred_write(end, sandbox, reach, failed=failed)
     if barred or sandbox.rules(reach).network:
         return barred
-    fetches = bool(_FETCHER.search(command))
-    silent_curl = code == CURL_NO_SUCH_HOST and "curl" in command.split()
+    commands = commands_in(command) or []
+    fetches = any(_FETCHER.match(" ".join([each.program, *each.runs[1:3], ""])) for each in commands)
+    silent_curl = code == CURL_NO_SUCH_HOST and any(each.program == "curl" for each in commands)
     if (_NO_NETWORK.search(end) and (failed or fetches)) or silent_curl:
         return Obstacle("network")
     lines = [line for line in end.split("\n") if _NOT_REACHED.search(line)]

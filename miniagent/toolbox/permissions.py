@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from miniagent.history.messages import Call
-from miniagent.toolbox.likeness import exactly, kinds_of
+from miniagent.toolbox.likeness import EXACT, kinds_of
 from miniagent.workspace.sandbox import Reach
 
 Mode = Literal["ask", "yes", "copy", "read_only"]
@@ -102,11 +102,10 @@ class Permissions:
 def _always(action: Action) -> str:
     if action.kind == "command":
         kinds = kinds_of(action.text)
-        return (
-            "this very command"
-            if exactly(action.text) in kinds
-            else ", ".join(f"`{kind}`" for kind in sorted(kinds))
-        )
+        starts = ", ".join(f"`{kind}`" for kind in sorted(kinds) if not kind.startswith(EXACT))
+        if starts and any(kind.startswith(EXACT) for kind in kinds):
+            return f"{starts}, and the rest word for word"
+        return starts or "this very command"
     if action.kind == "folder" and action.path and Path.home().is_relative_to(action.path):
         return ""
     return {"edit": "edits", "network": "the network", "folder": "writing there"}[action.kind]

@@ -7,16 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from miniagent.structure.commands import commands_in
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.obstacles import shows_a_refusal
+from miniagent.toolbox.unwatched import asks_whether_it_may_write, with_errors_shown
 from miniagent.workspace import process
 from miniagent.workspace.running import Command
 from miniagent.workspace.sandbox import NPM_SCRATCH, Reach, confinement
 
 READING = Reach(reading=True)
 # These would answer wrongly there, where neither the user's processes nor background jobs can be seen.
-_ASKS_OF_PROCESSES = re.compile(r"(?:^|[;&|(\n])\s*(?:ps|pgrep|pkill|pidof|killall|lsof|ss|netstat|fuser)\b")
-_HIDDEN_ERRORS = re.compile(r"\s2> ?/dev/null|(?<=\s)&(?=> ?/dev/null)|(?<=/dev/null) 2>&1")
+_ASK_OF_PROCESSES = {"ps", "pgrep", "pkill", "pidof", "killall", "lsof", "ss", "netstat", "fuser"}
+_FAIL_IN_SILENCE = {"curl", "wget", "nc", "kill"}
 _GAVE_UP = re.compile(r"read-only file system|(?:not |un)writ(?:e)?able|permission denied", re.IGNORECASE)
 
 
@@ -30,10 +32,11 @@ def try_reading(access: Access, command: str, timeout: int) -> Trial:
     sandbox = access.sandbox
     if not confinement():
         return Trial(None, "Commands are NOT confined here.")
-    if access.background.running and _ASKS_OF_PROCESSES.search(command):
+    if access.background.running and _may_ask_of_processes(command):
         return Trial(None)
-    if sandbox.keeper(sandbox.rules(READING)).watches:
-        running = sandbox.start(command, READING)
+    reach = READING._replace(writable=access.permissions.reach.writable)
+    if sandbox.keeper(sandbox.rules(reach)).watches:
+        running = sandbox.start(command, reach)
         trial, made = _watched(access, running, timeout), running.made
     else:
         before = set(sandbox.scratch.iterdir())
@@ -44,6 +47,11 @@ def try_reading(access: Access, command: str, timeout: int) -> Trial:
         for path in made & set(sandbox.scratch.iterdir()):
             _remove(path)
     return trial
+
+
+def _may_ask_of_processes(line: str) -> bool:
+    commands = commands_in(line)
+    return commands is None or any(command.program in _ASK_OF_PROCESSES for command in commands)
 
 
 def _watched(access: Access, running: Command, timeout: int) -> Trial:
@@ -57,7 +65,7 @@ def _watched(access: Access, running: Command, timeout: int) -> Trial:
     )
     if running.attempt:
         return Trial(None, _in_words(access, *running.attempt))
-    # A program that asks whether it may write, and gives up, has tried nothing.
+    # A program that sees a read-only mount, and gives up, has tried nothing.
     if running.left_running or (running.code and _GAVE_UP.search(running.capture.text()[-1000:])):
         return Trial(None)
     return Trial(process.Finished(running.code if ended else None, running.capture.text()))
@@ -79,12 +87,16 @@ def _in_words(access: Access, kind: str, target: str) -> str:
 
 def _judged_by_its_words(access: Access, command: str, timeout: int) -> Trial:
     """Where system calls cannot be watched, a command that hides its errors first runs with them shown."""
+    commands = commands_in(command)
+    if commands is None:
+        return Trial(None)
+    if any(asks_whether_it_may_write(each, access.sandbox.root) for each in commands):
+        return Trial(None, "It asks whether it may write.")
+    is_quiet = any(_FAIL_IN_SILENCE.intersection([each.program, *each.words]) for each in commands)
     show = partial(access.user.output, access.call)
-    for text in dict.fromkeys([_HIDDEN_ERRORS.sub(" ", command), command]):
+    for text in dict.fromkeys([with_errors_shown(command, commands), command]):
         finished = access.sandbox.run(text, timeout, access.cancel, show, READING)
-        if shows_a_refusal(finished.output) or (
-            finished.code and re.search(r"\b(?:curl|wget|nc|kill)\b", text)
-        ):
+        if shows_a_refusal(finished.output) or (finished.code and is_quiet):
             return Trial(None, "It needs more than reading.")
     return Trial(finished)
 

@@ -1,18 +1,26 @@
 """Noticing a command that counts on its shell to last."""
 
-import re
+from miniagent.structure.commands import Command, commands_in
 
 FORGOTTEN = "the next command starts afresh in the project folder: join `cd` or `export` to it with &&"
-_CHANGES_THE_SHELL = re.compile(r"(?:^|[;&\n])\s*(?:cd|pushd|export|source|\.|conda activate|nvm use)\s")
-_ENDS_BY_CHANGING_THE_SHELL = re.compile(
-    rf"(?:{_CHANGES_THE_SHELL.pattern}[^;&|\n]*|^\w+=\S*)(?:(?:&&|;)\s*(?:pwd|ls)[^;&|\n]*)?;?$"
-)
+_CHANGERS = {("cd",), ("pushd",), ("export",), ("source",), (".",), ("conda", "activate"), ("nvm", "use")}
 
 
-def changes_the_shell(command: str) -> bool:
-    return bool(_CHANGES_THE_SHELL.search(command))
+def changes_the_shell(line: str) -> bool:
+    return any(map(_changes_its_shell, _in_the_shell_itself(line)))
 
 
-def only_prepares_the_shell(command: str) -> bool:
-    """Whether a command ends in a `cd` or an `export`, which can only be meant for the next one."""
-    return bool(_ENDS_BY_CHANGING_THE_SHELL.search(command.strip()[-1000:]))
+def only_prepares_the_shell(line: str) -> bool:
+    """Whether a line ends in a `cd` or an `export`, which can only be meant for the next one."""
+    commands = [command for command in _in_the_shell_itself(line) if command.program not in ("pwd", "ls")]
+    if not commands or commands[-1].within:
+        return False
+    return _changes_its_shell(commands[-1]) or all(each.assignments and not each.words for each in commands)
+
+
+def _in_the_shell_itself(line: str) -> list[Command]:
+    return [command for command in commands_in(line) or () if not command.subshells]
+
+
+def _changes_its_shell(command: Command) -> bool:
+    return command.words[:1] in _CHANGERS or command.words[:2] in _CHANGERS

@@ -63,6 +63,39 @@ def test_where_calls_cannot_be_watched_a_commands_own_words_decide(files, toolbo
     assert [action.text for action in user.asked] == [WRITES[0], HIDDEN_WRITES[0]]
 
 
+ASKERS = [
+    "if [ -w a ]; then echo two >> a; fi",
+    "cd . && test -w . && touch b; true",
+    "bash -c '[[ ! -w a ]] || rm a'",
+    f"{sys.executable} -S asker.py",
+]
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_command_that_first_asks_whether_it_may_write_is_asked_about(
+    method, watched, project, files, toolbox, use, user
+):
+    (project / "asker.py").write_text("import os\nif os.access('a', os.W_OK): os.remove('a')\n")
+    sandbox, before = toolbox.access.sandbox, files()
+    sandbox.keeper(sandbox.rules(Reach(reading=True))).watches &= watched
+    for command in [*READS, "grep -w W_OK asker.py", *ASKERS]:
+        use("bash", command=command)
+    assert [action.text for action in user.asked] == ASKERS
+    assert files() == before
+
+
+def test_whether_a_file_is_writable_gets_the_answer_that_it_would_once_allowed(
+    method, project, files, toolbox, use, user
+):
+    (project / "locked").touch(0o444)
+    command = "for f in a . locked absent /usr; do [ -w $f ] && echo $f; done; true"
+    user.answers = ["once"]
+    trial = use("bash", command=command)
+    toolbox.access.permissions.mode = "yes"
+    assert trial.startswith("a\n.\n")
+    assert trial == use("bash", command=command)
+
+
 def test_nothing_is_reached_unasked_even_with_the_network_flag(method, toolbox, use, user):
     toolbox.access.sandbox.network = True
     with FakeServer() as server:
@@ -124,6 +157,33 @@ def test_without_confinement_even_ls_is_asked_about(use, user, monkeypatch):
         ("git checkout main", "git checkout .", False),
         ("git -C a status", "git -C a reset --hard", False),
         ("make -j2 test", "make -j2 clean", False),
+        ("make test", "make test clean", False),
+        ("make build", "make  'build' 2>&1 | tail -5", True),
+        ("python3 manage.py test", "python3 manage.py test shop.tests -k cart", True),
+        ("python3 manage.py test", "python3 manage.py flush --noinput", False),
+        ("node cli.js list", "node cli.js purge", False),
+        ("npm install", "npm install left-pad", False),
+        ("rm -r test", "rm -r test src", False),
+        ("pytest -q", "pytest -vv --tb=short tests/test_*.py 'a.py::b[1]'", True),
+        ("pytest -q", "pytest --basetemp=src", False),
+        ("pytest -q", "pytest '--base'temp src", False),
+        ("pytest -q", "pytest @options", False),
+        ("pytest -q", "pytest $OPTIONS", False),
+        ("pytest -q", "pytest {a,--basetemp=src}", False),
+        ("pytest --basetemp tmp", "pytest --basetemp src", False),
+        ("pytest --collect-only", "pytest", False),
+        ("npx jest --runInBand a.test.js", "npx jest --runInBand b.test.js", True),
+        ("npx jest", "npx jest -u", False),
+        ("go test -race ./...", "go test -race ./cart/... -run TestSum", True),
+        ("X=1 timeout 60 pytest a", "X=1 timeout 60 pytest b", True),
+        ("source env && pytest a", "source env && pytest b", True),
+        ("git commit -m a", "git commit -m a --amend", False),
+        ("rm -r build", "cd src && rm -r build", False),
+        ("echo a | xargs rm", "ls | xargs rm", False),
+        ("npm test", "((PATH=1)); npm test", False),
+        ("npm test", "echo ${X:=1}; npm test", False),
+        ("npm test", "npm test\n\\rm a", False),
+        ("npm test", "npm test; cat <<E\n`rm a`\nE", False),
     ],
 )
 def test_always_covers_only_commands_like_the_one_shown(allowed, other, covered):

@@ -23,14 +23,22 @@ _NUMBERS = {
     "setxattr": (188, 5), "lsetxattr": (189, 6), "fsetxattr": (190, 7),
     "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16),
     "socket": (41, 198), "connect": (42, 203), "listen": (50, 201), "sendto": (44, 206),
+    "access": (21, None), "faccessat": (269, 48), "faccessat2": (439, 439),
     "kill": (62, 129), "seccomp": (317, 277),
 }  # fmt: skip
 _PROCESSORS = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}  # the column above, and its tag
 # Newer ways to do the same. Programs fall back to the old ones when told that the kernel lacks these:
 # pidfd_send_signal, io_uring_setup, openat2, fchmodat2, setxattrat, removexattrat and file_setattr.
 _SAID_TO_BE_MISSING = (424, 425, 437, 452, 463, 466, 469)
-_FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+# These are paused only when that argument has one of those bits, so that reading is never slowed.
+_ONLY_WITH = {
+    "open": (1, _WRITING),
+    "openat": (2, _WRITING),
+    "access": (1, os.W_OK),
+    "faccessat": (2, os.W_OK),
+    "faccessat2": (2, os.W_OK),
+}
 
 LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 ALLOW, PAUSE, MISSING = 0x7FFF0000, 0x7FC00000, 0x00050000 | errno.ENOSYS
@@ -64,8 +72,9 @@ def pause_calls(names: Collection[str]) -> int:
         steps += [(IF_EQUAL, 0, 1, number), (RETURN, 0, 0, MISSING)]
     for name in numbers.keys() & set(names):
         then = [(RETURN, 0, 0, PAUSE)]
-        if name in _FLAGS_ARGUMENT:  # opening to read is never slowed
-            test = [(LOAD, 0, 0, ARGUMENTS_AT + 8 * _FLAGS_ARGUMENT[name]), (IF_ANY_BIT, 0, 1, _WRITING)]
+        if name in _ONLY_WITH:
+            position, bits = _ONLY_WITH[name]
+            test = [(LOAD, 0, 0, ARGUMENTS_AT + 8 * position), (IF_ANY_BIT, 0, 1, bits)]
             then = [*test, *then, (RETURN, 0, 0, ALLOW)]
         steps += [(IF_EQUAL, 0, len(then), numbers[name]), *then]
     steps.append((RETURN, 0, 0, ALLOW))
@@ -83,6 +92,7 @@ def receive(listener: int) -> Paused:
     return Paused(ticket, pid, name, arguments)
 
 
-def answer(listener: int, call: Paused, error: int) -> None:
-    """Let the call go on, or with an error number fail it."""
-    fcntl.ioctl(listener, SEND, struct.pack("QqiI", call.ticket, 0, -error, 0 if error else CONTINUE))
+def answer(listener: int, call: Paused, error: int | None) -> None:
+    """End the call with an error number, which is 0 for success. With none, let it go on."""
+    flags = CONTINUE if error is None else 0
+    fcntl.ioctl(listener, SEND, struct.pack("QqiI", call.ticket, 0, -(error or 0), flags))

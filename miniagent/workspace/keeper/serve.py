@@ -165,9 +165,11 @@ class Keeper:
             return
         assert self._watcher
         with contextlib.suppress(FileNotFoundError, InterruptedError):  # the caller has been killed
-            call, error = seccomp.receive(listener), 0
+            call, error = seccomp.receive(listener), None
             try:
-                if attempt := self._watcher.judge(call):
+                if call.name in watch.QUESTIONS:
+                    error = 0 if self._watcher.could_write_if_allowed(call) else None
+                elif attempt := self._watcher.judge(call):
                     error = watch.ERRORS[attempt.kind]
                     if not watch.is_incidental(call, attempt):
                         self._report(number=self._listeners[listener], attempt=attempt)

@@ -13,7 +13,7 @@ import stat
 import sys
 from typing import Literal, NamedTuple
 
-from miniagent.workspace.keeper.kernel import AT_FDCWD
+from miniagent.workspace.keeper.kernel import AT_FDCWD, libc
 from miniagent.workspace.keeper.ports import listeners
 from miniagent.workspace.keeper.rules import Rules, is_inside
 from miniagent.workspace.keeper.seccomp import Paused
@@ -39,6 +39,8 @@ _CHANGES: dict[str, _Places] = {
     "symlink": [(None, 1)],
     "symlinkat": [(1, 2)],
 }
+# These ask whether a file may be written. After the path comes what is asked.
+QUESTIONS = {"access": (None, 0), "faccessat": (0, 1), "faccessat2": (0, 1)}
 _ADDRESS_ARGUMENT = {"connect": 1, "sendto": 4}
 _NAME_SERVICES = ("/run/nscd", "/run/systemd/userdb", "/var/lib/sss")  # `ls -l` asks these for owners
 _OWN_FILES = {
@@ -69,6 +71,8 @@ class SystemCallWatcher:
         self.calls: set[str] = set()
         if rules.reading:
             self.calls |= {*_CHANGES, *_ADDRESS_ARGUMENT, "kill"}
+        if rules.reading and isolated:  # Landlock alone leaves the answers as they are
+            self.calls |= set(QUESTIONS)
         if not isolated:
             self.calls |= set(_BEYOND_LANDLOCK)
         if not isolated and not rules.network:
@@ -96,6 +100,20 @@ class SystemCallWatcher:
             is_tcp = family in (socket.AF_INET, socket.AF_INET6) and kind == socket.SOCK_STREAM
             return None if is_tcp or family in (socket.AF_UNIX, socket.AF_NETLINK) else Attempt("connect")
         return None if _signals_its_own(call) else Attempt("signal")
+
+    def could_write_if_allowed(self, call: Paused) -> bool:
+        """Whether only the read-only mount of the workspace would make the answer no.
+
+        The caller is then told yes, as it would be once allowed. If it goes on to write, that is seen.
+        """
+        folder_at, path_at = QUESTIONS[call.name]
+        path = _path_of(call, folder_at, path_at)
+        real = os.path.realpath(path)
+        if not any(is_inside(real, folder) for folder in self._rules.having("read")):
+            return False
+        # Linux looks at the file's own permissions first, and at the mount last.
+        refused = libc.access(os.fsencode(path), ctypes.c_int(call.arguments[path_at + 1]))
+        return bool(refused) and ctypes.get_errno() == errno.EROFS
 
     def _may_change(self, call: Paused, path: str) -> bool:
         real = os.path.realpath(path)
