@@ -59,7 +59,7 @@ def _binary(lines: list[str], summary: re.Match[str], project: Project) -> Run:
     output |= {
         heading[1]: until(body, re.compile("failures:$")) for heading, body in sections(lines, _CAPTURED)
     }
-    for test in _listed_as_failed(lines) if summary[1] else panics:
+    for test in dict.fromkeys(_listed_as_failed(lines)) if summary[1] else panics:
         cases[test] = _failure(test, output.get(test, []), project)
     if summary[2] and not panics:
         cases["the tests"] = Case("", "crashed", message=summary[2])

@@ -59,7 +59,7 @@ def _stops(run: Run, moved: set[str]) -> dict[str, tuple[Place, ...]]:
 
 def _stop(case: Case, moved: set[str]) -> tuple[Place, ...]:
     """How far the test got in its own file, from the outermost call inwards."""
-    if not case.place or case.place.path in moved:
+    if not case.place or not case.place.line or case.place.path in moved:
         return ()
     return tuple(frame for frame in case.frames if frame.path == case.place.path) or (case.place,)
 

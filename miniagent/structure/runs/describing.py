@@ -43,7 +43,8 @@ def _distinct(failures: Sequence[Case]) -> list[Case]:
     """One fault often ends many tests alike, and is shown once. What does not load comes first."""
     first: dict[object, Case] = {}
     for case in sorted(failures, key=lambda case: not case.loading):
-        first.setdefault((case.frames[-1:] or case.name, case.message, case.expected, case.actual), case)
+        end = case.frames[-1] if case.frames and case.frames[-1].line else case.name
+        first.setdefault((end, case.message, case.expected, case.actual), case)
     return list(first.values())
 
 
@@ -77,9 +78,11 @@ def _squeezed(case: Case, source_line: SourceLine, room: int) -> str:
 
 
 def _located(place: Place, source_line: SourceLine) -> str:
-    source = "" if place.path.startswith("<") else source_line(place.path, place.line).strip()
+    is_real = place.line and not place.path.startswith("<")
+    source = source_line(place.path, place.line).strip() if is_real else ""
+    number = f":{place.line}" if place.line else ""
     function = f" in {place.function}" if place.function.isidentifier() else ""
-    return f"{place.path}:{place.line}{function}" + (f": {source}" if source else "")
+    return f"{place.path}{number}{function}" + (f": {source}" if source else "")
 
 
 def _first(lines: list[str], count: int) -> list[str]:

@@ -26,6 +26,7 @@ _MARK = re.compile(r" *(?:--- (FAIL|PASS|SKIP): (\S+) \([\d.]+s\)|=== (?:RUN|CON
 _ENTRY = re.compile(r" +([^\s:]+\.go):(\d{1,9}):(?: (.*))?")
 _PANIC = re.compile(r"panic: |fatal error: ")
 _CLOSING = re.compile(r"panic: |fatal error: |FAIL$|PASS$|exit status |coverage: ")
+_RUNNING = re.compile(r"\t\t(\w+)\S* \(.*\)")
 _FRAME = re.compile(r"\t(.+\.go):(\d{1,9})(?: .*)?")
 _BUILD = re.compile(r"# \[?([^\s\]]+)\]?(?: \[.*\])?")
 _BUILD_ERROR = re.compile(r"(?:vet: )?([^\s:]+\.go):(\d{1,9})(?::\d+)?: (.*)")
@@ -42,7 +43,7 @@ def read_go(lines: Sequence[str], project: Project) -> list[Run]:
     for body, end in packages:
         if end[3]:
             # A package also fails to build when one that it imports does.
-            errors = builds.get(end[2]) or next(iter(builds.values()), [Case("", "crashed")])[:1]
+            errors = builds.get(end[2]) or next(reversed(builds.values()), [Case("", "crashed")])[:1]
             runs.append(Run("go test", (replace(with_later(errors), name=end[2], loading=True),), 0))
         else:
             runs.append(_package(end[2], body, end[1] == "FAIL", project))
@@ -67,12 +68,16 @@ def _without_json(lines: Sequence[str]) -> list[str]:
 
 def _build_errors(lines: Sequence[str], project: Project) -> dict[str, list[Case]]:
     builds: dict[str, list[Case]] = {}
-    for heading, body in sections(lines, _BUILD):
-        for error, rest in sections(body, _BUILD_ERROR):
+    for heading, rest in sections(lines, _BUILD):
+        body = until(rest, _PACKAGE)
+        errors = builds.setdefault(heading[1].removesuffix("_test"), [])
+        for error, more in sections(body, _BUILD_ERROR):
             frames = project.places([Place(error[1], int(error[2]))])
-            message = as_message([error[3], *until(rest, re.compile(r"(?!\t)"))])
+            message = as_message([error[3], *until(more, re.compile(r"(?!\t)"))])
             case = Case("", "crashed", frames[0] if frames else None, frames, message)
-            builds.setdefault(heading[1].removesuffix("_test"), []).append(case)
+            errors.append(case)
+        if not errors:
+            errors.append(Case("", "crashed", message=as_message(body)))
     return builds
 
 
@@ -99,13 +104,14 @@ def _package(package: str, lines: list[str], failed: bool, project: Project) -> 
         verdicts[test] = "FAIL"
     elif failed and not failures:
         verdicts[""], failures[""] = "FAIL", [Case("", "crashed", printed=as_printed(until(lines, _CLOSING)))]
-    parents = {test.rpartition("/")[0] for test in verdicts}
+    # A test with subtests only sums them up, unless it fails while none of them does.
+    parents = {(parent, verdict == "FAIL") for test, verdict in verdicts.items() for parent in _parents(test)}
     cases = []
     for test, verdict in verdicts.items():
         name = f"{package}.{test}" if test else package
         if failures.get(test):
             cases.append(replace(with_later(failures[test]), name=name))
-        elif test not in parents:
+        elif (test, verdict == "FAIL") not in parents:
             cases.append(
                 Case(name, "failed" if verdict == "FAIL" else "passed" if verdict == "PASS" else "skipped")
             )
@@ -113,9 +119,16 @@ def _package(package: str, lines: list[str], failed: bool, project: Project) -> 
     return run if any(line.startswith("=== RUN") for line in lines) else replace(run, passed=None)
 
 
+def _parents(test: str) -> list[str]:
+    names = test.split("/", DEPTH)
+    return ["/".join(names[:depth]) for depth in range(1, len(names))]
+
+
 def _failures(lines: list[str], package: str, project: Project) -> Iterator[Case]:
     """t.Log and t.Error print alike, and only the source tells them apart."""
     printed = until(lines, _ENTRY)
+    if printed[:1] == ["got:"]:  # an example
+        yield Case("", "failed", message=as_message(printed))
     for entry, rest in sections(lines, _ENTRY):
         frames = project.places([Place(_in_package(entry[1], package, project), int(entry[2]))])
         text = [entry[3] or "", *as_message(line for line in rest if line.startswith(" ")).split("\n")]
@@ -148,7 +161,8 @@ def _in_package(file: str, package: str, project: Project) -> str:
 def _panic(lines: list[str], project: Project) -> Case:
     said = until(lines, re.compile(r"goroutine \d+ |runtime stack:|\tpanic: |\[signal "))
     frames: tuple[Place, ...] = ()
-    # After a timeout the first goroutine is the alarm's, and a later one is the test's.
+    # After a timeout every goroutine is listed, and the message names the tests that were running.
+    running = {test[1] for test in map(_RUNNING.fullmatch, said) if test}
     for _, stack in sections(lines, re.compile(r"goroutine \d+ .*")):
         frames = project.places(
             Place(frame[1], int(frame[2]), _function(call))
@@ -157,8 +171,9 @@ def _panic(lines: list[str], project: Project) -> Case:
             and frame[1].startswith("/")
             and not call.startswith("created by")
         )
-        if frames:
+        if frames and (not running or any(frame.function in running for frame in frames)):
             break
+        frames = ()
     place = next((frame for frame in frames if frame.path.endswith("_test.go")), None)
     message = as_message(line.partition(" [recovered")[0] for line in said)
     return Case("", "crashed", place, frames, message)

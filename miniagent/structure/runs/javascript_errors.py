@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from miniagent.structure.runs.output import Project, as_message, until
+from miniagent.structure.runs.output import LINE_CHARACTERS, Project, as_message, until
 from miniagent.structure.runs.results import Case, Place, Run
 
 CRASH_LINES = 200  # how far above Node's last line its error may begin
 
 _STACK = re.compile(r" +(?:at (?:.*(?::\d+|[)>])(?: \{)?)|❯ .*:\d+)$")
-_POSITION = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
+_POSITION = re.compile(r"(.+?):(\d{1,9})(?::(\d{1,9}))?")
 _CODE = re.compile(r" *(?:> *)?(?:\d+ ?)?\|(?: |$)")
 _WRONG_RESULT = re.compile(
     r"(?:Error: )?(?:expect[(.]|assert[(.])|\w*Assertion(?:Error)?\b|(?:Error: )?Snapshot `"
@@ -20,6 +20,7 @@ _SIDES = re.compile(
 )
 _DIFF = re.compile(r"- (?:Expected|Snapshot)\b")
 _BABEL = re.compile(r" *(SyntaxError): ([^:]+): (.*) \((\d{1,9}):\d+\)")
+_TITLE = re.compile(r"""\((['"`])(.{1,300}?)\1,""")
 _NODE = re.compile(r"Node\.js v\d[\d.]*")
 _CARET = re.compile(r"\s*\^+")
 _LOADER = re.compile(
@@ -60,13 +61,13 @@ def stack_in(lines: Sequence[str], project: Project) -> tuple[Place, ...]:
     frames = []
     for line in lines:
         if _STACK.match(line):
-            frames.append(_frame(line.strip().removesuffix(" {")))
+            frames.append(_frame(line.strip().removesuffix(" {"), project))
         elif frames and line and not _CODE.match(line):
             break
-    return project.places(frame for frame in reversed(frames) if frame)
+    return tuple(frame for frame in reversed(frames) if frame)
 
 
-def _frame(line: str) -> Place | None:
+def _frame(line: str, project: Project) -> Place | None:
     mark, _, rest = line.partition(" ")
     if mark == "❯":
         function, _, where = rest.rpartition(" ")
@@ -75,9 +76,11 @@ def _frame(line: str) -> Place | None:
     else:
         function, where = "", rest.removeprefix("async ")
     position = _POSITION.fullmatch(where)
-    if not position or where.startswith("eval at "):
+    if not position or where.startswith("eval at ") or not (path := project.path(position[1])):
         return None
-    return Place(position[1], int(position[2]), function if function.isidentifier() else "")
+    place = Place(path, int(position[2]), function if function.isidentifier() else "")
+    project.check_position(place, int(position[3] or 0))
+    return place
 
 
 def node_crash(lines: Sequence[str], project: Project) -> Case | None:
@@ -99,6 +102,34 @@ def node_error(lines: Sequence[str], project: Project) -> Case | None:
             loading = any(map(_LOADER.search, error)) and case.verdict == "crashed"
             return replace(case, place=frames[0] if frames else None, frames=frames, loading=loading)
     return None
+
+
+def without_false_lines(run: Run, project: Project) -> Run:
+    """nyc, or a compiler without source maps, moves every line. The test is then found by its title."""
+    cases = []
+    titles = {path: _titles_in(project.lines(path)) for path in project.misnumbered}
+    for case in run.cases:
+        later = tuple(_renumbered(one, titles) for one in case.later)
+        cases.append(replace(_renumbered(case, titles), later=later))
+    return replace(run, cases=tuple(cases))
+
+
+def _titles_in(lines: list[str]) -> dict[str, int]:
+    """The line of each string that begins a call's arguments, or 0 if there are several."""
+    titles: dict[str, int] = {}
+    for number, line in enumerate(lines, 1):
+        if title := _TITLE.search(line[:LINE_CHARACTERS]):
+            titles[title[2]] = 0 if title[2] in titles else number
+    return titles
+
+
+def _renumbered(case: Case, titles: dict[str, dict[str, int]]) -> Case:
+    frames = tuple(frame._replace(line=0) if frame.path in titles else frame for frame in case.frames)
+    if not case.place or case.place.path not in titles:
+        return replace(case, frames=frames)
+    file = case.place.path
+    place = Place(file, titles[file].get(case.name.rpartition(" > ")[2], 0))
+    return replace(case, place=place, frames=(place, *(frame for frame in frames if frame.path != file)))
 
 
 def read_node_script(lines: Sequence[str], project: Project) -> list[Run]:

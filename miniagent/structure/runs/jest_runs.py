@@ -32,6 +32,7 @@ _BLANK = re.compile("$")
 
 _MOCHA_SUMMARY = re.compile(r"  (\d{1,9}) passing \(\d+m?[smh]\)")
 _MOCHA_UNLOADED = re.compile(r" Exception during run: (.+)")
+_MOCHA_MARGIN = re.compile(r"^ {5,6}(?! *at )")
 _MOCHA_FAILURE = re.compile(r"  \d+\) (.+)")
 
 
@@ -104,7 +105,7 @@ def read_mocha(lines: Sequence[str], project: Project) -> list[Run]:
             titles = [heading[1], *report]
             depth = next((at + 1 for at, title in enumerate(titles) if title.endswith(":")), 1)
             name = " > ".join(title.strip() for title in titles[:depth]).removesuffix(":")
-            error = [line.strip() for line in titles[depth : depth + 1]] + titles[depth + 1 :]
+            error = [_MOCHA_MARGIN.sub("", line) for line in titles[depth:]]
             cases.append(javascript_case(name, error, project))
         runs.append(Run("mocha", tuple(cases), int(summary[1]), counts.get("pending", 0)))
     for heading, body in sections(lines, _MOCHA_UNLOADED)[-1:]:

@@ -1,10 +1,13 @@
 """What the readers of all runners share: lines, sections, counts and the project's own paths."""
 
+import glob
 import os
 import posixpath
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,6 +17,7 @@ LINE_CHARACTERS = 2000
 MESSAGE_LINES = 40
 PRINTED_LINES = 2
 SOURCE_BYTES = 1_000_000
+SEARCHES, SUBFOLDERS = 200, 300  # for the files that are not where a runner says
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _COUNT = re.compile(r"\b(\d{1,9}) ([a-z]+)")
@@ -76,6 +80,8 @@ class Project:
         self.root = root
         # On macOS a runner prints /private/var/… for a root in /var/…
         self._prefixes = [f"{folder}/" for folder in (os.path.realpath(root), root)]
+        self.misnumbered: set[str] = set()
+        self._found: dict[str, str] = {}
         self._files: dict[str, list[str]] = {}
 
     def path(self, printed: str) -> str | None:
@@ -86,7 +92,22 @@ class Project:
             path = path.removeprefix(prefix)
         if path.startswith(("/", "<", "node:")) or _LIBRARY_FOLDERS.intersection(path.split("/")):
             return None
-        return path
+        if path not in self._found and len(self._found) < SEARCHES and not printed.startswith("/"):
+            self._found[path] = self._find(path)
+        return self._found.get(path, path)
+
+    def _find(self, path: str) -> str:
+        """After `cd backend`, a runner's paths begin there."""
+        if self.has(path):
+            return path
+        found = [f"{folder}/{path}" for folder in self._subfolders if self.has(f"{folder}/{path}")]
+        return found[0] if len(found) == 1 else path
+
+    @cached_property
+    def _subfolders(self) -> list[str]:
+        found = chain.from_iterable(glob.iglob(depth, root_dir=self.root) for depth in ("*/", "*/*/"))
+        own = (folder[:-1] for folder in found if not _LIBRARY_FOLDERS.intersection(folder.split("/")))
+        return list(islice(own, SUBFOLDERS))
 
     def places(self, frames: Iterable[Place]) -> tuple[Place, ...]:
         """Those of the frames that are the project's own."""
@@ -103,8 +124,19 @@ class Project:
         except OSError:
             return []
 
+    def lines(self, path: str) -> list[str]:
+        """Empty for a file that is missing or very large."""
+        if path not in self._files:
+            self._files[path] = self._read(path)
+        return self._files[path]
+
     def source(self, place: Place) -> str:
         """For the runners whose output alone does not tell an assertion from a log line or a panic."""
-        if place.path not in self._files:
-            self._files[place.path] = self._read(place.path)
-        return "".join(self._files[place.path][place.line - 1 : place.line])[:LINE_CHARACTERS]
+        return "".join(self.lines(place.path)[place.line - 1 : place.line])[:LINE_CHARACTERS]
+
+    def check_position(self, place: Place, column: int) -> None:
+        """A position that its file does not have shows that a tool rewrote the file before it ran."""
+        line = self.source(place)
+        width = len(line.encode("utf-16-le")) // 2  # as JavaScript counts
+        if self.lines(place.path) and len(line) < LINE_CHARACTERS and column > width + 1:
+            self.misnumbered.add(place.path)

@@ -13,8 +13,8 @@ from miniagent.structure.runs.output import (
     sections,
     until,
 )
-from miniagent.structure.runs.results import Case, Place, Run, counted
-from miniagent.structure.runs.tracebacks import TRACEBACK, python_case, read_traceback, verdict_of
+from miniagent.structure.runs.results import Case, Place, Run, counted, with_later
+from miniagent.structure.runs.tracebacks import CHAINED, TRACEBACK, python_case, read_traceback, verdict_of
 
 _SUMMARY = re.compile(
     r"(?:=+ )?((?:\d+ [a-z]+(?: [a-z]+)?(?:, )?)+|no tests ran) in [\d.]+(?:s| seconds)(?: \(.*\))?(?: =+)?"
@@ -30,8 +30,8 @@ _BRIEF = re.compile(r"(FAILED|ERROR) ([^\s\[]+(?:\[.*?\](?= - |$))?)(?: - (.*))?
 _LOCATION = re.compile(r"((?![E>] )[^\s:][^:]*\.\w+):(\d{1,9}):(?: in (\S+)| [\w.]+)?")
 _DEFINITION = re.compile(r"[ >] {3,}(?:async )?def (\w+)")
 _SYNTAX_ERROR = re.compile(r' *File "([^"]+)", line (\d{1,9})')
+_DOCTEST_SOURCE = re.compile(r"\d{3,9}(?: |$)")
 _CONFTEST = re.compile(r"\w+ while loading conftest '(.+)'\.")
-_CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _HINTS = ("Use -v to get more diff", "Use -v to get the full diff", "...Full output truncated")
 
 
@@ -128,6 +128,8 @@ def _failure(name: str, lines: Sequence[str], project: Project) -> Case:
     function = re.split(r"[.:]", name.partition("[")[0])[-1]
     captured = [body for heading, body in sections(lines, _CAPTURED) if heading[1].endswith(" call")]
     case = python_case(name, function, project.places(frames), message)
+    if any(line.endswith(": DocTestFailure") for line in report):
+        case = replace(case, verdict="failed")
     return replace(case, printed=as_printed(line for body in captured for line in body))
 
 
@@ -136,7 +138,7 @@ def _frames_and_message(report: list[str]) -> tuple[list[Place], str]:
     said: list[str] = []
     function = ""
     for line in report:
-        if line.startswith(_CHAINED):
+        if line.startswith(CHAINED):
             frames, said = [], []
         elif line.startswith("E  "):
             if broken := _SYNTAX_ERROR.fullmatch(line[1:]):
@@ -149,7 +151,9 @@ def _frames_and_message(report: list[str]) -> tuple[list[Place], str]:
             function = function or definition[1]
     if said and _SYNTAX_ERROR.fullmatch(said[0]):
         said = said[-1:]
-    return frames, as_message(line for line in said or report if not line.strip().startswith(_HINTS))
+    if not said:  # as for a doctest
+        said = [line for line in report if not _LOCATION.fullmatch(line) and not _DOCTEST_SOURCE.match(line)]
+    return frames, as_message(line for line in said if not line.strip().startswith(_HINTS))
 
 
 def read_junit(report: str, project: Project) -> Run:
@@ -164,7 +168,7 @@ def read_junit(report: str, project: Project) -> Run:
             if not faults:
                 cases.append(Case(name, "skipped" if test.result else "passed"))
                 continue
-            case = _failure(name, lines_of(faults[0].text or ""), project)
+            case = with_later([_failure(name, lines_of(fault.text or ""), project) for fault in faults])
             if faults[0].message == "collection failure":
                 case = replace(case, verdict="crashed", loading=True)
             cases.append(case)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from miniagent.structure.runs.cargo_runs import read_cargo
 from miniagent.structure.runs.go_runs import read_go
-from miniagent.structure.runs.javascript_errors import read_node_script
+from miniagent.structure.runs.javascript_errors import read_node_script, without_false_lines
 from miniagent.structure.runs.jest_runs import read_jest, read_json, read_mocha, read_vitest
 from miniagent.structure.runs.output import Project, lines_of
 from miniagent.structure.runs.pytest_runs import outside_pytest, read_junit, read_pytest
@@ -29,7 +29,7 @@ def read_run(output: str, root: Path, reports: Sequence[str] = ()) -> Run | None
     runs = _with_reports(_runs_in(lines, project), [_reported(report, project) for report in reports])
     if not any(run.failures for run in runs):
         runs += _script_in(lines, project)
-    return _joined(runs) if runs else None
+    return _joined([without_false_lines(run, project) for run in runs]) if runs else None
 
 
 def _runs_in(lines: Sequence[str], project: Project) -> list[Run]:

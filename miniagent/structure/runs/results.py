@@ -8,7 +8,7 @@ Verdict = Literal["passed", "failed", "crashed", "skipped"]
 
 class Place(NamedTuple):
     path: str  # relative to the root; "<stdin>" or "<string>" for a script that is no file
-    line: int
+    line: int  # 0 where the runner's number is known to be false
     function: str = ""
 
 

@@ -13,7 +13,7 @@ TRAILING_LINES = 40  # a traceback that is followed by more was only logged
 _FRAME = re.compile(r'  File "([^"]+)", line (\d{1,9})(?:, in (.+))?')
 _GROUP = "  + Exception Group " + TRACEBACK
 _GROUP_MARGIN = re.compile(r" +[|+] ?")
-_CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
+CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _WRONG_RESULT = re.compile(r"(?:[\w.]*AssertionError|Failed|assert)\b")
 _NOT_LOADED = ("SyntaxError", "IndentationError", "TabError", "ImportError", "ModuleNotFoundError")
 _BUILD_TOOL = re.compile(r"g?make(?:\[\d+\])?: |npm (?:ERR!|error) ")
@@ -38,7 +38,7 @@ def read_traceback(lines: Sequence[str]) -> tuple[list[Place], str]:
     message: list[str] = []
     chained = False
     for line in lines:
-        if line.startswith(_CHAINED):
+        if line.startswith(CHAINED):
             chained = True
         elif line == TRACEBACK and (chained or not frames):
             frames, message, chained = [], [], False
@@ -71,5 +71,5 @@ def read_script(lines: Sequence[str], start: int, project: Project) -> list[Run]
     importing = any(frame.function == "<module>" for frame in own if frame != case.place)
     loading = message.startswith(_NOT_LOADED) or (importing and case.verdict == "crashed")
     before = [line for line in lines[:start] if line]
-    printed = "" if before and before[-1].startswith(_CHAINED) else as_printed(before)
+    printed = "" if before and before[-1].startswith(CHAINED) else as_printed(before)
     return [Run("python", (replace(case, loading=loading, printed=printed),))]

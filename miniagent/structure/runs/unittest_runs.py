@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from miniagent.structure.runs.output import Project, as_printed, sections, until
-from miniagent.structure.runs.results import Case, Run
+from miniagent.structure.runs.results import Case, Run, with_later
 from miniagent.structure.runs.tracebacks import python_case, read_traceback
 
 _THICK, _THIN = "=" * 70, "-" * 70
@@ -15,6 +15,7 @@ _TEST = re.compile(r"([\w.]+) \(([\w.]+)\)")
 _FAILURE = re.compile(r"(FAIL|ERROR|UNEXPECTED SUCCESS): (.+)")
 _STARTED = re.compile(r"([\w.]+ \([\w.]+\))(?: \.\.\. ?(.*))?")
 _ENDED = re.compile(r"(?:FAIL|ERROR)$|  \w+ \([\w.]+\) .* \.\.\. ")
+_FIXTURES = (".setUpClass", ".setUpModule", ".tearDownClass", ".tearDownModule")  # not counted as tests
 _BUFFERED = re.compile(r"Std(?:out|err):$")
 
 
@@ -32,17 +33,18 @@ def read_unittest(lines: Sequence[str], project: Project) -> list[Run]:
 def _run(lines: Sequence[str], total: int, outcome: str, project: Project) -> Run:
     progress, *reports = ("\n" + "\n".join(lines)).split(f"\n{_THICK}\n")
     printed = _printed_by_test(progress.split("\n"))
-    cases = []
-    failing = set()  # a test counts once, however many of its subtests fail
+    failures: dict[str, list[Case]] = {}  # several for a test with subtests
     for report in reports if outcome.startswith("FAILED") else ():
         heading, *body = report.split("\n")
         if failure := _FAILURE.fullmatch(heading):
-            cases.append(_failure(failure[1], failure[2], body, printed, project))
-            if not failure[2].startswith(("setUpClass", "setUpModule", "tearDownClass", "tearDownModule")):
-                failing.add(failure[2].partition(")")[0])
+            case = _failure(failure[1], failure[2], body, printed, project)
+            failures.setdefault(case.name, []).append(case)
+    failing = [name for name in failures if not name.endswith(_FIXTURES)]
     tally = {word: int(number) for word, number in _TALLY.findall(outcome)}
     skipped = tally.get("skipped", 0) + tally.get("expected failures", 0)
-    return Run("unittest", tuple(cases), max(0, total - skipped - len(failing)), skipped)
+    return Run(
+        "unittest", tuple(map(with_later, failures.values())), max(0, total - skipped - len(failing)), skipped
+    )
 
 
 def _failure(word: str, title: str, body: list[str], printed: dict[str, str], project: Project) -> Case:
@@ -54,7 +56,9 @@ def _failure(word: str, title: str, body: list[str], printed: dict[str, str], pr
     if owner.startswith("unittest.loader."):
         return replace(python_case(function, "", project.places(frames), message), loading=True)
     # Before Python 3.11 the brackets hold only the class.
-    name = f"{owner.removesuffix(f'.{function}')}.{function}{title[test.end() :]}" if test else title
+    name = f"{owner.removesuffix(f'.{function}')}.{function}" if test else title
+    if test and (subtest := title[test.end() :]):
+        message = f"in the subtest{subtest}\n{message}"
     buffered = [line for line in report[len(traceback) :] if not _BUFFERED.match(line)]
     return replace(
         python_case(name, function, project.places(frames), message or word.lower()),
