@@ -2,6 +2,14 @@
 
 from miniagent.structure.code_definitions import Definition, definitions
 from miniagent.structure.code_faults import SyntaxFault, new_syntax_fault, syntax_fault
-from miniagent.structure.code_trees import language_of
+from miniagent.structure.code_trees import is_in_literal, language_of
 
-__all__ = ["Definition", "SyntaxFault", "definitions", "language_of", "new_syntax_fault", "syntax_fault"]
+__all__ = [
+    "Definition",
+    "SyntaxFault",
+    "definitions",
+    "is_in_literal",
+    "language_of",
+    "new_syntax_fault",
+    "syntax_fault",
+]

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from miniagent.structure.code_flaws import Flaw, flaws, new_flaw
 from miniagent.structure.code_trees import (
     MAX_PARSED_CHARACTERS,
-    first_line,
     language_of,
     source_of,
     text_of,
-    tree_of,
 )
 from miniagent.structure.grammars import parse
 
@@ -41,13 +40,22 @@ def syntax_fault(path: str, text: str) -> SyntaxFault | None:
         return _python_fault(text)
     if suffix in (".json", ".ipynb", ".toml"):
         return None if _JSON_WITH_COMMENTS.fullmatch(path) else _data_fault(suffix, text)
-    return next(iter(_grammar_faults(path, text)), None)
+    return _unsure(next(iter(flaws(path, text)), None))
 
 
 def new_syntax_fault(path: str, before: str, after: str) -> SyntaxFault | None:
     """A fault of `after` that `before` did not have, where that can be told."""
     fault = syntax_fault(path, after)
-    return fault if fault and not syntax_fault(path, before) else None
+    if fault is None:
+        return None
+    if fault.is_certain and not syntax_fault(path, before):
+        return fault
+    # A compiler stops at the first fault, so in a file that had one only the grammar can tell.
+    return _unsure(new_flaw(path, before, after))
+
+
+def _unsure(flaw: Flaw | None) -> SyntaxFault | None:
+    return SyntaxFault(f"line {flaw.first}: {flaw.words}", flaw.first, is_certain=False) if flaw else None
 
 
 def _data_fault(suffix: str, text: str) -> SyntaxFault | None:
@@ -102,17 +110,3 @@ def _older_forms(node: Node) -> Iterator[tuple[int, int, bytes]]:
         yield parameters.start_byte, parameters.end_byte, b""
     elif node.type == "except_clause" and len(caught := node.children_by_field_name("value")) > 1:
         yield caught[0].end_byte, caught[-1].end_byte, b""
-
-
-def _grammar_faults(path: str, text: str) -> list[SyntaxFault]:
-    root = tree_of(path, text)
-    faults = []
-    waiting = [root] if root else []
-    while waiting:
-        node = waiting.pop()
-        inner = [child for child in node.children if child.has_error]
-        if node.is_missing or node.is_error:
-            words = f"`{node.type}` is missing" if node.is_missing else "this does not parse"
-            faults.append(SyntaxFault(f"line {first_line(node)}: {words}", first_line(node), False))
-        waiting += reversed(inner)
-    return faults

@@ -25,6 +25,7 @@ _SUFFIXES = {
 }
 _BY_SUFFIX = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _BY_NAME = {"gemfile": "ruby", "rakefile": "ruby"}
+_LITERALS = ("string", "str_", "char", "rune", "regex", "heredoc", "preproc_arg")  # in node types
 
 
 def language_of(path: str) -> str | None:
@@ -57,3 +58,20 @@ def last_line(node: Node) -> int:
     """A node that takes in its line break does not reach the next line."""
     row, column = node.end_point
     return max(first_line(node), row + 1 if column else row)
+
+
+def is_in_literal(path: str, text: str, line: int, columns: list[int]) -> list[bool]:
+    """For each of these places in a line, in order, whether it is in a string or the like."""
+    root = tree_of(path, text)
+    if root is None:
+        return [True] * len(columns)
+    written = text.removeprefix("\ufeff").split("\n")[line - 1]
+    found, done, byte = [], 0, 0
+    for column in columns:
+        byte += len(written[done:column].encode(errors="replace"))
+        done = column
+        node = root.named_descendant_for_point_range((line - 1, byte), (line - 1, byte + 1))
+        if node is not None and node.type == "escape_sequence":
+            node = node.parent  # a grammar that is lost may take one for such anywhere
+        found.append(node is not None and any(word in node.type for word in _LITERALS))
+    return found

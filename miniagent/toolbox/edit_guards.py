@@ -1,17 +1,13 @@
 """Edits that would do harm which the model does not mean. Each refusal says what to do instead."""
 
-import ast
-import json
 import re
-import tomllib
-import warnings
-from collections.abc import Callable
+from collections import Counter
 from pathlib import PurePath
-from typing import NamedTuple
 
+from miniagent.structure.code import Definition, definitions, is_in_literal, language_of, new_syntax_fault
 from miniagent.toolbox.tool import ToolError, quote_lines
 
-MAX_PARSED_CHARACTERS = 2**20
+NAMED_DEFINITIONS = 5
 LINES_AROUND = 2
 MANY_LINES = 6  # an edit that loses as many is held to the looser test
 LEAST_REWRITTEN_SHARE = 0.75  # of its lines, that a file which is written anew must still have
@@ -32,37 +28,104 @@ _MAY_ELIDE = re.compile(
     r"|other \w+s)\b|\.\.\.|…|不变|省略",
     re.IGNORECASE,
 )
-# Python 3.12 and later, which an older parser takes for errors.
-_NEWER_PYTHON = re.compile(
-    r"""^\s*(?:type \w+.*=|(?:async )?def \w+\[|class \w+\[|except \w+,)|\b(?:f|t|rf|fr)["']"""
-)
-_LASTING_FAULT = re.compile(r"never closed|unterminated|^closing parenthesis|^unmatched")
-_JSON_WITH_COMMENTS = re.compile(
-    r"[tj]sconfig.*|devcontainer\.json|.*\.vscode/.*|\.eslintrc\.json|deno\.json"
-)
+_QUOTED = re.compile(r""""[^"]*"|`[^`]*`|(?<!\w)'[^']*'|\b[A-Za-z]:\\\S*""")
+_ESCAPED_BREAK = re.compile(r"(?<!\\)\\n")
+_TEX = (".tex", ".sty", ".cls", ".bib")  # whose commands may begin with an n
 
 
-class SyntaxFault(NamedTuple):
-    words: str
-    line: int = 0
+def lost_definitions(path: str, before: str, after: str) -> list[Definition]:
+    """The outermost ones that are gone. One that was only renamed or moved still has most of its lines."""
+    earlier = definitions(path, before)
+    missing = Counter(found.qualified for found in earlier)  # counted, since overloads share a name
+    missing -= Counter(found.qualified for found in definitions(path, after))
+    lines = before.split("\n")
+    removed = Counter(map(str.strip, lines)) - Counter(map(str.strip, after.split("\n")))
+    lost: list[Definition] = []
+    for found in earlier:
+        if found.qualified in missing and not (lost and found.last <= lost[-1].last):
+            body = _code_lines(lines[found.first : found.last])
+            if sum(line in removed for line in body) * 2 >= len(body):
+                lost.append(found)
+    return lost
 
 
-def refuse_elision(old: str, new: str) -> None:
-    """A model that tires of copying writes a comment for the rest, and the rest would be lost."""
-    old_lines, new_lines = (_stripped_lines(text) for text in (old, new))
+def names_of(found: list[Definition]) -> str:
+    names = ", ".join(f"`{definition.qualified}`" for definition in found[:NAMED_DEFINITIONS])
+    return f"{names} and {len(found) - NAMED_DEFINITIONS} more" if len(found) > NAMED_DEFINITIONS else names
+
+
+def refuse_elision(path: str, before: str, after: str, old: str, new: str) -> None:
+    """A model that tires of copying writes a comment for the rest, and the rest would be lost.
+
+    `old` and `new` are the parts of `before` and `after` that the model quoted and gave.
+    """
+    old_lines, new_lines = _stripped_lines(old), _stripped_lines(new)
     lost = old_lines - new_lines
-    if len(lost) < 2 or len(new_lines) >= len(old_lines):
+    added = Counter(map(str.strip, new.split("\n"))) - Counter(map(str.strip, old.split("\n")))
+    remarks = [line for line in added if _remark_in(line)]
+    is_whole = old == before.removeprefix("\ufeff")
+    if not remarks or not _code_lines(list(lost)):
         return
-    large = len(lost) >= MANY_LINES and len(new_lines) <= len(old_lines) / 2
-    elides = _MAY_ELIDE if large else _PLAINLY_ELIDES
-    for line in sorted(new_lines - old_lines):
-        comment = _COMMENT.search(line[:300])
-        if comment and elides.search(comment[0]):
+    gone = lost_definitions(path, before, after)
+    loses_much = len(lost) >= MANY_LINES and len(new_lines) <= len(old_lines) / 2
+    hollowed = _lines_of_hollowed_definitions(path, before, after)
+    alone = _lines_above_nothing(new) if gone and is_whole else set()
+    for line in remarks:
+        remark = _remark_in(line)
+        stands_for_code = gone or loses_much or line in hollowed
+        if _PLAINLY_ELIDES.search(remark) or (stands_for_code and _MAY_ELIDE.search(remark)) or line in alone:
+            loss = names_of(gone) if gone else f"{len(lost)} of the lines"
             raise ToolError(
-                f"the new text has `{quote_lines([line])}` in place of code, "
-                f"so {len(lost)} lines would be lost. "
+                f"the new text has `{quote_lines([line])}` in place of code, so {loss} would be lost. "
                 "Nothing changed. Quote only the lines that change, and write their replacement in full"
             )
+
+
+def _remark_in(line: str) -> str:
+    remark = _COMMENT.search(line[:300])
+    return remark[0].strip() if remark else ""
+
+
+def _code_lines(lines: list[str]) -> set[str]:
+    """Without comments, and without lines such as `}` that are everywhere."""
+    stripped = (line.strip() for line in lines)
+    return {line for line in stripped if re.search(r"\w", line) and line not in ("end", _remark_in(line))}
+
+
+def _lines_above_nothing(text: str) -> set[str]:
+    """Comments that introduce no code. In whatever words, they stand for what was there."""
+    lines = [line.strip() for line in text.split("\n")]
+    return {
+        line
+        for above, line, below in zip(["", *lines], lines, [*lines[1:], ""], strict=False)
+        if line == _remark_in(line)
+        and below in ("", "}", "};", "end")
+        and not (above and above == _remark_in(above))
+        and not re.match(r"#\S", line)
+    }
+
+
+def _lines_of_hollowed_definitions(path: str, before: str, after: str) -> set[str]:
+    """The lines of the functions that lost code and gained none, or have lost most of it."""
+    old_lines, new_lines = before.split("\n"), after.split("\n")
+    earlier: dict[str, list[set[str]]] = {}  # overloads share a name
+    for found in definitions(path, before):
+        earlier.setdefault(found.qualified, []).append(
+            _working_lines(old_lines[found.first - 1 : found.last])
+        )
+    hollowed: set[str] = set()
+    for found in definitions(path, after):
+        if found.qualified in earlier and found.kind in ("function", "method", "test"):
+            lines = new_lines[found.first - 1 : found.last]
+            has = _working_lines(lines)
+            if all(has < had or len(has) * 2 <= len(had) for had in earlier[found.qualified]):
+                hollowed.update(map(str.strip, lines))
+    return hollowed
+
+
+def _working_lines(lines: list[str]) -> set[str]:
+    code = _code_lines([line.removesuffix(_remark_in(line)) for line in map(str.strip, lines)])
+    return {line for line in code if line != "pass" and not line.startswith("raise NotImplementedError")}
 
 
 def refuse_fragment(old: str, new: str, *, is_own: bool) -> None:
@@ -86,48 +149,36 @@ def _stripped_lines(text: str) -> set[str]:
     return {line.strip() for line in text.split("\n") if line.strip()}
 
 
+def refuse_escaped_line_breaks(path: str, before: str, after: str, line: int, new: str) -> None:
+    """A model may escape its text twice. `new` was written at `line` of `after`."""
+    if "\n" in new.strip() or "\\n" not in new or PurePath(path).suffix.lower() in _TEX:
+        return
+    written = after.removeprefix("\ufeff").split("\n")[line - 1 + len(new) - len(new.lstrip("\n"))]
+    if language_of(path):
+        columns = [found.start() for found in _ESCAPED_BREAK.finditer(written)]
+        breaks = is_in_literal(path, after, line, columns).count(False)
+    else:
+        written = _QUOTED.sub("_", written)
+        breaks = len(_ESCAPED_BREAK.findall(written))
+    is_spoken_of = not re.search(r"[^\s(]\\n|\\n[^\s.,)]", written)  # as in "ends in \n or \r"
+    is_whole_file = after.strip() == new.strip()
+    if breaks >= (1 if is_whole_file else 2) and not is_spoken_of and (is_whole_file or "\\n" not in before):
+        raise ToolError(
+            "the new text is one line, with a backslash and an n where its line breaks should be. "
+            "Nothing changed. Send it with real line breaks. If one line is meant, write it with a command"
+        )
+
+
 def refuse_broken_syntax(path: str, before: str, after: str) -> None:
-    """Only a file that parsed before is held to parse after, so that a broken one can be mended in steps."""
-    fault = syntax_fault(path, after)
-    if fault is None or not before.strip() or syntax_fault(path, before):
+    """Only a new fault counts, so that a broken file can be mended in steps."""
+    fault = new_syntax_fault(path, before, after) if before.strip() else None
+    if fault is None:
         return
     first = max(0, fault.line - 1 - LINES_AROUND)
     lines = after.split("\n")[first : fault.line + LINES_AROUND] if fault.line else []
     shown = f" It would have read:\n{quote_lines(lines)}" if lines else ""
+    way_out = "" if fault.is_certain else " If you are sure that it is valid, make the change with a command."
     raise ToolError(
         f"this edit would break the syntax of {path} ({fault.words}), so nothing changed. "
-        f"Make it again, with whole statements and the file's indentation.{shown}"
+        f"Make it again, with whole statements and the file's indentation.{way_out}{shown}"
     )
-
-
-def syntax_fault(path: str, text: str) -> SyntaxFault | None:
-    """For the kinds of file that Python itself can parse."""
-    parse = _PARSERS.get(PurePath(path).suffix.lower())
-    if _JSON_WITH_COMMENTS.fullmatch(path) or _JSON_WITH_COMMENTS.fullmatch(PurePath(path).name):
-        return None
-    if parse is None or len(text) > MAX_PARSED_CHARACTERS:
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parse(text.removeprefix("\ufeff"))
-    except (SyntaxError, json.JSONDecodeError) as error:
-        if isinstance(error, SyntaxError) and _may_be_newer_python(error):
-            return None
-        return SyntaxFault(f"line {error.lineno}: {error.msg}", error.lineno or 0)
-    except (ValueError, RecursionError, MemoryError) as error:
-        return SyntaxFault(str(error))
-    return None
-
-
-def _may_be_newer_python(error: SyntaxError) -> bool:
-    lasting_fault = isinstance(error, IndentationError) or _LASTING_FAULT.search(error.msg)
-    return not lasting_fault and bool(_NEWER_PYTHON.search(error.text or ""))
-
-
-_PARSERS: dict[str, Callable[[str], object]] = {
-    ".py": ast.parse,
-    ".pyi": ast.parse,
-    ".json": json.loads,
-    ".ipynb": json.loads,
-    ".toml": tomllib.loads,
-}

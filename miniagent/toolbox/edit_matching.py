@@ -1,38 +1,66 @@
-"""edit_file's matching: find the one place meant, and change it in the file's own style."""
+"""edit_file's matching: find the one place meant, and put new text there with the file's line endings."""
 
 import difflib
 import re
+from typing import NamedTuple
 
 from miniagent.toolbox.tool import ToolError, quote_lines
 
 LEAST_TELLING_CHARACTERS = 12  # a shorter new text, such as `pass`, may be in the file by chance
 
 
-def edited(text: str, old: str, new: str, *, by_lines: bool = False) -> tuple[str, int]:
-    """The text with `old` replaced, and the line where that happened.
+class Match(NamedTuple):
+    """Where a quotation is in a file. It is taken from the start of its first line."""
 
-    `by_lines` takes `old` for whole lines even when it occurs as it is, so `new` gets their indentation.
-    """
+    text: str  # of the whole file
+    start: int
+    stop: int
+    line: int
+    old: str  # as many lines as the span has, though their white space may differ
+    new: str
+
+    @property
+    def real(self) -> str:
+        return self.text[self.start : self.stop].replace("\r\n", "\n")
+
+    def replaced(self, new: str) -> str:
+        """The whole file with `new` in the span. A line that was there before keeps its own ending."""
+        text = self.text
+        ending = text.find("\n", self.start)
+        ending = ending if ending >= 0 else text.rfind("\n")
+        usual = "\r\n" if ending > 0 and text[ending - 1] == "\r" else "\n"
+        endings = {
+            line.removesuffix("\r"): "\r\n" if line.endswith("\r") else "\n"
+            for line in text[self.start : self.stop].split("\n")[:-1]
+        }
+        *lines, last = new.split("\n")
+        written = "".join(line + endings.get(line, usual) for line in lines) + last
+        return text[: self.start] + written + text[self.stop :]
+
+
+def find_quotation(text: str, old: str, new: str) -> Match:
+    old, new = (part.removeprefix("\ufeff").replace("\r\n", "\n") for part in (old, new))
     if old == new:
         raise ToolError("old_string and new_string are the same, so nothing would change")
-    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     exact = _pattern_of(old)
-    if not by_lines and (match := exact.search(text)):
-        line = text.count("\n", 0, match.start()) + 1
-        if other := exact.search(text, match.start() + 1):
+    if found := exact.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        if other := exact.search(text, found.start() + 1):
             raise _ambiguous(text, line, text.count("\n", 0, other.start()) + 1)
-        start, stop = match.span()
-    else:
-        start, stop, line = _loose_match(text, old, new)
-        # Whole lines matched, so the line breaks around the quotation are not part of it.
-        lead, trail = len(old) - len(old.lstrip("\n")), len(old) - len(old.rstrip("\n"))
-        old, new = old.strip("\n"), re.sub(rf"\A\n{{0,{lead}}}|\n{{0,{trail}}}\Z", "", new)
-        if trail and not new:
-            return text[:start] + re.sub(r"\A\r?\n", "", text[stop:]), line
-        new = _indented(new, old, text[start:stop])
-    ending = text.find("\n", start) if "\n" in text[start:] else text.rfind("\n")
-    newline = "\r\n" if ending > 0 and text[ending - 1] == "\r" else "\n"
-    return text[:start] + _merged(text[start:stop], new, newline) + text[stop:], line
+        if old.strip() and old[0] == new[:1] == "\n":  # the line above is no part of the edit
+            return Match(text, text.index("\n", found.start()) + 1, found.end(), line + 1, old[1:], new[1:])
+        start = text.rfind("\n", 0, found.start()) + 1 or int(text.startswith("\ufeff"))
+        before = text[start : found.start()]
+        if old.partition("\n")[0].strip():
+            before = before.lstrip(" \t")  # the indentation was not quoted, and is yet to be judged
+        return Match(text, start, found.end(), line, before + old, before + new)
+    start, stop, line = _loose_match(text, old, new)
+    # Whole lines matched, so the line breaks around the quotation are not part of it.
+    lead, trail = len(old) - len(old.lstrip("\n")), len(old) - len(old.rstrip("\n"))
+    old, new = old.strip("\n"), re.sub(rf"\A\n{{0,{lead}}}|\n{{0,{trail}}}\Z", "", new)
+    if trail and not new and (ending := text.find("\n", stop)) >= 0:
+        return Match(text, start, ending + 1, line, f"{old}\n", "")
+    return Match(text, start, stop, line, old, new)
 
 
 def _pattern_of(old: str) -> re.Pattern[str]:
@@ -91,43 +119,3 @@ def _nearest(lines: list[str], keys: list[str], wanted: list[str]) -> str:
     first = max(0, short.index(close[0]) - min(wanted.index(anchor), 8) - 1)
     shown = quote_lines(lines[first : first + min(len(wanted), 10) + 2])
     return f" The nearest lines, from line {first + 1}:\n{shown}"
-
-
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def _indented(new: str, quoted: str, real: str) -> str:
-    """`new` with the file's indentation where the quotation had another. Lines it repeats stay the file's."""
-    pairs = list(zip(quoted.split("\n"), real.replace("\r\n", "\n").split("\n"), strict=True))
-    indents = {_indent(theirs): _indent(ours) for theirs, ours in pairs if theirs.strip()}
-    if any(indents[_indent(theirs)] != _indent(ours) for theirs, ours in pairs if theirs.strip()):
-        shown = quote_lines(real.split("\n"))
-        raise ToolError(
-            f"old_string is indented differently from the file. Nothing changed. It has:\n{shown}"
-        )
-    tabs = [(len(theirs), len(ours)) for theirs, ours in indents.items() if "\t" in ours and " " in theirs]
-    width = next((spaces // depth for spaces, depth in tabs if spaces % depth == 0), 4)
-    uses_tabs = any("\t" in indent for indent in indents.values())
-
-    def convert(line: str) -> str:
-        indent = _indent(line)
-        base = min(
-            indents, key=lambda known: abs(len(known.expandtabs(width)) - len(indent.expandtabs(width)))
-        )
-        shift = len(indent.expandtabs(width)) - len(base.expandtabs(width))
-        columns = max(0, len(indents[base].expandtabs(width)) + shift)
-        lead = "\t" * (columns // width) + " " * (columns % width) if uses_tabs else " " * columns
-        return indents.get(indent, lead) + line[len(indent) :] if line.strip() else line
-
-    unchanged = dict(pairs)
-    return "\n".join(unchanged[line] if line in unchanged else convert(line) for line in new.split("\n"))
-
-
-def _merged(real: str, new: str, newline: str) -> str:
-    """`new` with the file's line endings. A line that was there before keeps its own."""
-    endings = {
-        line.removesuffix("\r"): "\r\n" if line.endswith("\r") else "\n" for line in real.split("\n")[:-1]
-    }
-    *lines, last = new.split("\n")
-    return "".join(line + endings.get(line, newline) for line in lines) + last

@@ -64,7 +64,7 @@ def plan_cell_edit(path: str, text: str, old: str, new: str) -> EditPlan | None:
     if not holding:
         return _plan_json_edit(path, text, old, new)
     (place,) = holding
-    plan = plan_edit(path, sources[place], old, new)
+    plan = plan_edit(f"{path} (cell {place + 1})", sources[place], old, new)  # a cell is no JSON file
     notebook = json.loads(text.removeprefix("\ufeff"))
     is_list = isinstance(cells[place].source, list)
     notebook["cells"][place]["source"] = plan.text.splitlines(keepends=True) if is_list else plan.text

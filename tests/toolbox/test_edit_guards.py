@@ -121,3 +121,8 @@ def test_an_edit_that_was_made_before_is_said_to_be(new, is_said):
 def test_lines_in_place_of_one_quoted_without_its_indentation_get_it(new, written):
     after, *_ = plan_edit("a.py", "def f(a):\n    x = 1\n    return x\n", "x = 1", new)
     assert after == f"def f(a):\n{written}    return x\n"
+
+
+@pytest.mark.parametrize("body", ["pass", "raise NotImplementedError"])
+def test_dots_may_replace_a_body_that_did_nothing(body):
+    assert plan_edit("a.py", f"def f():\n    {body}\n", body, "...").text == "def f():\n    ...\n"

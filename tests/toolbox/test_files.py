@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from miniagent.toolbox.edit_matching import edited
+from miniagent.toolbox.edit_plan import plan_edit
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_an_edit_keeps_the_files_style_and_mode(project, use, before, old, new, 
 @given(st.text("ab \t\r\n"), st.text("ab \t\r\n"), st.text("xy", min_size=1))
 def test_an_edit_changes_only_its_own_bytes(head, tail, new):
     assume(not head.endswith("\r"))
-    assert edited(f"{head}MARK{tail}", "MARK", new)[0] == head + new + tail
+    assert plan_edit("a", f"{head}MARK{tail}", "MARK", new).text == head + new + tail
 
 
 @pytest.mark.parametrize(

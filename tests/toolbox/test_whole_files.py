@@ -1,10 +1,10 @@
-"""A model's own `write_file`, and an edit that gives a whole function for a part of it."""
+"""A model's own `write_file`, and new files."""
 
 import pytest
 
 from miniagent.history.messages import Message
 from miniagent.toolbox.aliases import normalise
-from miniagent.toolbox.edit_plan import plan_edit
+from miniagent.toolbox.edit_plan import plan_edit, plan_rewrite
 from miniagent.toolbox.schema import SCHEMAS
 from miniagent.toolbox.tool import ToolError
 from tests.support import call
@@ -103,65 +103,75 @@ def test_an_empty_quotation_still_never_overwrites(project, use, write):
     assert "only creates" in use("edit_file", path="a.py", old_string="", new_string="import os\n")
 
 
-@pytest.mark.parametrize(
-    ("path", "text", "old", "new", "after"),
-    [
-        (
-            "a.py",
-            'def f(x):\r\n    """Doc."""\r\n    pass\r\n\r\ny = 1\r\n',
-            "pass",
-            'def f(x):\n    """Doc."""\n    return x',
-            'def f(x):\r\n    """Doc."""\r\n    return x\r\n\r\ny = 1\r\n',
-        ),
-        (
-            "a.py",
-            "class A:\n    def f(self):\n        x = 1\n        return x\n",
-            "        x = 1",
-            "def f(self):\n    x = 2\n    return x\n",
-            "class A:\n    def f(self):\n        x = 2\n        return x\n",
-        ),
-        (
-            "a.py",
-            "def f(a):\n    return 1\n\nclass A:\n    def f(a):\n        return 1\n",
-            "        return 1",
-            "def f(a):\n    return 2",
-            "def f(a):\n    return 1\n\nclass A:\n    def f(a):\n        return 2\n",
-        ),
-        (
-            "a.js",
-            "export function f() {\n  return 0;\n}\n",
-            "return 0;",
-            "export function f() {\n  return 1;\n}",
-            "export function f() {\n  return 1;\n}\n",
-        ),
-        (
-            "a.py",
-            "def f():\n    pass\n",
-            "    pass",
-            "    def inner():\n        pass",
-            "def f():\n    def inner():\n        pass\n",
-        ),
-    ],
-)
-def test_a_whole_function_in_place_of_its_body_replaces_the_function(path, text, old, new, after):
-    assert plan_edit(path, text, old, new).text == after
+THREE = "def a():\n    return 1\n\n\ndef b():\n    x = 2\n    return x\n\n\ndef c():\n    return 3\n"
+WITHOUT_C = THREE.partition("def c")[0] + "def d():\n    y = 4\n    return y\n\n\n"
 
 
 @pytest.mark.parametrize(
-    ("text", "old", "new"),
+    "remark", ["# ... rest of the file unchanged ...", "# c stays", "# der Rest bleibt", "...", "# as above"]
+)
+@pytest.mark.parametrize("is_own", [True, False])
+def test_a_remark_in_place_of_a_definition_is_refused_though_the_file_grows(remark, is_own):
+    with pytest.raises(ToolError, match="`c` would be lost"):
+        plan_rewrite("a.py", THREE, f"{WITHOUT_C}{remark}\n", is_own=is_own)
+
+
+@pytest.mark.parametrize("body", ["...", "pass  # unchanged", "# same as before\n    pass"])
+def test_so_is_one_in_place_of_a_body(body):
+    new = THREE.replace("x = 2\n    return x", body) + "\n\ndef d():\n    y = 4\n    return y\n"
+    with pytest.raises(ToolError, match="in place of code"):
+        plan_rewrite("a.py", THREE, new, is_own=True)
+
+
+def test_a_write_may_drop_a_definition_and_is_told_so():
+    assert plan_rewrite("a.py", THREE, WITHOUT_C, is_own=False).report.endswith("no longer defines `c`.")
+
+
+def test_a_renamed_definition_is_not_lost():
+    new = THREE.replace("def b", "# The same as a, doubled.\ndef twice")
+    assert plan_rewrite("a.py", THREE, new, is_own=False).report == "Replaced all of a.py."
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
     [
-        ("def f(x):\n    check(x)\n    return 0\n", "return 0", "def f(x):\n    return x"),
-        ("def f(x):\n    check(x)\n    return 0\n", "\n    return 0", "def f(x):\n    return x"),
-        ("def f():\n    save()\n    a = 0\n    save()\n", "a = 0", "def f():\n    save()\n    a = 1"),
-        ("def f():\n    a = 0\n# print(a)\n    send(a)\n", "a = 0", "def f():\n    a = 1\n    send(a)"),
-        ("def f():\n    a = 0\ndef g():\n    pass\n", "a = 0", "def f():\n    a = 1\ndef g():\n    a = 2"),
-        ("function f() {\n  go(0);\n}\n", "go(0);", "function f() {\n  if (a) {\n    go(1);\n  }"),
-        ("def f():\n    return g(0)\n", "g(0)", "def f():\n    return g(1)"),
+        ("NOTES.md", r"# Notes\n\n- it's one\n- it's two\n"),
+        ("a.txt", r"one\ntwo"),
+        ("a.py", r"# A script.\nprint('a\n')"),
+        ("a.py", r"import os\nprint(os.name)" + "\n"),
+        ("a.sh", r"#!/bin/sh\necho hi\n"),
+        ("a.json", r'{\n  "a": 1\n}'),
+        (".gitignore", r"dist\r\nbuild\r\n"),
     ],
 )
-def test_unless_a_line_would_be_lost_or_doubled(text, old, new):
-    with pytest.raises(ToolError, match="would go inside it"):
-        plan_edit("a.txt", text, old, new)
+def test_a_file_with_escaped_line_breaks_is_not_made(path, text):
+    with pytest.raises(ToolError, match="real line breaks"):
+        plan_edit(path, None, "", text)
+
+
+def test_nor_are_they_put_into_a_file():
+    with pytest.raises(ToolError, match="real line breaks"):
+        plan_edit("a.md", "# A\ntext\n", "# A", r"# A\n\nMore.")
+    with pytest.raises(ToolError, match="real line breaks"):
+        plan_rewrite("a.md", "# A\n", r"# A\n\nMore.", is_own=True)
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", r'print("é\nb\n", r"\n", f"{1}\n")'),
+        ("a.js", r"export const lines = (s) => s.split(/\r?\n/).join(`\n`);"),
+        ("a.sh", r"""printf 'a\nb\n' "c\n" $'\n'"""),
+        ("a.c", r"""char *a = "a\n", b = '\n';"""),
+        ("a.json", r'{"a": "b\nc\n"}'),
+        ("a.md", r"Lines end in \n, or in `\r\n`."),
+        ("a.md", "Two lines:\n" + r"a\nb\nc"),
+        ("a.bat", r"cd C:\new\notes"),
+        ("a.tex", r"\newpage\noindent"),
+    ],
+)
+def test_an_honest_backslash_n_is_left_alone(path, text):
+    assert plan_edit(path, None, "", text).text == text
 
 
 @pytest.mark.parametrize(
