@@ -61,7 +61,7 @@ def _flaw_of_change(path: str, before: str, after: str) -> Flaw | None:
     near = [flaw for flaw in has if _touches(flaw, first, new_last)]
     if not had:
         return next(iter(near[-1:] or has), None)
-    if _open_brackets(new_root) and not _open_brackets(old_root):
+    if _count_unmatched_brackets(new_root) > _count_unmatched_brackets(old_root):
         return Flaw(first, new_last, "its brackets do not match", "")
     if any(_touches(flaw, first, old_last) for flaw in had):
         return None
@@ -98,8 +98,7 @@ def _touches(flaw: Flaw, first: int, last: int) -> bool:
     return flaw.first <= last + 1 and flaw.last >= first - 1
 
 
-def _open_brackets(root: Node) -> bool:
-    """Whether any kind of bracket is opened more or less often than it is closed, outside strings."""
+def _count_unmatched_brackets(root: Node) -> int:
     depths = {")": 0, "]": 0, "}": 0}
     waiting = [root]
     while waiting:
@@ -110,4 +109,4 @@ def _open_brackets(root: Node) -> bool:
             depths[_OPENERS[node.type]] += 1
         elif node.type in depths and not node.is_missing:
             depths[node.type] -= 1
-    return any(depths.values())
+    return sum(map(abs, depths.values()))

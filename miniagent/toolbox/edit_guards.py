@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import PurePath
 
 from miniagent.structure.code import Definition, definitions, is_in_literal, language_of, new_syntax_fault
@@ -39,7 +40,7 @@ def lost_definitions(path: str, before: str, after: str) -> list[Definition]:
     missing = Counter(found.qualified for found in earlier)  # counted, since overloads share a name
     missing -= Counter(found.qualified for found in definitions(path, after))
     lines = before.split("\n")
-    removed = Counter(map(str.strip, lines)) - Counter(map(str.strip, after.split("\n")))
+    removed = _counted_lines(before) - _counted_lines(after)
     lost: list[Definition] = []
     for found in earlier:
         if found.qualified in missing and not (lost and found.last <= lost[-1].last):
@@ -59,17 +60,16 @@ def refuse_elision(path: str, before: str, after: str, old: str, new: str) -> No
 
     `old` and `new` are the parts of `before` and `after` that the model quoted and gave.
     """
-    old_lines, new_lines = _stripped_lines(old), _stripped_lines(new)
-    lost = old_lines - new_lines
-    added = Counter(map(str.strip, new.split("\n"))) - Counter(map(str.strip, old.split("\n")))
+    old_lines, new_lines = _counted_lines(old), _counted_lines(new)
+    lost, added = old_lines - new_lines, new_lines - old_lines
     remarks = [line for line in added if _remark_in(line)]
-    is_whole = old == before.removeprefix("\ufeff")
     if not remarks or not _code_lines(list(lost)):
         return
     gone = lost_definitions(path, before, after)
     loses_much = len(lost) >= MANY_LINES and len(new_lines) <= len(old_lines) / 2
     hollowed = _lines_of_hollowed_definitions(path, before, after)
-    alone = _lines_above_nothing(new) if gone and is_whole else set()
+    is_whole = old == before.removeprefix("\ufeff")
+    alone = _remarks_on_nothing_new(new, added) if gone and is_whole else set()
     for line in remarks:
         remark = _remark_in(line)
         stands_for_code = gone or loses_much or line in hollowed
@@ -92,16 +92,17 @@ def _code_lines(lines: list[str]) -> set[str]:
     return {line for line in stripped if re.search(r"\w", line) and line not in ("end", _remark_in(line))}
 
 
-def _lines_above_nothing(text: str) -> set[str]:
-    """Comments that introduce no code. In whatever words, they stand for what was there."""
+def _counted_lines(text: str) -> Counter[str]:
+    return Counter(line.strip() for line in text.split("\n") if line.strip())
+
+
+def _remarks_on_nothing_new(text: str, added: Counter[str]) -> set[str]:
+    """Comments that introduce no new code. In whatever words, they stand for what was there."""
     lines = [line.strip() for line in text.split("\n")]
     return {
         line
-        for above, line, below in zip(["", *lines], lines, [*lines[1:], ""], strict=False)
-        if line == _remark_in(line)
-        and below in ("", "}", "};", "end")
-        and not (above and above == _remark_in(above))
-        and not re.match(r"#\S", line)
+        for line, below in pairwise([*lines, ""])
+        if line == _remark_in(line) and below not in added and not re.match(r"#[a-z!\[]", line)  # directives
     }
 
 

@@ -12,6 +12,7 @@ from miniagent.toolbox.edit_readings import USUAL_STEP, indent_of, readings, ste
 from miniagent.toolbox.tool import ToolError, quote_lines
 
 FITS, IS_ODD, IS_WRONG = 0, 1, 3  # what one line's depth costs, given the line above it
+_BLOCKS_BY_DEPTH = ("python", None)  # in an unknown language too, indentation may be meaning
 
 # These only weigh readings against each other, also in files that no grammar reads.
 _OPENS = re.compile(r"(?:[{(\[:]|\b(?:do|then|else|in)|\|)$")
@@ -30,10 +31,6 @@ _MAKE_STATEMENT = re.compile(
 class _Style(NamedTuple):
     language: str | None
     step: int
-
-    @property
-    def ends_blocks_by_depth(self) -> bool:
-        return self.language in ("python", None)
 
 
 def indented(path: str, match: Match) -> str:
@@ -102,12 +99,15 @@ def _refuse_lost_indentation(path: str, match: Match) -> None:
     indent = indent_of(match.old)
     if not indent or not match.new[:1].strip() or match.new.split() == match.old.split():
         return
+    is_one_line = "\n" not in match.old.strip()
+    if not is_one_line and language_of(path) not in _BLOCKS_BY_DEPTH:
+        return  # a block may well be moved, and its meaning is the same at any depth
     if new_syntax_fault(path, match.text, match.replaced(match.new)):
         return  # that is the better thing to say
     moved = "\n".join(line and indent + line for line in match.new.split("\n"))
     best = min(_cost(path, match, new) for new in (moved, indent + match.new))
     cost = _cost(path, match, match.new)
-    is_same_line = "\n" not in match.old.strip() and _first_word(match.old) == _first_word(match.new)
+    is_same_line = is_one_line and _first_word(match.old) == _first_word(match.new)
     if cost >= best + (0 if is_same_line else IS_WRONG):
         raise _unclear("the new text lacks the indentation that old_string has", match)
 
@@ -160,7 +160,7 @@ def _step_cost(above: str, line: str, style: _Style) -> int:
             return FITS
         return FITS if step == style.step else IS_ODD if step > 0 else IS_WRONG
     if step < 0:
-        if style.ends_blocks_by_depth or (closes and step == -style.step):
+        if style.language in _BLOCKS_BY_DEPTH or (closes and step == -style.step):
             return FITS
         return (
             IS_ODD if closes or above.count(")") > above.count("(") or _CONTINUES.match(above) else IS_WRONG
