@@ -55,10 +55,11 @@ def names_of(found: list[Definition]) -> str:
     return f"{names} and {len(found) - NAMED_DEFINITIONS} more" if len(found) > NAMED_DEFINITIONS else names
 
 
-def refuse_elision(path: str, before: str, after: str, old: str, new: str) -> None:
+def refuse_elision(path: str, before: str, after: str, old: str, new: str, *, is_whole: bool) -> None:
     """A model that tires of copying writes a comment for the rest, and the rest would be lost.
 
-    `old` and `new` are the parts of `before` and `after` that the model quoted and gave.
+    `old` and `new` are the parts of `before` and `after` that the model quoted and gave. With `is_whole` it
+    quoted nothing, so it may not have meant to remove anything.
     """
     old_lines, new_lines = _counted_lines(old), _counted_lines(new)
     lost, added = old_lines - new_lines, new_lines - old_lines
@@ -68,7 +69,6 @@ def refuse_elision(path: str, before: str, after: str, old: str, new: str) -> No
     gone = lost_definitions(path, before, after)
     loses_much = len(lost) >= MANY_LINES and len(new_lines) <= len(old_lines) / 2
     hollowed = _lines_of_hollowed_definitions(path, before, after)
-    is_whole = old == before.removeprefix("\ufeff")
     alone = _remarks_on_nothing_new(new, added) if gone and is_whole else set()
     for line in remarks:
         remark = _remark_in(line)

@@ -39,7 +39,7 @@ def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
             f"{path} already has the new text, at line {first}. Nothing changed: do not repeat this edit"
         )
     refuse_escaped_line_breaks(path, text, after, first, written)
-    refuse_elision(path, text, after, match.real, written)
+    refuse_elision(path, text, after, match.real, written, is_whole=False)
     refuse_broken_syntax(path, text, after)
     refuse_wrong_white_space(path, text, after)
     return EditPlan(
@@ -53,7 +53,7 @@ def plan_rewrite(path: str, text: str, new: str, *, is_own: bool) -> EditPlan:
     after = Match(text, len(text) - len(old), len(text), 1, old, new).replaced(new)
     _refuse_no_change(text, after)
     refuse_escaped_line_breaks(path, text, after, 1, new)
-    refuse_elision(path, text, after, old, new)
+    refuse_elision(path, text, after, old, new, is_whole=True)
     refuse_fragment(old, new, is_own=is_own)
     refuse_broken_syntax(path, text, after)
     refuse_wrong_white_space(path, text, after)

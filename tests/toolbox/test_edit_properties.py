@@ -25,7 +25,6 @@ PYTHON = {str(file): file.read_text() for file in FILES if file.exists() and "de
 TEXTS = PYTHON | SOURCES
 
 paths = st.sampled_from(list(PYTHON)) | st.sampled_from(list(SOURCES))
-code_paths = paths.filter(language_of)
 styles = st.sampled_from([("", "\n"), ("", "\r\n"), ("\ufeff", "\n"), ("\ufeff", "\r\n")])
 seeded = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 
@@ -77,6 +76,13 @@ def functions(path):
     return [one for one in found if one.kind in ("function", "method") and one.last > one.first]
 
 
+@functools.cache
+def lines_in_functions(path):
+    lines = TEXTS[path].split("\n")
+    inside = ((one, line) for one in functions(path) for line in lines[one.first : one.last])
+    return [(function, line) for function, line in inside if line in statements(path)]
+
+
 @st.composite
 def edits(draw):
     """A path, a quotation of whole lines, and new text that is valid there."""
@@ -118,18 +124,10 @@ def test_a_misindented_edit_is_right_or_refused(edit, kind, style):
 
 
 @seeded
-@given(st.data(), code_paths, styles, st.booleans(), st.booleans())
+@given(st.data(), paths.filter(lines_in_functions), styles, st.booleans(), st.booleans())
 def test_a_function_given_for_one_of_its_lines_is_refused(data, path, style, is_dedented, has_comment):
     lines = TEXTS[path].split("\n")
-    choices = [
-        (function, line)
-        for function in functions(path)
-        for line in lines[function.first : function.last]
-        if line in statements(path)
-    ]
-    if not choices:
-        path, lines, choices = "a.rb", SOURCES["a.rb"].split("\n"), [(functions("a.rb")[0], "      work(1)")]
-    function, line = data.draw(st.sampled_from(choices))
+    function, line = data.draw(st.sampled_from(lines_in_functions(path)))
     new = "\n".join(lines[function.first - 1 : function.last]).replace(line, f"{line}\n{line}")
     new = textwrap.dedent(new) if is_dedented else new
     new = f"{indent_of(new)}{comment(path)} Mended.\n{new}" if has_comment else new
@@ -142,7 +140,12 @@ def comment(path):
 
 
 @seeded
-@given(st.data(), code_paths, styles, st.sampled_from(["... rest unchanged ...", "as before", "etc."]))
+@given(
+    st.data(),
+    paths.filter(functions),
+    styles,
+    st.sampled_from(["... rest unchanged ...", "as before", "etc."]),
+)
 def test_a_remark_in_place_of_a_function_is_refused(data, path, style, remark):
     lines = TEXTS[path].split("\n")
     function = data.draw(st.sampled_from(functions(path)))
