@@ -179,7 +179,7 @@ def _expanded(body: bytes) -> tuple[bytes, bool]:
 
 def _check(source: bytes, node: Node) -> None:
     text = source[node.start_byte : node.end_byte] if not node.child_count else b""
-    if node.type in ("word", "string_content", "regex", "extglob_pattern"):
+    if node.type in ("word", "string_content", "regex", "extglob_pattern", "``"):
         bare = _ESCAPE.sub(b"x", text)
         if b"`" in bare or b"$(" in bare:
             raise UnsureError

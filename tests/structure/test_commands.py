@@ -86,6 +86,7 @@ def test_a_here_document_is_text_up_to_its_closing_line(script, words, texts):
         "ls\r\npwd",
         "a\n\\rm b",
         "echo `a` `b`",
+        "a b `` c",
         "[ a > b ]",
         "ls\r",
         "a =~ | b 'c'\nd",
