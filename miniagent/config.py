@@ -18,6 +18,21 @@ PROJECT_FILE = ".miniagent.toml"
 PROJECT_KEYS = ("budget", "strategy", "tuning", "max_reply", "temperature", "seed", "thinking")
 MAX_BYTES = 2**20
 
+Rule = Literal[
+    "named-files",
+    "repetition",
+    "promises",
+    "refused-edits",
+    "first-failure",
+    "check-after-edits",
+    "unchanged",
+    "hang-limit",
+    "restart",
+    "take-back",
+    "new-seeds",
+]
+"""What a coach does, and the user may switch off. docs/loop.md describes each."""
+
 
 def _setting(default: Any, meaning: str, **limits: Any) -> Any:
     """docs/reference.md is made from these meanings."""
@@ -68,6 +83,8 @@ class Settings(Frozen):
         None,
         "Whether a model starts afresh when its edits fail the check. By default the profile decides.",
     )
+    without: tuple[Rule, ...] = _setting((), "The coach's rules that are switched off.")
+    allow_test_changes: bool = _setting(False, "Lets a check pass by tests that the model has changed.")
     network: bool = _setting(False, "Lets commands use the network.")
     writable: tuple[str, ...] = _setting((), "Folders outside the workspace that commands may write to.")
     pass_env: tuple[str, ...] = _setting((), "Secret variables that commands get all the same.")
@@ -88,6 +105,14 @@ class Settings(Frozen):
         if isinstance(names, str):
             return [name.strip() for name in names.split(",") if name.strip()]
         return names
+
+    @field_validator("without", mode="before")
+    @classmethod
+    def _rules(cls, names: Any) -> Any:
+        names = cls._names(names)
+        if not isinstance(names, list | tuple):
+            return names
+        return sorted({str(name).strip().lower().replace("_", "-") for name in names})
 
     @field_validator("base_url")
     @classmethod

@@ -187,6 +187,8 @@ class EditorSession:
             raise MiniagentError(end.reason)
         if end.status == "interrupted":
             return "cancelled"
+        if end.changed == () and self.mode != "read_only":  # the editor shows the changes that there are
+            self.editor.say("No file was changed")
         if end.status != "unfinished":
             return "end_turn"
         self.editor.write(f"**Not finished.** {escaped(end.reason)}.")

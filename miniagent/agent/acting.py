@@ -1,62 +1,75 @@
-"""Carrying out one reply's calls, and running the job's check after them."""
+"""Carrying out one reply's calls."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from miniagent.agent.check import Checker
 from miniagent.agent.repetition import Repetition, not_run, repeats_in
-from miniagent.agent.tally import Tally
+from miniagent.agent.work import Work
 from miniagent.errors import Cancelled
 from miniagent.history.events import Added
 from miniagent.history.messages import Call, Result
 from miniagent.session.session import Session
+from miniagent.toolbox.tool import Kind
 from miniagent.toolbox.toolbox import Toolbox
+from miniagent.workspace.undo.jobs import SnapshotPair
 
 
 class Made(NamedTuple):
     """One call and what came of it."""
 
     call: Call
+    kind: Kind | None  # None: there is no such tool
     result: Result
-    text: str  # without the check's words
+    text: str  # without the coach's remark
+    steps: Sequence[SnapshotPair]  # in which it changed the workspace
 
 
 @dataclass
 class Acted:
     calls: list[Made] = field(default_factory=list)
     repeats: int = 0  # how often the most repeated of them has now given the same result
-    command_changed_files: bool = False
 
     @property
     def edits(self) -> list[Made]:
-        return [made for made in self.calls if made.result.wrote]
+        return [made for made in self.calls if made.kind == "edit" and made.result.status == "ok"]
+
+    @property
+    def command_steps(self) -> list[SnapshotPair]:
+        return [step for made in self.calls if made.kind == "run" for step in made.steps]
+
+
+class Remark(NamedTuple):
+    """What the check said. It joins the last result, since a user message makes templates drop reasoning."""
+
+    words: str
+    check_passed: bool
 
 
 class Actor:
-    def __init__(self, session: Session, toolbox: Toolbox, tally: Tally, cancel: threading.Event) -> None:
-        self.session, self.toolbox, self.tally, self.cancel = session, toolbox, tally, cancel
+    def __init__(self, session: Session, toolbox: Toolbox, work: Work, cancel: threading.Event) -> None:
+        self.session, self.toolbox, self.work, self.cancel = session, toolbox, work, cancel
         self._repetition = Repetition()
         session.listeners.append(self._repetition.apply)
 
-    def act(self, calls: Sequence[Call], checker: Checker | None) -> Acted:
+    def act(self, calls: Sequence[Call], remark_on: Callable[[Acted], Remark | None]) -> Acted:
         session, acted, repeated = self.session, Acted(), repeats_in(calls)
         self.toolbox.begin_reply(session.context.messages)
         for position, call in enumerate(calls):
-            changing_steps = self.tally.changing_steps
+            earlier_steps = len(self.work.steps)
             if self.cancel.is_set():
                 added = not_run(call, "the user interrupted")
             elif position in repeated:
                 added = not_run(call, "this repeats an earlier call of the same reply")
             else:
                 added = self.toolbox.run(call, len(session.context.history))
-            acted.calls.append(Made(call, added.message.result or Result(), added.message.content))
-            if call.name == "bash" and self.tally.changing_steps > changing_steps:
-                acted.command_changed_files = True
+            kind, message = self.toolbox.tools.kind_of(call), added.message
+            steps = self.work.steps[earlier_steps:]
+            acted.calls.append(Made(call, kind, message.result or Result(), message.content, steps))
             try:
-                if checker and position == len(calls) - 1:
-                    added = self._with_check(added, acted, checker)
+                if position == len(calls) - 1 and (remark := remark_on(acted)):
+                    added = _with_remark(added, remark)
             finally:  # the call was made, whatever becomes of the check
                 session.record(added)
             if position not in repeated:
@@ -65,20 +78,9 @@ class Actor:
             raise Cancelled
         return acted
 
-    def _with_check(self, added: Added, acted: Acted, checker: Checker) -> Added:
-        """The check's words join the result, since a user message would make templates drop reasoning."""
-        checker.edited.update(made.result.path for made in acted.edits)
-        message = added.message
-        if not (message.result and checker.guides_the_work and self._is_unchecked(acted)):
-            return added
-        checked = checker.run(len(self.session.context.history))
-        result = message.result.model_copy(update={"check_passed": checked.passed})
-        update = {"content": f"{message.content}\n{checked.words}", "result": result}
-        return added.model_copy(update={"message": message.model_copy(update=update)})
 
-    def _is_unchecked(self, acted: Acted) -> bool:
-        """A command after the last edit may be the model's own test. A small model's is not relied on."""
-        if self.session.setup.profile.fresh_attempts:
-            return bool(acted.edits) or acted.command_changed_files
-        steps = [made for made in acted.calls if made.result.wrote or made.call.name == "bash"]
-        return bool(steps) and steps[-1].result.wrote
+def _with_remark(added: Added, remark: Remark) -> Added:
+    message = added.message
+    result = (message.result or Result()).model_copy(update={"check_passed": remark.check_passed})
+    update = {"content": f"{message.content}\n{remark.words}", "result": result}
+    return added.model_copy(update={"message": message.model_copy(update=update)})

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from miniagent.agent.fault import Fault
 from miniagent.agent.reply_faults import reply_fault
@@ -9,21 +10,29 @@ from miniagent.agent.server_faults import server_fault
 from miniagent.agent.silent_cuts import CutWatch
 from miniagent.errors import Cancelled, TooLarge
 from miniagent.history.events import End, Notice, Reply
-from miniagent.history.messages import Message, Origin
+from miniagent.history.messages import Message
 from miniagent.model import Model
 from miniagent.model.repair import repair, split_thinking
 from miniagent.model.written_calls import Trouble, calls_in_text
 from miniagent.session.session import Session
 from miniagent.text.words import plural
 from miniagent.tokens.budget import ANSWER_TOKENS, reply_room
-from miniagent.toolbox.aliases import normalise
-from miniagent.toolbox.schema import SCHEMAS
+from miniagent.toolbox.standard import STANDARD_TOOLS
+from miniagent.toolbox.tools import Tools
 from miniagent.wire.chat import request_options
 from miniagent.wire.chat_stream import OnText
 
-SEED_STRIDE = 1000  # between turns, so that runs with neighbouring seeds share none
 RETRIES = 4  # in a row
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 15.0  # seconds; each pause is twice the one before
+
+
+class Asking(NamedTuple):
+    """How the coach wants the next reply asked for."""
+
+    seed_shift: int = 0
+    settled: Collection[
+        str
+    ] = ()  # arguments of edits that are made. A reply that only lists them is an answer
 
 
 class GaveUp(Exception):
@@ -44,27 +53,32 @@ class Asker:
         on_text: OnText,
         cancel: threading.Event,
         mask: Callable[[str], str] = str,
+        tools: Tools = STANDARD_TOOLS,
     ) -> None:
         """`mask` takes the secrets out of a server's error."""
-        self.mask = mask
+        self.mask, self.tools = mask, tools
         self.session, self.model, self.on_text, self.cancel = session, model, on_text, cancel
         self._answered = False
         self._cuts = CutWatch(session)
+        self.turns_left = self._max_turns = 0
 
-    def ask(self, last_turn: int, max_turns: int, settled: Collection[str] = ()) -> Message:
-        """A reply with calls or an answer, already in the history. `last_turn` is the job's limit.
+    def allow_turns(self, turns: int) -> None:
+        """A job begins. A request that fails by the server's fault is none of its turns."""
+        self.turns_left = self._max_turns = turns
 
-        `settled` holds the arguments of the job's edits, once its check passes.
-        """
+    def ask(self, asking: Asking) -> Message:
+        """A reply with calls or an answer, already in the history."""
         tries = waits = 0
         waited = 0.0
         while True:
             if self.cancel.is_set():
                 raise Cancelled
-            if self.session.turn - waits >= last_turn:
-                reason = f"The limit of {plural(max_turns, 'turn')} was reached"
+            if self.turns_left <= 0:
+                reason = f"The limit of {plural(self._max_turns, 'turn')} was reached"
                 raise GaveUp(End(status="unfinished", reason=reason))
-            reply, fault = self._request(tries, settled)
+            reply, fault = self._request(tries, asking)
+            if fault is None or not fault.server:
+                self.turns_left -= 1
             if fault is None:
                 assert reply.message
                 return reply.message
@@ -80,12 +94,7 @@ class Asker:
                 self._give_up(fault, tries + waits)
             self._mend(fault, seconds)
 
-    def nudge(self, cause: str, text: str, origin: Origin = "nudge") -> None:
-        """Tell the user what is wrong, and the model what to do."""
-        self.session.record(Notice(text=cause))
-        self.session.tell(f"[miniagent] {text}", origin=origin)
-
-    def _request(self, tries: int, settled: Collection[str]) -> tuple[Reply, Fault | None]:
+    def _request(self, tries: int, asking: Asking) -> tuple[Reply, Fault | None]:
         session = self.session
         try:
             session.compact()
@@ -98,8 +107,8 @@ class Asker:
             # Here only the reply limit ends the thinking, and a second request then brings the answer.
             room = min(room, profile.thinking_limit + ANSWER_TOKENS)
         options = request_options(session.setup, room, first=not self._answered)
-        if profile.fresh_attempts and "seed" in options:
-            options["seed"] += session.turn * SEED_STRIDE  # one seed would make each attempt like the last
+        if "seed" in options:
+            options["seed"] += asking.seed_shift
         body = session.request(options)
         reply = self.model.complete(body, self.on_text, self.cancel)
         if reply.failure:
@@ -107,7 +116,7 @@ class Asker:
             session.record(reply.model_copy(update={"kept": False}))
             return reply, server_fault(reply, session, tokens, tries)
         self._answered = True
-        reply, trouble = self._repaired(reply, settled)
+        reply, trouble = self._repaired(reply, asking.settled)
         reading = self._cuts.read(reply.usage, tokens)
         fault = reading.fault or reply_fault(reply, trouble, session, tokens, tries)
         kept = fault is None or fault.keep
@@ -119,8 +128,8 @@ class Asker:
     def _repaired(self, reply: Reply, settled: Collection[str]) -> tuple[Reply, Trouble | None]:
         assert reply.message
         plain = self.session.setup.profile.calls == "plain"
-        message, trouble = repair(self._refiled(reply, plain), SCHEMAS, self.session.turn, plain=plain)
-        message = message.model_copy(update={"calls": tuple(map(normalise, message.calls))})
+        message, trouble = repair(self._refiled(reply), self.tools.schemas, self.session.turn, plain=plain)
+        message = message.model_copy(update={"calls": tuple(map(self.tools.normalise, message.calls))})
         written_out = plain and message.calls and not reply.message.calls and reply.message.content.strip()
         if written_out and all(call.arguments in settled for call in message.calls):
             # Asked what it changed, a model lists its edits in the form in which it made them.
@@ -129,21 +138,19 @@ class Asker:
         received = reply.received or (reply.message if message != reply.message else None)
         return reply.model_copy(update={"message": message, "received": received}), trouble
 
-    def _refiled(self, reply: Reply, plain: bool) -> Message:
-        """A reply that is all reasoning may be an answer or a call that was filed in the wrong place."""
+    def _refiled(self, reply: Reply) -> Message:
+        """After a result that leaves a `<think>` open, mlx_lm.server files a whole answer as reasoning."""
         message = reply.message
         assert message
         if message.content.strip() or message.calls or reply.finish == "length":
             return message
-        # mlx_lm.server does that after a result that leaves a `<think>` open.
         sent = self.session.context.messages
         text = "".join(earlier.content for earlier in sent if earlier.role != "assistant")
-        if text.rfind("<think>") > text.rfind("</think>"):
+        plain = self.session.setup.profile.calls == "plain"
+        # It may be thinking after all, and a call in thinking never runs.
+        has_calls = calls_in_text(message.reasoning.strip(), self.tools.schemas, plain=plain).calls
+        if text.rfind("<think>") > text.rfind("</think>") and not has_calls:
             return message.model_copy(update={"content": message.reasoning, "reasoning": ""})
-        # Some models end on a call without closing their thinking.
-        written = calls_in_text(message.reasoning.strip(), SCHEMAS, plain=plain)
-        if written.calls and not written.rest.replace("</think>", "").strip():
-            return message.model_copy(update={"reasoning": written.prose, "calls": tuple(written.calls)})
         return message
 
     def _mend(self, fault: Fault, seconds: float) -> None:

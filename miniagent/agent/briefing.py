@@ -1,4 +1,4 @@
-"""What the model is shown unasked: files, each as a call that compaction can drop, and how to begin."""
+"""What the model is shown unasked: files, each as a call that compaction can drop."""
 
 import json
 import os
@@ -6,8 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from miniagent.agent.check import Checker
-from miniagent.agent.fault import how_to_call
+from miniagent.agent.coach.moves import Restart
 from miniagent.history.events import Added, Notice
 from miniagent.history.messages import Call, Json, Message
 from miniagent.session.session import Session
@@ -21,13 +20,17 @@ MAX_WORDS = 2000  # of the request that are looked at
 SHARE = 1 / 3  # of the room that is left in the budget
 # Without this, a small model takes the lines that it sees for the whole file.
 ONLY_THE_START = "[This is only the start of a long file. A shell command can search or process all of it.]"
-NOT_BEGUN = "Nothing has been done yet."
-UNLESS_A_QUESTION = "If the user only asks a question, answer it. Otherwise:"
 
 _WORD = re.compile(r"""@"[^"\n]+"|`[^`\n]+`|@?[\w./~-]+""")
 
 
-def named_files(text: str, root: Path, *, mentions_only: bool) -> list[str]:
+def named_files(history: Sequence[Message], root: Path) -> list[str]:
+    """The first request brings each file that it names, and later ones those that are marked with `@`."""
+    later = any(message.role == "assistant" for message in history)
+    return _files_in(history[-1].content, root, mentions_only=later)
+
+
+def _files_in(text: str, root: Path, *, mentions_only: bool) -> list[str]:
     """The files that a text names: as `@path`, in backticks, or by a word that looks like a path."""
     names = []
     for word in _WORD.findall(text)[:MAX_WORDS]:
@@ -42,27 +45,21 @@ def named_files(text: str, root: Path, *, mentions_only: bool) -> list[str]:
 
 
 def show_named_files(session: Session, toolbox: Toolbox) -> None:
-    """The first request brings each file that it names, and later ones those marked with `@`, if they fit."""
     history, root = session.context.history, toolbox.access.sandbox.root
-    request = history[-1].content
-    later = any(message.role == "assistant" for message in history)
-    names = named_files(request, root, mentions_only=later)
-    whole = show_files(session, toolbox, names, session.context.messages)
-    if missed := [name for name in named_files(request, root, mentions_only=True) if name not in whole]:
+    marked = _files_in(history[-1].content, root, mentions_only=True)
+    whole = show_files(session, toolbox, named_files(history, root), session.context.messages)
+    if missed := [name for name in marked if name not in whole]:
         session.record(Notice(text=f"Not sent whole, so the model must read it itself: {', '.join(missed)}"))
 
 
-def say_how_to_begin(session: Session, checker: Checker | None) -> None:
-    """How the check fails, and for a plain caller the form of a call, which it needs to have read last."""
-    forms = how_to_call(session.setup)
-    if checker and checker.guides_the_work:
-        checker.run(len(session.context.history))
-    if checker and checker.is_telling:
-        session.tell(f"[miniagent] {checker.standing(session)}", origin="check")
-    elif forms and checker and checker.check.retries:
-        session.tell(f"[miniagent] {NOT_BEGUN}{forms}", origin="nudge")
-    elif forms and session.context.history[-1].origin == "briefing":
-        session.tell(f"[miniagent] {NOT_BEGUN} {UNLESS_A_QUESTION}{forms}", origin="nudge")
+def restart(session: Session, toolbox: Toolbox, move: Restart) -> None:
+    """The next compaction drops what the last message supersedes."""
+    context, stop = session.context, len(session.context.history)
+    staying = [
+        entry.message for entry in context.entries if entry.source is None or entry.source < move.start
+    ]
+    show_files(session, toolbox, move.paths, staying, move.near)
+    session.tell(f"[miniagent] {move.text}", origin="check", supersedes=(move.start, stop))
 
 
 def show_files(

@@ -24,8 +24,11 @@ from miniagent.secrets.masks import OWN_MASK
 from miniagent.text.shorten import clip, uncoloured
 from miniagent.toolbox.bash import MAX_TIMEOUT
 from miniagent.toolbox.permissions import Mode, Permissions
+from miniagent.toolbox.standard import STANDARD_TOOLS
+from miniagent.toolbox.tools import Tools
 from miniagent.trace.catalog import own_traces, trace_name
 from miniagent.trace.store import new_header
+from miniagent.wire.text_calls import plain_guide
 from miniagent.workspace import process
 from miniagent.workspace.background import BackgroundJob
 from miniagent.workspace.reports import Direction, Report
@@ -48,6 +51,7 @@ def open_agent(
     path: Path | None = None,
     header: Header | None = None,
     reference: Sequence[Message] | None = None,
+    tools: Tools = STANDARD_TOOLS,
 ) -> Iterator["Conversation"]:
     """Reach the model, and go on with the trace `resume` or start a conversation.
 
@@ -56,7 +60,7 @@ def open_agent(
     """
     if place.mode == "copy" and not confinement():
         raise MiniagentError(CANNOT_CONFINE)
-    with contextlib.closing(Conversation(settings, place, frontend, path, header)) as conversation:
+    with contextlib.closing(Conversation(settings, place, frontend, path, header, tools)) as conversation:
         conversation.connect(settings, reference)
         if resume:
             conversation.resume(resume)
@@ -67,14 +71,20 @@ class Conversation:
     """`steer`, `undelivered`, `cancel` and `jobs` are for any thread, and the rest for one at a time."""
 
     def __init__(
-        self, settings: Settings, place: Place, frontend: Frontend, path: Path | None, header: Header | None
+        self,
+        settings: Settings,
+        place: Place,
+        frontend: Frontend,
+        path: Path | None,
+        header: Header | None,
+        tools: Tools,
     ) -> None:
         self.settings, self.place, self.frontend = settings, place, frontend
         self.secrets = WorkspaceSecrets(place.workspace, settings.api_key, reveal=settings.reveal)
         self.path = path or own_traces() / trace_name(place.workspace.name)
         self.header = header or new_header("chat", workspace=str(place.workspace))
         self.agent: Agent | None = None  # until the first message
-        self._parts = launch.Parts(settings, place, frontend, self.secrets, Permissions(place.mode))
+        self._parts = launch.Parts(settings, place, frontend, self.secrets, Permissions(place.mode), tools)
         self._connection, self._trace = contextlib.ExitStack(), contextlib.ExitStack()
         self._draining = threading.Lock()
         self._rules_said: list[str] = []
@@ -95,6 +105,11 @@ class Conversation:
 
     def connect(self, settings: Settings, reference: Sequence[Message] | None = None) -> None:
         self.backend = self._connection.enter_context(connect(settings, reference, self.frontend.say))
+        setup, tools = self.backend.setup, self._parts.tools.definitions
+        profile = setup.profile.model_copy(
+            update={"call_guide": setup.profile.call_guide and plain_guide(tools)}
+        )
+        self.backend.setup = setup.model_copy(update={"tools": tools, "profile": profile})
         self.settings = settings
 
     def resume(self, path: Path) -> None:
@@ -131,7 +146,12 @@ class Conversation:
         """Work on what was last asked, as after a `resume`."""
         assert self.agent
         if isinstance(check, str):
-            check = command_check(check, self.agent.toolbox, self.settings.check_retries)
+            check = command_check(
+                check,
+                self.agent.toolbox.access,
+                self.settings.check_retries,
+                allow_test_changes=self.settings.allow_test_changes,
+            )
         return self.agent.run(self.backend.max_turns or MAX_TURNS, check)
 
     def steer(self, text: str) -> None:

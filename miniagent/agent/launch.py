@@ -30,6 +30,7 @@ from miniagent.tokens.estimate import Estimate
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.permissions import Mode, Permissions
 from miniagent.toolbox.toolbox import Toolbox
+from miniagent.toolbox.tools import Tools
 from miniagent.trace import catalog
 from miniagent.trace.store import Writer
 from miniagent.workspace.sandbox import Sandbox, confinement
@@ -61,6 +62,7 @@ class Parts:
     frontend: Frontend
     secrets: Secrets
     permissions: Permissions
+    tools: Tools
     inbox: Inbox = field(default_factory=Inbox)
     cancel: threading.Event = field(default_factory=threading.Event)
 
@@ -101,7 +103,7 @@ def start(
     backend: Backend, parts: Parts, path: Path, header: Header, events: Sequence[Event]
 ) -> Iterator[Agent]:
     """An agent on a new trace that begins with `events`: an `opening`, or part of another trace."""
-    setup = _setup(backend, Archive(parts.place.archive).folder)
+    setup = _setup(backend, parts, Archive(parts.place.archive).folder)
     first = [header, setup, *events]
     with contextlib.closing(Writer.create(path, first)) as writer:
         if header.source in ("run", "chat"):
@@ -120,7 +122,7 @@ def reopen(backend: Backend, parts: Parts, path: Path) -> Iterator[Agent]:
     """An agent that goes on with a trace, under the backend's settings."""
     writer, trace = Writer.reopen(path)
     with contextlib.closing(writer):
-        setup = _setup(backend, parts.place.archive or _archive_of(trace.setup))
+        setup = _setup(backend, parts, parts.place.archive or _archive_of(trace.setup))
         session = _session(backend, parts, writer, trace.events, setup)
         session.record(setup)
         cut_text.open_archive(Archive(Path(setup.archive)), trace.events)
@@ -138,8 +140,9 @@ def _archive_of(setup: Setup) -> Path:
     return folder if folder.parent == all_archives() and folder.name.isalnum() else Archive().folder
 
 
-def _setup(backend: Backend, archive: Path) -> Setup:
-    return backend.setup.model_copy(update={"archive": str(archive), "confinement": confinement()})
+def _setup(backend: Backend, parts: Parts, archive: Path) -> Setup:
+    here = {"archive": str(archive), "confinement": confinement(), "without": parts.settings.without}
+    return backend.setup.model_copy(update=here)
 
 
 def _session(
@@ -179,8 +182,10 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
         )
         changes.background = lambda: [job.command.pid for job in access.background.running]
         session.observer = WorkspaceObserver(access, changes, session, events)
-        asker = Asker(session, backend.model, parts.frontend.text, parts.cancel, parts.secrets.mask)
-        agent = Agent(session, asker, Toolbox(access), changes)
+        asker = Asker(
+            session, backend.model, parts.frontend.text, parts.cancel, parts.secrets.mask, parts.tools
+        )
+        agent = Agent(session, asker, Toolbox(access, parts.tools), changes, events)
         agent.inbox = parts.inbox
         try:
             yield agent

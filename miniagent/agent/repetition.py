@@ -8,11 +8,6 @@ from miniagent.history.events import Added, Event, Snapshot
 from miniagent.history.fold import Context
 from miniagent.history.messages import Call, Message, Result
 
-WARN_AT, STOP_AT = 3, 6
-WARNING = (
-    "You have made the same call {} times with the same result. Do something else, or give your final answer."
-)
-
 # What differs between two runs of one command: timings, clock times, addresses and archive names.
 _NOISE = re.compile(
     r"\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b|\d\d:\d\d:\d\d(?:[,.]\d+)?|0x[0-9a-f]+|(?:out|check)-\d+\.txt"

@@ -10,7 +10,7 @@ from miniagent.session.session import Session
 from miniagent.tokens.budget import budget_for
 from miniagent.tokens.estimate import pieces
 from miniagent.wire import chat
-from miniagent.wire.text_calls import PLAIN_EXAMPLE, PLAIN_GUIDE
+from miniagent.wire.text_calls import PLAIN_EXAMPLE, plain_guide
 
 LEAST_THOUGHT_TOKENS = 200
 WRAP_UP = "There is no room to think longer. Act on what you have: make a tool call now, or give your answer."
@@ -59,7 +59,11 @@ def reply_fault(
 def _switch_to_plain_calls(setup: Setup) -> Fault:
     """The server's parser leaves these alone, and they need no escapes."""
     settings = with_profile(
-        setup, calls="plain", call_guide=PLAIN_GUIDE, call_example=PLAIN_EXAMPLE, reasoning_field=""
+        setup,
+        calls="plain",
+        call_guide=plain_guide(setup.tools),
+        call_example=PLAIN_EXAMPLE,
+        reasoning_field="",
     )
     nudge = "Your tool call could not be read, and nothing ran. Write it as the system message shows."
     return Fault(

@@ -57,7 +57,8 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
     if status == 401:
         cause += ". Set MINIAGENT_API_KEY"
     # mlx_lm.server hangs up on a call without arguments, and would do so again for the same request.
-    nudge = broken_call_nudge(setup) if tries == 1 and failure.kind == "cut_off" else ""
+    hung_up = tries == 1 and failure.kind == "cut_off" and setup.server == "mlx"
+    nudge = broken_call_nudge(setup) if hung_up else ""
     final = failure.kind == "died" or (300 <= status < 500 and status not in (408, 409, 425))
     return Fault(cause, nudge, server=True, final=final, wait=True)
 

@@ -93,6 +93,7 @@ check_retries = click.option(
     help="How often a failing check goes back to the model. With 0 it never hears of the check.",
 )
 check = click.option("--check", metavar="COMMAND", help="The job is done only when this exits with 0.")
+without = _repeated("--without", "RULE", "Switch off one of the coach's rules, such as take-back.")
 agent = together(
     click.option(
         "--budget", type=POSITIVE, metavar="N", help="Most tokens in one request. Default: from the window."
@@ -105,6 +106,13 @@ agent = together(
     click.option("--seed", type=int, metavar="N", help="Sent to the server with every request."),
     click.option("--max-turns", type=POSITIVE, metavar="N", help="Most requests for one job."),
     check_retries,
+    click.option(
+        "--allow-test-changes",
+        is_flag=True,
+        default=None,
+        help="Let --check pass by tests that the model has changed.",
+    ),
+    without,
     network,
     _repeated("--writable", "FOLDER", "Let commands write in this folder too."),
     _repeated("--pass-env", "NAME", "Give commands this variable, though it holds a secret."),

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from miniagent.compaction.engine import Policy, Strategy
+from miniagent.compaction.steps.drop_superseded import SUPERSEDED
 from miniagent.compaction.strategies import summary_only
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.messages import Json
@@ -53,7 +54,10 @@ def make_policy(name: str, tuning: Mapping[str, Any] | None = None) -> Policy:
         settings = strategy.settings(**{key: tuning[key] for key in tuning if key in fields})
     except ValidationError as error:
         raise MiniagentError(f"bad setting for {name}: {explain(error)}") from None
-    return replace(strategy.build(settings), revision=strategy.revision)
+    policy = strategy.build(settings)
+    # A coach's restart is part of the loop, which must be the same whatever the strategy.
+    layers = policy.layers if SUPERSEDED in policy.layers else [SUPERSEDED, *policy.layers]
+    return replace(policy, layers=layers, revision=strategy.revision)
 
 
 def is_guarded(name: str) -> bool:

@@ -3,40 +3,36 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from miniagent.paths import data_folder, user_file
 from miniagent.task.prepare import lay_over, make_folder, remove
 from miniagent.task.proof import Seal, has_line, remove_shadows
 from miniagent.task.spec import Task
+from miniagent.workspace.checking import ENDLESS, CheckOutput, Patience, run_check
 from miniagent.workspace.sandbox import Sandbox
 
 
-class Verdict(NamedTuple):
-    passed: bool
-    output: str
-
-
-def accept(task: Task, workspace: Path, hidden: Sequence[Path] = ()) -> Verdict:
+def accept(
+    task: Task, workspace: Path, hidden: Sequence[Path] = (), patience: Patience = ENDLESS
+) -> CheckOutput:
     """Run the check on a copy of the result, confined as the agent's commands are, whose code it runs."""
     workspace, seal = workspace.resolve(), Seal(task.seal)
     hidden = [data_folder(), user_file().parent, task.folder, *hidden]
     with _copy_in_place(workspace):
         _put_tests_in(task, workspace, seal)
         with contextlib.closing(Sandbox(workspace, hidden=hidden)) as sandbox:
-            finished = sandbox.run(seal.put_on(task.check), task.timeout)
-    output = seal.take_off(finished.output)
-    if finished.code is None:
-        return Verdict(False, f"{output}\n[the check timed out after {task.timeout:g} s]")
-    if finished.code != 0:
-        return Verdict(False, output)
-    for line in task.expect:
-        if not has_line(finished.output, seal.put_on(line)):
-            fault = (
-                f"[the check exited 0, but its tests did not all run and pass: they never printed `{line}`]"
-            )
-            return Verdict(False, f"{output.rstrip()}\n{fault}".lstrip())
-    return Verdict(True, output)
+            bounded = patience._replace(total=min(patience.total, task.timeout))
+            sealed = run_check(sandbox, seal.put_on(task.check), bounded)
+    output = seal.take_off(sealed.output)
+    if sealed.hung and min(patience) >= task.timeout:
+        return CheckOutput(False, f"{output}\n[the check timed out after {task.timeout:g} s]")
+    missing = [line for line in task.expect if not has_line(sealed.output, seal.put_on(line))]
+    if sealed.passed and missing:
+        fault = (
+            f"[the check exited 0, but its tests did not all run and pass: they never printed `{missing[0]}`]"
+        )
+        return CheckOutput(False, f"{output.rstrip()}\n{fault}".lstrip())
+    return sealed._replace(output=output, reports=tuple(map(seal.take_off, sealed.reports)))
 
 
 def _put_tests_in(task: Task, workspace: Path, seal: Seal) -> None:

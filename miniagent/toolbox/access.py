@@ -54,6 +54,8 @@ class Access:
     background: Background = field(default_factory=Background)
     known_files: KnownFiles = field(default_factory=KnownFiles)
     writes: list[Write] = field(default_factory=list)  # of the reply that is being carried out
+    protected: set[Path] = field(default_factory=set)  # files and folders that the job's check puts back
+    approved: set[Path] = field(default_factory=set)  # files of which the user has seen and allowed an edit
     call: Call = field(default_factory=lambda: Call(id="", name="", arguments="{}"))  # the one being made
 
     def ask(self, action: Action) -> None:
@@ -81,6 +83,8 @@ class Access:
         except KeyboardInterrupt:
             self.cancel.set()
             return Answer("no")
+        if answer.allows and action.kind == "edit" and action.path:
+            self.approved.add(action.path)
         return answer._replace(words=self.secrets.mask(answer.words))
 
     def resolve(self, path: str, *, write: bool) -> Path:
@@ -101,6 +105,8 @@ class Access:
             raise ToolError(f"{path} is outside the project folder, so it can be read and not edited")
         if write and ".git" in (part.lower() for part in target.relative_to(root).parts):
             raise ToolError(f"{path} belongs to git and cannot be edited")
+        if write and any(map(target.is_relative_to, self.protected)):
+            raise ToolError(f"{path} belongs to the check, which must pass with it as it is. Change the code")
         return target
 
     def name_of(self, target: Path) -> str:

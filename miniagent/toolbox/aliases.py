@@ -5,59 +5,66 @@ import json
 import math
 import os
 import shlex
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from miniagent.history.messages import Call, Json
-from miniagent.toolbox.schema import SCHEMAS
 
-# Other agents' names, which models have learned. Written without case or underscores.
-_NAMES = {
-    "bash": "bash shell sh terminal runcommand executebash runshellcommand execcommand",
-    "read_file": "readfile read cat viewfile openfile",
-    "edit_file": "editfile edit strreplace replace writefile write createfile",
-}
+# Other agents' names, which models have learned. Letter case and underscores make no difference.
+WRITERS = ("write_file", "write", "create_file")
 _KEYS = {
-    "command": "command cmd script",
-    "timeout": "timeout timeoutseconds",
-    "background": "background runinbackground isbackground",
-    "path": "path file filepath filename",
-    "offset": "offset start startline line",
-    "limit": "limit lines maxlines numlines",
-    "old_string": "oldstring old oldstr oldtext search find",
-    "new_string": "newstring new newstr newtext replace replacement content",
+    "command": ("cmd", "script"),
+    "timeout": ("timeout_seconds",),
+    "background": ("run_in_background", "is_background"),
+    "path": ("file", "file_path", "filename"),
+    "offset": ("start", "start_line", "line"),
+    "limit": ("lines", "max_lines", "num_lines"),
+    "old_string": ("old", "old_str", "old_text", "search", "find"),
+    "new_string": ("new", "new_str", "new_text", "replace", "replacement", "content"),
 }
-_WRITERS = {"write_file": "writefile write createfile"}
-_FOLDER_KEYS = {"workdir": "workdir cwd dir directory dirpath workingdir workingdirectory"}
-_END_KEYS = {"end_line": "end endline"}
-
-
-def _known(name: str, table: dict[str, str]) -> str:
-    plain = name.lower().rpartition(".")[2].replace("_", "").replace("-", "")
-    return next((proper for proper, spellings in table.items() if plain in spellings.split()), name)
+_FOLDER_KEYS = ("workdir", "cwd", "dir", "directory", "dir_path", "working_dir", "working_directory")
+_END_KEYS = ("end", "end_line")
 
 
 def normalise(call: Call) -> Call:
-    """Repair what is unambiguous. The history keeps this form, so the model sees it done right."""
-    name = _known(call.name, _NAMES)
-    if name not in SCHEMAS:
-        return call
-    given, properties = json.loads(call.arguments), SCHEMAS[name]["properties"]
-    keys = {key: _known(key, {proper: _KEYS[proper] for proper in properties}) for key in given}
+    from pkgutil import resolve_name
+
+    normal: Call = resolve_name("miniagent.toolbox.standard:STANDARD_TOOLS").normalise(call)
+    return normal
+
+
+def known_name(written: str, spellings: Mapping[str, Sequence[str]]) -> str:
+    """The proper name for one that a model wrote. An exact name is never taken for an alias."""
+    if written in spellings:
+        return written
+    return next((proper for proper, others in spellings.items() if _is_among(written, others)), written)
+
+
+def _is_among(written: str, names: Sequence[str]) -> bool:
+    return _plain(written.rpartition(".")[2]) in map(_plain, names)
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")
+
+
+def with_proper_keys(given: Json, properties: Json) -> Json:
+    """Arguments under the schema's names, and of its types where a model wrote them as text."""
+    spellings = {proper: (proper, *_KEYS.get(proper, ())) for proper in properties}
+    keys = {key: known_name(key, spellings) for key in given}
     values: Json = {}
     for key, value in given.items():
         if value is not None:
             alone = list(keys.values()).count(keys[key]) == 1
             proper = keys[key] if alone else key
-            values[proper] = _typed(value, properties.get(proper, {}).get("type"))
-    if name == "bash":
-        _mend_command(values)
-    elif name == "read_file":
-        _mend_range(values)
-    elif "content" in given and "old_string" not in values:
-        values["old_string"] = ""
-        if _known(call.name, _WRITERS) == "write_file":
-            values["overwrite"] = True
-    return Call(id=call.id, name=name, arguments=json.dumps(values, ensure_ascii=False))
+            values[proper] = _typed(value, _type_of(properties.get(proper, {})))
+    return values
+
+
+def _type_of(field: Json) -> str | None:
+    """Of an optional argument, the type that it has when it is given."""
+    first = field.get("anyOf", [field])[0]
+    return "object" if "$ref" in first else first.get("type")
 
 
 def _typed(value: Any, kind: str | None) -> Any:
@@ -66,16 +73,19 @@ def _typed(value: Any, kind: str | None) -> Any:
     if kind == "integer":
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             return math.ceil(float(value))
+    if kind in ("number", "array", "object") and isinstance(value, str):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(value)
     return value
 
 
-def _mend_command(values: Json) -> None:
+def mend_command(call: Call, values: Json) -> None:
     """A command given as its words, and one given with the folder to run it in."""
     words = values.get("command")
     if isinstance(words, list) and len(words) > 1 and all(isinstance(word, str) for word in words):
         # Whole commands in a list have spaces in the first, and are left to be refused.
         values["command"] = words if " " in words[0] else shlex.join(words)
-    keys = [key for key in values if _known(key, _FOLDER_KEYS) == "workdir"]
+    keys = [key for key in values if _is_among(key, _FOLDER_KEYS)]
     if len(keys) == 1 and isinstance(values[keys[0]], str) and isinstance(values.get("command"), str):
         folder = os.path.expanduser(values.pop(keys[0]).strip().replace("\0", "\ufffd"))
         if folder not in ("", ".", "./"):
@@ -84,10 +94,19 @@ def _mend_command(values: Json) -> None:
             values["command"] = f"cd {place} || exit; {values['command']}"
 
 
-def _mend_range(values: Json) -> None:
-    keys = [key for key in values if _known(key, _END_KEYS) == "end_line"]
+def mend_range(call: Call, values: Json) -> None:
+    """A range given by its last line."""
+    keys = [key for key in values if _is_among(key, _END_KEYS)]
     if len(keys) == 1 and "limit" not in values:
         first, last = values.get("offset", 1), _typed(values[keys[0]], "integer")
         if isinstance(first, int) and isinstance(last, int) and last >= max(first, 1):
             del values[keys[0]]
             values["limit"] = last - max(first, 1) + 1
+
+
+def mend_write(call: Call, values: Json) -> None:
+    """A whole file's text, which may replace a file only when the call was named as a write."""
+    if "content" in json.loads(call.arguments) and "old_string" not in values:
+        values["old_string"] = ""
+        if _is_among(call.name, WRITERS):
+            values["overwrite"] = True

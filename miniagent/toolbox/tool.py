@@ -1,12 +1,12 @@
 """What every tool is made of."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from miniagent.history.messages import Result
+from miniagent.history.messages import Call, Json, Result
 
 MAX_OUTPUT = 8000  # characters of one result
 QUOTED_LINES, QUOTED_WIDTH = 20, 300  # the most of a file that a refusal shows
@@ -33,6 +33,25 @@ class Arguments(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
     unlisted: ClassVar[tuple[str, ...]] = ()  # arguments that are taken, and that the model is not told of
+
+
+Kind = Literal["read", "edit", "run"]
+
+
+class Tool(NamedTuple):
+    name: str
+    kind: Kind  # one that does more than read needs approval, and runs between two snapshots
+    arguments: type[Arguments]
+    run: Callable[..., Output]  # takes an Access, and then the arguments by name
+    aliases: tuple[str, ...] = ()
+    mend: Callable[[Call, Json], None] | None = (
+        None  # repairs the arguments of a call in another agent's form
+    )
+    guards_itself: bool = False  # it asks, and takes the snapshots, at the moment that suits it
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.arguments.__doc__ or "").split())
 
 
 def _filled(text: str) -> str:

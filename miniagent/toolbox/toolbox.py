@@ -1,33 +1,33 @@
 """Carrying out a call, and what the model is told of it."""
 
+import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Added
-from miniagent.history.messages import Call, Message, Result
-from miniagent.text.shorten import clip, uncoloured
+from miniagent.history.messages import Call, Json, Message, Result
+from miniagent.text.shorten import clip
 from miniagent.text.words import for_shell
 from miniagent.toolbox.access import Access
-from miniagent.toolbox.bash import MAX_TIMEOUT
-from miniagent.toolbox.reading import READING
-from miniagent.toolbox.schema import TOOLS_BY_NAME, arguments, ignored
+from miniagent.toolbox.permissions import Action
 from miniagent.toolbox.shell_state import FORGOTTEN, changes_the_shell, only_prepares_the_shell
-from miniagent.toolbox.tool import MAX_OUTPUT, Output, ToolError
+from miniagent.toolbox.standard import STANDARD_TOOLS
+from miniagent.toolbox.tool import MAX_OUTPUT, Output, Tool, ToolError
+from miniagent.toolbox.tools import Tools
 
 REMINDERS = 2  # that a `cd` before a command has not lasted. After them the model's habit is set
 
 
 class Toolbox:
-    def __init__(self, access: Access) -> None:
-        self.access = access
-        self._misled_at = -1  # the place of a call that may count on the shell of the one before it
+    def __init__(self, access: Access, tools: Tools = STANDARD_TOOLS) -> None:
+        self.access, self.tools = access, tools
+        self._misled_at = -1  # the place of a command that may count on the shell of the one before it
         self._reminders_left = REMINDERS
 
     def begin_reply(self, request: Sequence[Message]) -> None:
         """`request` holds the messages that the model had before it, when it wrote the coming calls."""
-        self.access.writes.clear()
         self.access.known_files.note_request(request)
 
     def run(self, call: Call, number: int) -> Added:
@@ -50,14 +50,6 @@ class Toolbox:
         seconds = round(time.monotonic() - start, 3)
         return Added(message=message, output=whole if whole != shown else None, seconds=seconds)
 
-    def run_check(self, command: str) -> tuple[bool, str]:
-        """Run the user's own `--check` command, unasked and confined. Whether it passed, and its output."""
-        access = self.access
-        reach = READING if access.permissions.mode == "read_only" else access.permissions.reach
-        with access.track(None):
-            code, output = access.sandbox.run(command, MAX_TIMEOUT, access.cancel, reach=reach)
-        return code == 0, uncoloured(output)
-
     def masked(self, text: str) -> str:
         """Text as the model and the trace may have it."""
         return self.access.secrets.mask(text)
@@ -70,15 +62,17 @@ class Toolbox:
             return f"no file ({error})"
 
     def _carry_out(self, call: Call, number: int) -> Output:
-        values = arguments(call)
-        command = values.get("command", "")
-        # Such a call was written in the same reply, before the model could read the reminder.
-        if number == self._misled_at and not changes_the_shell(command):
+        values = self.tools.arguments(call)
+        command = values["command"] if call.name == "bash" else ""
+        # After a bare `cd web` in the same reply, `rm -r out` would remove another folder than it means.
+        if command and number == self._misled_at and not changes_the_shell(command):
             self._misled_at += 1
             raise ToolError(f"not run, because {FORGOTTEN}")
-        output = TOOLS_BY_NAME[call.name].run(replace(self.access, call=call), **values)
+        output = self._guarded(self.tools[call.name], call, values)
         self.access.secrets.notice_command(command)
-        notes = [f"[{key} is not an argument of this tool, and was ignored]" for key in ignored(call)]
+        notes = [
+            f"[{key} is not an argument of this tool, and was ignored]" for key in self.tools.ignored(call)
+        ]
         if only_prepares_the_shell(command):
             self._misled_at = number + 1
             notes.append(f"[{FORGOTTEN}]")
@@ -86,3 +80,11 @@ class Toolbox:
             self._reminders_left -= 1
             notes.append("[the next command starts afresh in the project folder]")
         return output._replace(last_line="\n".join(filter(None, [*notes, output.last_line])))
+
+    def _guarded(self, tool: Tool, call: Call, values: Json) -> Output:
+        access = replace(self.access, call=call)
+        if tool.kind == "read" or tool.guards_itself:
+            return tool.run(access, **values)
+        access.ask(Action("command", shlex.join([call.name, call.arguments])))
+        with access.track(None):
+            return tool.run(access, **values)

@@ -4,15 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from miniagent.history.events import Compaction, End, Event, Reply, Request, Setup, Summary
+from miniagent.history.events import Added, Compaction, End, Event, Reply, Request, Setup, Summary
 from miniagent.history.messages import Usage
+from miniagent.text.words import listed
 
 
 @dataclass(frozen=True)
 class Totals:
     status: str
     reason: str
-    answer: str
+    answer: str  # all that the model has said since its last call
+    changed: tuple[str, ...] | None  # files, by the last job. None: that is not known
+    taken_back: tuple[str, ...]
     model: str
     scripted: bool
     strategy: str
@@ -29,7 +32,7 @@ class Totals:
 
 
 def totals(events: Sequence[Event]) -> Totals:
-    setup, end, answer = Setup(), None, ""
+    setup, end, answers = Setup(), None, list[str]()
     usages, summaries, layers = list[Usage](), list[Summary](), Counter[str]()
     sizes: list[tuple[int, bool]] = []
     for event in events:
@@ -37,13 +40,15 @@ def totals(events: Sequence[Event]) -> Totals:
             setup = event
         elif isinstance(event, Request):
             sizes.append((event.tokens or 0, not setup.ruler.exact))
-            end, answer = None, ""
+            end = None
+        elif isinstance(event, Added) and event.message.role == "user" and not event.message.synthetic:
+            answers = answers if event.message.origin == "steer" else []
         elif isinstance(event, Reply):
             usages += [event.usage] if event.usage else []
             if event.kept and event.usage and sizes:
                 sizes[-1] = (event.usage.prompt_tokens, False)
-            if event.kept and event.message and not event.message.calls:
-                answer = event.message.content
+            if event.kept and event.message:
+                answers = [] if event.message.calls else [*answers, event.message.content]
         elif isinstance(event, Summary):
             summaries.append(event)
         elif isinstance(event, Compaction):
@@ -54,7 +59,9 @@ def totals(events: Sequence[Event]) -> Totals:
     return Totals(
         status=end.status if end else "open",
         reason=end.reason if end else "",
-        answer=answer,
+        answer="\n\n".join(dict.fromkeys(answers)),
+        changed=end.changed if end else None,
+        taken_back=end.taken_back if end else (),
         model=setup.model,
         scripted=setup.scripted,
         strategy=setup.strategy,
@@ -71,6 +78,16 @@ def totals(events: Sequence[Event]) -> Totals:
         largest_request=largest,
         estimated=estimated,
     )
+
+
+def facts_of(end: End) -> list[str]:
+    """What a job did to the files, whatever the model says that it did."""
+    facts = []
+    if end.changed is not None:
+        facts.append(f"Files changed: {listed(end.changed)}" if end.changed else "No file was changed.")
+    if end.taken_back:
+        facts.append(f"Edits were taken back in: {listed(end.taken_back)}")
+    return facts
 
 
 def _sum(values: list[int]) -> int | None:

@@ -1,8 +1,8 @@
 """What the loop does to get work out of a small model, staged with a scripted server."""
 
 import pytest
-
 from miniagent.agent.claims import claim_in
+
 from miniagent.agent.listing import describe_folder
 from miniagent.history.messages import Message
 from miniagent.tokens.estimate import cautious

@@ -12,6 +12,7 @@ from miniagent.history.messages import Call, Message, Result, arguments_of
 from miniagent.text.failures import is_failure
 from miniagent.text.words import plural
 from miniagent.toolbox.permissions import Action
+from miniagent.trace.totals import facts_of
 
 RESULT_LINES = 6
 BAR_CELLS = 20
@@ -76,6 +77,8 @@ class Screen:
             self.say(event.text)
         elif isinstance(event, End):
             self.wait("")
+            for fact in facts_of(event):
+                self.say(fact, "dim")
 
     def text(self, piece: str, thinking: bool) -> None:
         if not piece:

@@ -82,7 +82,7 @@ class OneJob(Screen):
         if end.status == "interrupted":
             end = end.model_copy(update={"reason": f"stopped by {signal.Signals(self._stop.number).name}"})
         figures = dataclasses.replace(totals([*self.events]), status=end.status) if self.events else None
-        if end.check_output and end.status != "accepted":
+        if end.check_output and not end.check_passed:
             self.say("\nThe check printed:", "bold")
             lines = end.check_output.strip().splitlines()
             shown = [line for line in lines if is_failure(line)][:CHECK_LINES] or lines[-CHECK_LINES:]
@@ -92,7 +92,7 @@ class OneJob(Screen):
         if end.reason:
             click.echo(f"miniagent: {plain(end.reason)}", err=True)
         if self._as_json:
-            checked = end.check_passed is not None or bool(header and header.task)
+            checked = end.status != "done" and (end.check_passed is not None or bool(header and header.task))
             terminal.print_json(
                 (dataclasses.asdict(figures) if figures else {"status": end.status})
                 | {"reason": end.reason, "accepted": end.status == "accepted" if checked else None}

@@ -45,7 +45,7 @@ class Changes:
         self.snapshots = Snapshots(root, apart=apart, former_root=former_root)
         self.jobs = Jobs()
         self.apply = self.jobs.apply
-        self._record, self._session = record, secrets.token_hex(8)
+        self.record, self._session = record, secrets.token_hex(8)
         self.background: Callable[[], Sequence[int]] = tuple  # the ids of the commands that are running
         self._has_stepped = self._pruned = False
         self._last_git = ""  # the repositories when a command last ended
@@ -54,14 +54,14 @@ class Changes:
             self.apply(event)
 
     @contextlib.contextmanager
-    def track(self, path: Path | None) -> Iterator[list[str]]:
+    def track(self, path: Path | None, *, by_check: bool = False) -> Iterator[list[str]]:
         """Surround a step: an edit of `path`, or a command. Its end puts what was taken back in the list."""
         edited = str(path.relative_to(self.snapshots.root)) if path else ""
         self._rescue_repositories()
         if edited:  # its own snapshots may look at one file only
             self._close_gap()
-        before = self._take("before", edited)
-        self._record(before)
+        before = self._take("before", edited).model_copy(update={"by_check": by_check})
+        self.record(before)
         self._has_stepped = True
         taken_back: list[str] = []
         with others.pulse(self.snapshots, before):
@@ -83,7 +83,7 @@ class Changes:
         after = self._take("recovered", before.edited)
         with contextlib.suppress(MiniagentError):  # the snapshots are gone, which undo will say
             after = _with_left(after, others.after_the_kill(self.snapshots, SnapshotPair(before, after)))
-        self._record(after)
+        self.record(after)
 
     def close(self) -> None:
         self._rescue_repositories()
@@ -130,7 +130,7 @@ class Changes:
                 kept_in=restorer.aside.folder.name if restorer.aside.is_used else "",
             )
             try:
-                self._record(mark)
+                self.record(mark)
             except MiniagentError as failure:
                 kept = (
                     f". What was removed or overwritten is in {restorer.aside.folder}" if mark.kept_in else ""
@@ -215,7 +215,7 @@ class Changes:
                 if isinstance(failure, TooMany):
                     self._lasting_error = error
         if not self._error:
-            self._record(Notice(text=f"Undo is off: {error}"))
+            self.record(Notice(text=f"Undo is off: {error}"))
         self._error = error
         return Snapshot(tree="", moment=moment, time=now, edited=edited, error=error)
 
@@ -223,10 +223,8 @@ class Changes:
         """Record an empty step, so that the trace shows what a background command may have done until now."""
         if self.jobs.gap_start:
             before = self._take("before")
-            self._record(before)
-            self._record(
-                before.model_copy(update={"moment": "after", "background": tuple(self.background())})
-            )
+            self.record(before)
+            self.record(before.model_copy(update={"moment": "after", "background": tuple(self.background())}))
 
     def _prune_once(self) -> None:
         if not self._pruned:
@@ -247,9 +245,9 @@ class Changes:
             )
         if not edited:
             self._last_git = after.git
-        self._record(after.model_copy(update={"background": background}))
+        self.record(after.model_copy(update={"background": background}))
         for text in notices:
-            self._record(Notice(text=text))
+            self.record(Notice(text=text))
 
     def _guard_repositories(self, before: str, after: str, taken_back: list[str]) -> list[str]:
         """Returns what the user must be told."""
@@ -284,7 +282,7 @@ class Changes:
                     self._last_git = ""
                     copy = Aside.new().free_place(name)
                     self.snapshots.write_whole(entry, copy)
-                    self._record(Notice(text=f"The repository {name} has gone. A copy of it is in {copy}"))
+                    self.record(Notice(text=f"The repository {name} has gone. A copy of it is in {copy}"))
 
 
 def _with_left(snapshot: Snapshot, left: dict[str, str]) -> Snapshot:

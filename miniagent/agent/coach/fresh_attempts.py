@@ -1,0 +1,174 @@
+"""The coach of a very small model: after edits that leave the check failing, it starts from the present state.
+
+With its own failed reply before it, such a model says the same again, and quotes the file as it was.
+So the next request holds the task, the files as they are now, a line for each edit, and the check's failure.
+"""
+
+from miniagent.agent.acting import Acted
+from miniagent.agent.asking import Asking
+from miniagent.agent.check import Check
+from miniagent.agent.coach import account
+from miniagent.agent.coach.check_words import FINISH
+from miniagent.agent.coach.checked import Checked
+from miniagent.agent.coach.checker import Outcome
+from miniagent.agent.coach.earlier_tests import touches_tests
+from miniagent.agent.coach.moves import Move, Restart, TakeBack, Tell
+from miniagent.agent.coach.plain import STOP_AT, Job
+from miniagent.agent.fault import how_to_call, how_to_edit
+from miniagent.agent.inbox import Letter
+from miniagent.history.events import End, Notice
+from miniagent.toolbox.permissions import Action
+from miniagent.workspace.undo.jobs import Change
+from miniagent.workspace.undo.within_a_job import plan_take_back
+
+MOST_FRUITLESS = 8  # attempts in a row
+CONFIRMATIONS = 2  # further runs in which a check must fail alike, before an edit is blamed for it
+SEED_STRIDE = 1000  # between turns, so that runs with neighbouring seeds share none
+REPEATED_CHARACTERS = 600  # a request up to this long is said again when the check gives no hint
+CURE = "Find the cause, and make the smallest change that removes it."
+GO_ON = "So some part of the request is not yet done, or is done wrongly."
+REPORT = "If nothing else was asked for, tell the user in plain sentences all that you changed."
+
+
+class FreshAttempts(Checked):
+    def __init__(self, job: Job, check: Check) -> None:
+        super().__init__(job, check)
+        self._since = len(job.session.context.history)  # from here on there has been nothing but attempts
+        self._account: list[str] = []  # of their edits. It quotes none, or the model would copy them
+        self._unreported: list[str] = []  # the edits that stand, in full, for the model's last answer
+        self._standing_edits: set[str] = set()  # their arguments
+        self._before: Outcome | None = None  # how the check stood before the last reply
+        self._fruitless = 0
+        self._worked_on: set[str] = set()  # files
+        self._taken_back: set[frozenset[tuple[str, str]]] = set()  # the files that such edits had made
+
+    def standing(self, outcome: Outcome) -> str:
+        """It ends with what to do, since such a model does what it has read last."""
+        setup = self.job.session.setup
+        if outcome.reports_error:
+            return f"{outcome.as_it_stands}\n\n{CURE}{how_to_edit(setup)}"
+        request = self.job.work.request[-1] if self.job.work.request else ""
+        again = f" It was:\n{request}" if 0 < len(request) <= REPEATED_CHARACTERS else ""
+        return f"{outcome.as_it_stands}\n\n{GO_ON}{again}{how_to_call(setup)}"
+
+    def on_letter(self, letter: Letter) -> list[Move]:
+        self._keep_history()
+        return super().on_letter(letter)
+
+    def how_to_ask(self) -> Asking:
+        """One seed would make each attempt like the last."""
+        self._before = self.checker.last
+        shift = self.job.session.turn * SEED_STRIDE if self.job.uses("new-seeds") else 0
+        return Asking(shift, self._standing_edits if self._before and self._before.passed else ())
+
+    def needs_checking(self, acted: Acted) -> bool:
+        """This model's own tests are not relied on."""
+        return bool(acted.edits or self.job.work.changed_by(acted.command_steps))
+
+    def on_results(self, acted: Acted) -> list[Move]:
+        before, now = self._before, self.checker.last
+        if acted.repeats >= STOP_AT and self.job.uses("repetition"):
+            return super().on_results(acted)
+        if before and now and not (before.passed or now.passed) and self._is_attempt(acted):
+            return self._after_failed_attempt(acted, before, now)
+        self._standing_edits.update(made.call.arguments for made in acted.edits)
+        self._keep_history()
+        if acted.repeats > 1 and self.guides_the_work and self.job.uses("repetition"):
+            return self._redirect()
+        return [*self._recall_edits(), *super().on_results(acted)]
+
+    def _is_attempt(self, acted: Acted) -> bool:
+        """Edits, and perhaps commands that try them. Dropping it, or taking it back, must lose nothing."""
+        is_checked = self.guides_the_work and self.job.uses("check-after-edits")
+        if not is_checked or acted.calls[0].kind != "edit" or self.job.work.changed_by(acted.command_steps):
+            return False
+        return all(
+            made.kind != "read"
+            and made.result.status in ("ok", "failed", "refused")
+            and not made.result.user_words
+            for made in acted.calls
+        )
+
+    def _after_failed_attempt(self, acted: Acted, before: Outcome, now: Outcome) -> list[Move]:
+        take_back = self._take_back(acted, before, now)
+        if take_back:
+            # Its error is not quoted: told of one that is gone, the model sets about curing that.
+            self.checker.go_back_to(before)
+            self._account += [account.taken_back(made, take_back.why) for made in acted.edits]
+        else:
+            self._account += [account.stays(made, now) for made in acted.edits]
+            self._unreported += map(account.in_full, acted.edits)
+            self._standing_edits.update(made.call.arguments for made in acted.edits)
+        # A job that needs many files may fail its check in one way until the last is written.
+        new_ground = {made.result.path for made in acted.edits} - self._worked_on
+        self._worked_on |= new_ground
+        gained = bool(acted.edits) and now.trend == "moved_on"
+        self._fruitless = 0 if gained or new_ground else self._fruitless + 1
+        moves: list[Move] = [take_back] if take_back else []
+        if not self.job.uses("restart"):
+            self._unreported = []
+            return [*moves, *super().on_results(acted)]
+        if self._fruitless >= MOST_FRUITLESS:
+            reason = f"{self._fruitless} attempts in a row brought no progress"
+            return [*moves, End(status="unfinished", reason=reason)]
+        return [*moves, self._restart(acted, before if take_back else now)]
+
+    def _take_back(self, acted: Acted, before: Outcome, now: Outcome) -> TakeBack | None:
+        job, steps = self.job, [step for made in acted.edits for step in made.steps]
+        if not job.uses("take-back") or job.toolbox.access.permissions.would_ask(Action("edit", "")):
+            return None
+        changed = job.work.files_changed_by(steps)
+        result = frozenset((path, change.after.id) for path, change in changed.items())
+        if not changed or result in self._taken_back:  # the model insists, as on the first of several edits
+            return None
+        if set(changed) <= set(now.bent) - set(before.bent):
+            why = "changed tests that must pass as they were"
+        elif now.trend == "worse" and self._is_to_blame(changed):
+            why = "made the check worse"
+        else:
+            return None
+        plan = plan_take_back(job.work.changes, steps)
+        if plan is None:
+            return None
+        self._taken_back.add(result)
+        return TakeBack(plan, why)
+
+    def _is_to_blame(self, changed: dict[str, Change]) -> bool:
+        """Not if somebody else changed a file too, if a new test fails as it should, or if a test is flaky."""
+        if not self.checker.changed_between_runs <= set(changed) or touches_tests(self.job, changed):
+            return False
+        return all(self.checker.fails_alike() for _ in range(CONFIRMATIONS))
+
+    def _restart(self, acted: Acted, outcome: Outcome) -> Restart:
+        history = self.job.session.context.history
+        start = next(at for at in range(self._since, len(history)) if history[at].role == "assistant")
+        aimed_at = [account.path_of(made) for made in acted.calls if made.kind == "edit"]
+        results = [message.result for message in history[start:] if message.result]
+        paths = list(dict.fromkeys(filter(None, [*aimed_at, *(result.path for result in results)])))
+        # Where it was last edited, or else the middle of what was last shown of it.
+        near = {result.path: sum(result.lines) // 2 for result in results if result.lines}
+        # Refusals and outputs are passed on once, since they are soon out of date.
+        latest = [account.outcome(made) for made in acted.calls if made not in acted.edits]
+        lines = "".join(f"- {line}\n" for line in dict.fromkeys([*self._account, *latest]))
+        return Restart(start, paths, near, (f"So far:\n{lines}\n" if lines else "") + self.standing(outcome))
+
+    def _keep_history(self) -> None:
+        """Something has been said or found out that no later attempt may drop."""
+        self._since, self._account = len(self.job.session.context.history), []
+
+    def _recall_edits(self) -> list[Move]:
+        """Once the check passes, the model must know what it changed in the attempts that were dropped."""
+        if not (self._unreported and self.checker.last and self.checker.last.passed):
+            return []
+        edits, self._unreported = "".join(f"- {line}\n" for line in self._unreported), []
+        return [Tell(f"These earlier changes of yours stand too:\n{edits}{REPORT}")]
+
+    def _redirect(self) -> list[Move]:
+        """A model that makes the same call again has lost sight of what is left, which the check knows."""
+        outcome = self.checker.run()
+        next_step = f"{self.checker.name} passes. {FINISH}" if outcome.passed else self.standing(outcome)
+        text = f"You already had that result, so do not make that call again. {next_step}"
+        return [
+            Notice(text="The model is repeating itself"),
+            Tell(text, "nudge" if outcome.passed else "check"),
+        ]

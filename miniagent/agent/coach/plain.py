@@ -1,0 +1,156 @@
+"""The coach of a job with no check. The other coaches build on it."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from miniagent.agent.acting import Acted, Remark
+from miniagent.agent.asking import Asking
+from miniagent.agent.briefing import named_files
+from miniagent.agent.coach.moves import Move, ShowNamedFiles, Tell
+from miniagent.agent.fault import how_to_call
+from miniagent.agent.inbox import Letter
+from miniagent.agent.work import Work
+from miniagent.config import Rule
+from miniagent.history.events import End, Notice
+from miniagent.history.messages import Message
+from miniagent.session.session import Session
+from miniagent.toolbox.access import NO_TERMINAL
+from miniagent.toolbox.toolbox import Toolbox
+
+WARN_AT, STOP_AT = 3, 6  # times that one call gives one result
+MOST_FOLLOW_UPS = 2  # of promises, with no call between them
+NOT_BEGUN = "Nothing has been done yet."
+UNLESS_A_QUESTION = "If the user only asks a question, answer it. Otherwise:"
+REPEATED = (
+    "You have made the same call {} times with the same result. Do something else, or give your final answer."
+)
+KEEP_THE_PROMISE = (
+    "Your reply ends with a step that is still to come, and it has no tool call. "
+    "Take that step now. If nothing is left for you to do, say so."
+)
+EDITS_FAILED = (
+    "Every edit that you tried was refused, so no file has changed. "
+    "Make the edit again, or say why it is not needed."
+)
+
+# English can only be guessed at, so a match leads to nothing but a question to the model.
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_NEXT_STEP = re.compile(
+    r"(?:\b(?:I|we)(?:['’]ll| will| shall|(?:['’]m|['’]re| am| are)(?: now)? (?:going|about) to"
+    r"|(?: now| still| first)? need to)|\blet(?: me|['’]s| us))"
+    r" (?!(?:know|not|never|leave|wait|stop|need|be|gladly|happily|keep|remember)\b)"
+    r"|^\W*(?:now|next)\W+(?:(?:I['’]m|I am) )?(?!\w*thing)\w+ing\b|^\W*I(?:['’]m| am) now \w+ing\b"
+    r"|我(?:将|会|现在|来|先)|让我|接下来我",
+    re.IGNORECASE,
+)
+_LEAVES_IT_TO_THE_USER = re.compile(
+    r"[?？]\W*$|\b(?:if|once|when|unless) you\b|\b(?:let me know|tell me)\b|如果", re.I
+)
+
+
+class Job(NamedTuple):
+    """What a coach may look at."""
+
+    session: Session
+    toolbox: Toolbox
+    work: Work
+    has_turns_left: Callable[[], bool]
+
+    def uses(self, rule: Rule) -> bool:
+        return rule not in self.session.setup.without
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.toolbox.access.permissions.mode == "read_only"
+
+
+class Plain:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._follow_ups = 0
+        self._has_challenged = False
+
+    def on_start(self) -> list[Move]:
+        """Show the model what it would otherwise spend its first turns on."""
+        last = self.job.session.context.history[-1]
+        if last.role == "assistant":  # resumed after its answer
+            return self.on_answer(last)
+        if last.role != "user" or last.synthetic:
+            return []
+        shown: list[Move] = [ShowNamedFiles()] if self.job.uses("named-files") else []
+        return [*shown, *self.opening_words()]
+
+    def opening_words(self) -> list[Move]:
+        """After a file's text, a plain caller needs the form of a call again: it imitates what it read last."""
+        session, root = self.job.session, self.job.toolbox.access.sandbox.root
+        forms = how_to_call(session.setup)
+        if forms and self.job.uses("named-files") and named_files(session.context.history, root):
+            return [Tell(f"{NOT_BEGUN} {UNLESS_A_QUESTION}{forms}")]
+        return []
+
+    def on_letter(self, letter: Letter) -> list[Move]:
+        """The user has spoken, or a background command has ended."""
+        return [ShowNamedFiles()] if letter.origin == "steer" and self.job.uses("named-files") else []
+
+    def how_to_ask(self) -> Asking:
+        return Asking()
+
+    def on_result(self, acted: Acted) -> Remark | None:
+        """A reply's calls have run, and the last result is about to be recorded."""
+        self._follow_ups = 0
+        return None
+
+    def on_results(self, acted: Acted) -> list[Move]:
+        if acted.repeats < WARN_AT or not self.job.uses("repetition"):
+            return []
+        if acted.repeats < STOP_AT:
+            return [Notice(text="The model is repeating itself"), Tell(REPEATED.format(acted.repeats))]
+        reason = f"The model is in a loop: it made the same call {acted.repeats} times with the same result"
+        return [End(status="unfinished", reason=reason)]
+
+    def on_answer(self, answer: Message) -> list[Move]:
+        """A reply has no call, so the model may take the job for done."""
+        job = self.job
+        if job.work.unasked:
+            return [End(status="unfinished", reason=f"A step was refused: {NO_TERMINAL}")]
+        promises = job.uses("promises") and _ends_with_a_promise(answer.content)
+        if promises and self._follow_ups < MOST_FOLLOW_UPS and job.has_turns_left():
+            self._follow_ups += 1
+            nudge = Tell(KEEP_THE_PROMISE + how_to_call(job.session.setup))
+            return [Notice(text="The model has named a next step without taking it"), nudge]
+        return self.judge(promises=promises)
+
+    def judge(self, *, promises: bool) -> list[Move]:
+        job = self.job
+        if job.is_read_only:
+            return [End(status="done")]
+        if promises:
+            return [End(status="unfinished", reason="The model named a next step, and did not take it")]
+        if job.uses("refused-edits") and job.work.edit_refused and self.may_challenge():
+            return [
+                Notice(text="The model has stopped, though none of its edits was made"),
+                Tell(EDITS_FAILED),
+            ]
+        return [End(status="done")]
+
+    def may_challenge(self) -> bool:
+        """Once in a job, a model that has changed nothing may be told so."""
+        if self._has_challenged or not self.job.has_turns_left() or not self.job.work.changed_nothing:
+            return False
+        self._has_challenged = True
+        return True
+
+    def on_end(self, end: End) -> End:
+        """The job has ended, by the coach's decision or for want of a usable reply."""
+        return end
+
+
+def _ends_with_a_promise(answer: str) -> bool:
+    """Only the last words count. A code block after them is what the model means to do, and has not done."""
+    before, fence, after = answer.strip().removesuffix("```").rpartition("```")
+    prose = before if fence and answer.rstrip().endswith("```") else answer
+    last = _SENTENCE_END.split(prose.strip()[-600:].rstrip("。！"))[-1]
+    if last.startswith(">") or _LEAVES_IT_TO_THE_USER.search(last):
+        return False
+    return bool(_NEXT_STEP.search(last))
