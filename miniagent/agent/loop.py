@@ -7,7 +7,7 @@ from miniagent.agent.acting import Actor
 from miniagent.agent.asking import Asker, GaveUp
 from miniagent.agent.briefing import restart, show_named_files
 from miniagent.agent.check import Check
-from miniagent.agent.coach import choose_coach
+from miniagent.agent.coach.choose import choose_coach
 from miniagent.agent.coach.moves import Move, Restart, ShowNamedFiles, TakeBack, Tell
 from miniagent.agent.coach.plain import Job, Plain
 from miniagent.agent.inbox import Inbox

@@ -32,8 +32,8 @@ class Work:
         self.taken_back: set[str] = set()
         self.edit_refused = self.ran_a_command = False
         self.unasked = False  # a step needed approval, and there was nobody to ask
-        self._is_known = True
-        self._has_snapshots = False
+        self._is_known: bool = True
+        self._has_snapshots: bool = False
 
     def apply(self, event: Event) -> None:
         if isinstance(event, Baseline):

@@ -64,7 +64,7 @@ class Tools:
         return Call(id=call.id, name=tool.name, arguments=json.dumps(values, ensure_ascii=False))
 
     def arguments(self, call: Call) -> Json:
-        """A normalised call's arguments, less the `ignored` ones, or a ToolError that shows the valid form."""
+        """A normalised call's arguments, less the `ignored` ones, or a ToolError that shows their form."""
         if call.name not in self._by_name:
             forms = ", ".join(map(self._form, self._by_name))
             raise ToolError(f"there is no tool {call.name!r}. The tools are {forms}")

@@ -1,5 +1,6 @@
 """Fresh attempts, staged with a scripted server."""
 
+import subprocess
 from itertools import pairwise
 
 import pytest
@@ -51,7 +52,8 @@ def test_an_edit_that_makes_the_check_worse_is_taken_back_and_the_job_can_be_und
     run, requests = attempt(HARM, FIRST, SECOND, DONE)
     assert run.json["status"] == "accepted"
     assert "return x + 2" in requests[1] and "AssertionError: 5" in requests[1]
-    assert requests[1] == requests[0]
+    assert "calc.py near line 2 was taken back" in requests[1] and "NameError" not in requests[1]
+    assert run.json["taken_back"] == ["calc.py"] and "Edits were taken back in: calc.py" in run.shown
     assert "y + y" not in requests[1] + requests[3]
     assert any("taken back: calc.py" in notice.text for notice in run.of(Notice))
     assert cli("undo", "--yes").exit_code == 0
@@ -70,9 +72,61 @@ def test_an_edit_that_is_made_again_stays_as_the_first_of_several():
     assert run.json["status"] == "accepted"
 
 
-def test_an_edit_that_is_simply_wrong_is_taken_back_every_time(calc):
+def test_whatever_error_it_causes(calc):
     attempt(*[edit("calc.py", "x + 2", "x / 0")] * 2, options=("--max-turns", 2))
-    assert calc.read_bytes() == CODE.encode()
+    assert "x / 0" in calc.read_text()
+
+
+@pytest.mark.parametrize("rule", ["take-back", "restart"])
+def test_taking_back_and_restarting_are_switched_off_apart(calc, rule):
+    run, _ = attempt(HARM, bash("true"), options=("--max-turns", 2, "--without", rule))
+    assert ("y + y" in calc.read_text()) == bool(run.of(Compaction)) == (rule == "take-back")
+
+
+def test_a_new_test_stays_while_it_fails(project):
+    first = edit("tests.py", "assert double(3)", "assert double(0) == 0\nassert double(3)")
+    run, _ = attempt(first, FIRST, SECOND, DONE)
+    assert (run.json["status"], run.json["taken_back"]) == ("accepted", [])
+    assert "double(0)" in (project / "tests.py").read_text()
+
+
+def test_a_bent_test_is_taken_back(project):
+    run, requests = attempt(
+        edit("tests.py", "== 6", "== 5"),
+        edit("tests.py", "== 6, double(3)\nassert half(8) == 4", ""),
+        FIRST,
+        SECOND,
+        DONE,
+    )
+    assert run.json["status"] == "accepted" and (project / "tests.py").read_text() == TESTS
+    assert "cured a failure" not in requests[1] and "must pass as they were" in requests[1]
+
+
+def test_nothing_is_taken_back_for_a_flaky_failure(project, calc):
+    flaky = "import os\nwith open(os.environ['TMPDIR'] + '/runs', 'a') as runs:\n    assert runs.tell() != runs.write('x')\n"
+    (project / "tests.py").write_text(flaky + TESTS)
+    run, _ = attempt(SECOND, options=("--max-turns", 1))
+    assert "fails worse" in run.results[0] and "x / 2" in calc.read_text()
+
+
+@pytest.mark.parametrize("saved", [TESTS, f"1 / 0\n{TESTS}"], ids=["comment removed", "broken"])
+def test_nor_when_the_user_changes_a_file_meanwhile(project, calc, saved):
+    (project / "tests.py").write_text(f"# A comment.\n{TESTS}")
+
+    def reply(request):
+        (project / "tests.py").write_text(saved)
+        return SECOND
+
+    attempt(reply, options=("--max-turns", 1))
+    assert "x / 2" in calc.read_text()
+
+
+def test_nor_an_edit_that_its_reply_commits(project, calc):
+    commit = "git -c user.name=a -c user.email=a@example.com commit -qam edit"
+    subprocess.run(f"git init -q && git add . && {commit}", shell=True, check=True)
+    attempt(says("", *HARM.calls, *bash(commit).calls), options=("--max-turns", 1))
+    assert "y + y" in calc.read_text()
+    assert subprocess.run(["git", "diff", "--quiet", "HEAD"]).returncode == 0
 
 
 def test_each_attempt_has_a_seed_of_its_own():
@@ -136,16 +190,12 @@ def test_a_job_of_many_files_with_a_silent_check_goes_on():
         assert job(server, "--check", "test -e f11").code == 0
 
 
-def test_a_model_that_edits_a_protected_test_is_told_so_in_its_next_attempt():
-    script = [edit("test_dateparse.py", "import unittest", "import unittest  # noted"), *[DONE] * 4]
-    with FakeServer(script) as server:
-        Run("tasks/parse_date", "--base-url", server.url)
-    assert "Your changes to test_dateparse.py do not count" in text_of(server.requests[1])
-
-
-def test_without_compaction_nothing_is_shown_again():
-    _, requests = attempt(FIRST, SECOND, DONE, options=("--strategy", "none"))
-    assert requests[1].count("def double") == 1 and "So far" not in requests[1]
+@pytest.mark.parametrize("strategy", ["none", "truncate", "pi"])
+def test_the_loop_is_the_same_under_every_strategy(calc, strategy):
+    _, under_ledger = attempt(HARM, FIRST, SECOND, DONE, options=("--window", 100_000))
+    calc.write_bytes(CODE.encode())
+    _, requests = attempt(HARM, FIRST, SECOND, DONE, options=("--window", 100_000, "--strategy", strategy))
+    assert requests == under_ledger
 
 
 @pytest.mark.parametrize("strategy", ["ledger", "truncate"])

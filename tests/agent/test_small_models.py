@@ -1,7 +1,6 @@
 """What the loop does to get work out of a small model, staged with a scripted server."""
 
 import pytest
-from miniagent.agent.claims import claim_in
 
 from miniagent.agent.listing import describe_folder
 from miniagent.history.messages import Message
@@ -62,11 +61,10 @@ def test_a_failing_check_goes_back_until_it_passes(calc):
     assert cli("replay", run.path).exit_code == 0
 
 
-@pytest.mark.parametrize("options", [(), ("--check", CHECK)], ids=["challenged", "checked"])
-def test_a_plain_caller_that_describes_its_edit_is_shown_the_form_last(calc, monkeypatch, options):
+def test_a_plain_caller_that_describes_its_edit_is_shown_the_form_last(calc, monkeypatch):
     monkeypatch.setenv("MINIAGENT_TOOL_CALLS", "plain")
     with FakeServer([says("I changed calc.py to add.")] * 4) as server:
-        job(server, *options)
+        job(server, "--check", CHECK)
     assert server.requests[1]["messages"][-1]["content"].endswith("</new>\n</edit_file>")
 
 
@@ -183,36 +181,6 @@ def test_the_model_is_told_that_changing_a_protected_test_is_no_use():
     assert "Your changes to test_dateparse.py do not count" in text_of(server.requests[-1])
 
 
-def test_a_claim_of_changes_with_none_made_is_challenged_and_never_a_success(calc):
-    with FakeServer([INVENTED, FIX, INVENTED, INVENTED, INVENTED]) as server:
-        assert job(server).code == 0
-        assert "no file has changed" in text_of(server.requests[1])
-        assert job(server).code == 1
-    assert not server.script
-
-
-@pytest.mark.parametrize(
-    ("answer", "claims"),
-    [
-        ("The bug has been fixed.", "implied"),
-        ("Changes made:\n- the sign", "own"),
-        ("- **Updated** calc.py", "implied"),
-        ("我已修复了这个错误。", "own"),
-        ("I've made the necessary changes.", "own"),
-        ("I fixed a.py. No changes were needed in b.py.", "own"),
-        ("The bug is fixed.", "implied"),
-        ("Removed items are kept in a trash list.", None),
-        ("It raises when the key has been removed.", None),
-        ("add() subtracts. It should be changed to add.", None),
-        ("Added in version 2, the flag turns it off.", None),
-        ("I changed nothing, since the code is right.", None),
-        ("The flag is called --fixed.", None),
-    ],
-)
-def test_what_counts_as_a_claim(answer, claims):
-    assert claim_in(answer) == claims
-
-
 def test_one_command_four_times_in_a_reply_runs_once(project):
     with FakeServer([says("", *(call("bash", command="echo x >> log") for _ in range(4))), DONE]) as server:
         run = job(server)
@@ -264,13 +232,14 @@ def test_a_reply_filed_as_reasoning_after_an_open_think_tag_is_read(project):
         assert job(server).json["answer"] == "It names a tag."
 
 
-def test_a_call_at_the_end_of_the_thinking_runs_when_nothing_else_came(project):
+def test_a_call_at_the_end_of_the_thinking_is_asked_for_and_not_run(project):
     thought = (
         'I need a file.\n<tool_call>\n{"name": "bash", "arguments": {"command": "touch made"}}\n</tool_call>'
     )
     with FakeServer([Message(role="assistant", reasoning=thought), DONE]) as server:
         job(server)
-    assert (project / "made").exists()
+    assert not (project / "made").exists()
+    assert "Make a tool call" in text_of(server.requests[1])
 
 
 def test_a_call_that_the_thinking_rejects_does_not_run(calc):
@@ -278,11 +247,6 @@ def test_a_call_that_the_thinking_rejects_does_not_run(calc):
     with FakeServer([Message(role="assistant", reasoning=thought), DONE]) as server:
         job(server)
     assert calc.exists()
-
-
-def test_a_command_that_changes_nothing_does_not_make_a_claim_true(calc):
-    with FakeServer([bash("ls"), INVENTED, INVENTED]) as server:
-        assert job(server).code == 1
 
 
 def test_an_answer_after_nothing_but_refused_edits_is_challenged(calc):

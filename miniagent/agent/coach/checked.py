@@ -31,7 +31,7 @@ class Checked(Plain):
         self.checker.take_baseline()
         moves = super().on_start()
         if self.checker.seconds > QUICK_SECONDS:
-            text = f"The check takes {self.checker.seconds:.0f} s, so it runs again only when the model has finished"
+            text = f"The check takes {self.checker.seconds:.0f} s, so it is not run after each edit"
             moves.insert(0, Notice(text=text))
         return moves
 
@@ -93,7 +93,8 @@ class Checked(Plain):
         verdict = self._verdict(self.checker.run())
         if verdict.status == "accepted" and not self.job.work.unasked:
             return verdict.model_copy(update={"reason": f"{end.reason}, and the check passes"})
-        reason = f"{end.reason}. {verdict.reason or ('The check passes' if verdict.check_passed else 'The check fails')}"
+        standing = "The check passes" if verdict.check_passed else "The check fails"
+        reason = f"{end.reason}. {verdict.reason or standing}"
         facts = {"check_passed": verdict.check_passed, "check_output": verdict.check_output}
         return end.model_copy(update={"reason": reason} | facts)
 

@@ -76,7 +76,7 @@ def asks_to_change(request: Sequence[str], path: str) -> bool:
         rf"\b{_CHANGE} {_WHICH}(?:{_TESTS}|{file})",
         rf"\bfix {file}(?!\W*(?:so|by)\b)",
         rf"\b{_CHANGE}\b.* (?:including|and)(?: in)? {_WHICH}(?:{_TESTS}|{file})(?: too| as well)?\W*$",
-        rf"(?:\b{_TESTS}|{file})\W?(?: itself| themselves)? (?:is|are) (?:wrong|incorrect|outdated|out of date)\b",
+        rf"(?:\b{_TESTS}|{file})\W? (?:itself )?(?:is|are) (?:wrong|incorrect|outdated|out of date)\b",
     ]
     clauses = [clause for text in request for clause in _CLAUSE_END.split(text) if len(clause) < 1000]
     found = [(clause, re.search("|".join(wishes), clause, re.IGNORECASE)) for clause in clauses]

@@ -1,4 +1,4 @@
-"""The coach of a very small model: after edits that leave the check failing, it starts from the present state.
+"""The coach of a very small model: after edits that leave the check failing, it starts afresh.
 
 With its own failed reply before it, such a model says the same again, and quotes the file as it was.
 So the next request holds the task, the files as they are now, a line for each edit, and the check's failure.
@@ -134,7 +134,7 @@ class FreshAttempts(Checked):
         return TakeBack(plan, why)
 
     def _is_to_blame(self, changed: dict[str, Change]) -> bool:
-        """Not if somebody else changed a file too, if a new test fails as it should, or if a test is flaky."""
+        """Not when somebody else changed a file too, a new test fails as it should, or a test is flaky."""
         if not self.checker.changed_between_runs <= set(changed) or touches_tests(self.job, changed):
             return False
         return all(self.checker.fails_alike() for _ in range(CONFIRMATIONS))

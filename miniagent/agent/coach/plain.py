@@ -82,7 +82,7 @@ class Plain:
         return [*shown, *self.opening_words()]
 
     def opening_words(self) -> list[Move]:
-        """After a file's text, a plain caller needs the form of a call again: it imitates what it read last."""
+        """A plain caller imitates what it read last, so the form of a call follows a file's text."""
         session, root = self.job.session, self.job.toolbox.access.sandbox.root
         forms = how_to_call(session.setup)
         if forms and self.job.uses("named-files") and named_files(session.context.history, root):
@@ -148,7 +148,7 @@ class Plain:
 
 def _ends_with_a_promise(answer: str) -> bool:
     """Only the last words count. A code block after them is what the model means to do, and has not done."""
-    before, fence, after = answer.strip().removesuffix("```").rpartition("```")
+    before, fence, _ = answer.strip().removesuffix("```").rpartition("```")
     prose = before if fence and answer.rstrip().endswith("```") else answer
     last = _SENTENCE_END.split(prose.strip()[-600:].rstrip("。！"))[-1]
     if last.startswith(">") or _LEAVES_IT_TO_THE_USER.search(last):

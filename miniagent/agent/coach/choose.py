@@ -1,0 +1,15 @@
+"""Which coach a job gets."""
+
+from miniagent.agent.check import Check
+from miniagent.agent.coach.checked import Checked
+from miniagent.agent.coach.fresh_attempts import FreshAttempts
+from miniagent.agent.coach.plain import Job, Plain
+
+
+def choose_coach(job: Job, check: Check | None) -> Plain:
+    """Once for a job, and never by the strategy, so that two strategies are compared under one loop."""
+    if check is None:
+        return Plain(job)
+    if job.session.setup.profile.fresh_attempts:
+        return FreshAttempts(job, check)
+    return Checked(job, check)
