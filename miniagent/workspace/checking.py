@@ -11,6 +11,8 @@ from miniagent.structure.runs import asking_for_report, read_reports
 from miniagent.workspace.process import wait_for
 from miniagent.workspace.sandbox import USUAL, Reach, Sandbox
 
+LAST_LINES = 200  # of a check that was ended. One that prints in an endless loop has millions
+
 
 class Patience(NamedTuple):
     """Seconds after which a check is ended."""
@@ -53,5 +55,5 @@ def run_check(
         running = sandbox.start(asking_for_report(command, Path(folder)), reach)
         in_time = wait_for(is_over, running.stop, running.capture, patience.total, cancel, hear)
         if fell_silent or not in_time:
-            return CheckOutput(False, running.capture.text(), hung=True)
+            return CheckOutput(False, "\n".join(running.capture.text().split("\n")[-LAST_LINES:]), hung=True)
         return CheckOutput(running.code == 0, running.capture.text(), tuple(read_reports(Path(folder))))

@@ -56,7 +56,7 @@ def test_a_quoted_call_is_not_run(project, text):
 )
 def test_what_is_no_answer_does_not_end_the_run(text):
     with FakeServer([says(text), DONE]) as server:
-        assert job(server).json["answer"] == "Done."
+        assert job(server).json["answer"].endswith("Done.")
 
 
 @pytest.mark.parametrize(

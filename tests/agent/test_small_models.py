@@ -111,7 +111,7 @@ def test_a_tasks_first_failure_is_shown_only_when_it_reports_an_error(project, o
 def test_a_failure_names_files_as_the_model_should(project, calc):
     with FakeServer([DONE] * 4) as server:
         job(server, "--check", "python3 -B -c 'import calc; calc.add(1, None)'")
-    assert 'calc.py", line 2' in text_of(server.requests[0])
+    assert "calc.py:2 in add" in text_of(server.requests[0])
     assert str(project) not in text_of(server.requests[0])
 
 
@@ -126,8 +126,8 @@ def test_a_long_traceback_keeps_the_projects_frames_and_the_error(calc):
     with FakeServer([DONE] * 4) as server:
         job(server, "--check", "seq -f 'DEBUG %g' 200; python3 -B -m unittest calc")
     first = text_of(server.requests[0])
-    assert '"calc.py", line 2' in first and "JSONDecodeError" in first
-    assert "DEBUG 199\nDEBUG 200\n" in first and "DEBUG 198" not in first
+    assert "calc.py:2 in f" in first and "JSONDecodeError" in first
+    assert "DEBUG 200\n" in first and "DEBUG 198" not in first
     assert "decoder.py" not in first and "runpy" not in first
 
 

@@ -102,3 +102,10 @@ def test_on_a_disk_that_ignores_case_a_file_has_one_name(project, toolbox, monke
     monkeypatch.setattr(os.path, "lexists", lambda path: True)  # as it is for any spelling there
     shouted = str(project.parent / "PROJECT" / "README.MD")
     assert toolbox.access.resolve(shouted, write=True) == project / "Readme.md"
+
+
+def test_a_cd_holds_up_no_call_that_does_not_count_on_it(project, outs):
+    (project / "README.md").write_text("Read me.\n")
+    calls = [call("bash", command="cd web && ls"), call("read_file", path="README.md")]
+    with FakeServer([says("", *calls), DONE]) as server:
+        assert job(server).results[1] == "Read me.\n"

@@ -9,6 +9,7 @@ from miniagent.agent.check import Check
 from miniagent.agent.coach import check_words
 from miniagent.agent.coach.earlier_tests import (
     Versions,
+    changed_where_they_failed,
     earlier_tests,
     may_change_some_tests,
     runner_settings,
@@ -124,7 +125,7 @@ class Checker:
         with changes.track(None, by_check=True), standing_in(changes, versions or {}):
             passed, raw, reports, hung = self.check.run(self._patience())
             seconds, output = time.monotonic() - start, job.toolbox.masked(uncoloured(raw))
-            run = runs.read_run(output, root, [job.toolbox.masked(report) for report in reports])
+            run = None if hung else runs.read_run(output, root, list(map(job.toolbox.masked, reports)))
             may_show = not (passed or self.check.hidden) and self.check.retries > 0
             shown = check_words.failure_for_model(output, run, job, self.check) if may_show else ""
         self._hung_after = len(job.work.steps) if hung else None
@@ -132,7 +133,7 @@ class Checker:
             unloaded = run is not None and any(case.loading for case in run.failures)
             self.seconds = seconds
             self._longest = max(self._longest or 0, seconds, UNLOADED_SECONDS if unloaded else 0)
-        return Reading(passed, output, None if hung else run, shown, seconds, hung)
+        return Reading(passed, output, run, shown, seconds, hung)
 
     def _patience(self) -> Patience:
         if self._longest is None or not self.job.uses("hang-limit"):
@@ -156,7 +157,10 @@ class Checker:
         earlier = self._read(versions)
         # With a runner that is understood, only a test that fails counts: there may have been none at first.
         really_fails = bool(earlier.run and earlier.run.failures) if reading.run else not earlier.passed
-        if really_fails and (reading.passed or set(earlier.failed) - set(reading.failed)):
+        hides_a_failure = set(earlier.failed) - set(reading.failed) or (
+            earlier.run and changed_where_they_failed(self.job, versions, earlier.run)
+        )
+        if really_fails and (reading.passed or hides_a_failure):
             return earlier, tuple(sorted(path for path in versions if versions[path]) or sorted(versions))
         return reading, ()
 

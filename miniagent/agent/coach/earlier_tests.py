@@ -8,6 +8,7 @@ from miniagent.agent.coach.plain import Job
 from miniagent.structure.code import Definition, definitions
 from miniagent.structure.commands import commands_in
 from miniagent.structure.file_kinds import chooses_tests, is_test_file
+from miniagent.structure.runs import Run
 from miniagent.workspace.snapshots.entries import ABSENT, FileKind, TreeEntry
 from miniagent.workspace.undo.jobs import Change
 
@@ -48,6 +49,18 @@ def runner_settings(job: Job) -> Versions:
         if chooses_tests(path) and not is_allowed(job, path):
             versions |= _as_it_was(job, path, change)
     return versions
+
+
+def changed_where_they_failed(job: Job, versions: Versions, earlier: Run) -> bool:
+    """Whether a line at which one of the earlier tests fails is no longer in its file."""
+    files = job.work.files() or {}
+    for place in (case.place for case in earlier.failures):
+        version = versions.get(place.path) if place else None
+        if place and version:
+            line = version[0].decode(errors="surrogateescape").split("\n")[place.line - 1 : place.line]
+            if "".join(line).strip() not in _text(job, files[place.path].after):
+                return True
+    return False
 
 
 def may_change_some_tests(job: Job) -> bool:
