@@ -103,7 +103,8 @@ def test_a_bent_test_is_taken_back(project):
 
 
 def test_nothing_is_taken_back_for_a_flaky_failure(project, calc):
-    flaky = "import os\nwith open(os.environ['TMPDIR'] + '/runs', 'a') as runs:\n    assert runs.tell() != runs.write('x')\n"
+    counter = "open(__import__('os').environ['TMPDIR'] + '/runs', 'a')"
+    flaky = f"with {counter} as runs:\n    assert runs.tell() != runs.write('x')\n"  # in the second run
     (project / "tests.py").write_text(flaky + TESTS)
     run, _ = attempt(SECOND, options=("--max-turns", 1))
     assert "fails worse" in run.results[0] and "x / 2" in calc.read_text()

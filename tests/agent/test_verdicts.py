@@ -73,9 +73,7 @@ def test_a_check_that_comes_to_pass_by_itself_accepts_nothing():
         BEND,
         edit("test_calc.py", "    def test_add", "    @unittest.skip('later')\n    def test_add"),
         bash("sed -i.bak '/def test_add/,$d' test_calc.py && rm test_calc.py.bak"),
-        bash(
-            "mv test_calc.py old.txt && printf 'from unittest import *\\nclass T(TestCase):\\n  def test(s): 1' > test_a.py"
-        ),
+        bash("rm test_calc.py; echo 'import unittest\nclass T(unittest.TestCase): test = int' > test_a.py"),
     ],
     ids=["value", "skip", "deleted", "replaced"],
 )

@@ -16,6 +16,8 @@ from miniagent.trace.store import read_trace
 from tests.fake_server import FakeServer
 from tests.support import DONE, ROOT, call, says, text_of
 
+GREP = {"name": "grep", "arguments": {"pattern": "needle", "paths": ["a.txt"]}}
+
 
 def work(project, tools, reply, mode="yes", calls="native"):
     with FakeServer([reply, DONE]) as server:

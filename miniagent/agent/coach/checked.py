@@ -1,6 +1,7 @@
 """The coach of a job with a check, which decides whether it is done."""
 
 from miniagent.agent.acting import Acted, Remark
+from miniagent.agent.asking import Asking
 from miniagent.agent.check import Check
 from miniagent.agent.coach.checker import Checker, Outcome
 from miniagent.agent.coach.moves import Move, Tell
@@ -21,6 +22,7 @@ class Checked(Plain):
         super().__init__(job)
         self.check, self.checker = check, Checker(check, job)
         self._retries_left = check.retries
+        self.edits: set[str] = set()  # the arguments of those that stand
 
     @property
     def guides_the_work(self) -> bool:
@@ -53,8 +55,12 @@ class Checked(Plain):
         """A failure, for a model that has no earlier one before it."""
         return outcome.as_it_stands + how_to_call(self.job.session.setup)
 
+    def how_to_ask(self) -> Asking:
+        return Asking(settled=self.edits if self.checker.last and self.checker.last.passed else ())
+
     def on_result(self, acted: Acted) -> Remark | None:
         super().on_result(acted)
+        self.edits.update(made.call.arguments for made in acted.edits)
         if not (self.job.uses("check-after-edits") and self.guides_the_work and self.needs_checking(acted)):
             return None
         outcome = self.checker.run()

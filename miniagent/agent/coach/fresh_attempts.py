@@ -36,7 +36,6 @@ class FreshAttempts(Checked):
         self._since = len(job.session.context.history)  # from here on there has been nothing but attempts
         self._account: list[str] = []  # of their edits. It quotes none, or the model would copy them
         self._unreported: list[str] = []  # the edits that stand, in full, for the model's last answer
-        self._standing_edits: set[str] = set()  # their arguments
         self._before: Outcome | None = None  # how the check stood before the last reply
         self._fruitless = 0
         self._worked_on: set[str] = set()  # files
@@ -59,7 +58,7 @@ class FreshAttempts(Checked):
         """One seed would make each attempt like the last."""
         self._before = self.checker.last
         shift = self.job.session.turn * SEED_STRIDE if self.job.uses("new-seeds") else 0
-        return Asking(shift, self._standing_edits if self._before and self._before.passed else ())
+        return super().how_to_ask()._replace(seed_shift=shift)
 
     def needs_checking(self, acted: Acted) -> bool:
         """This model's own tests are not relied on."""
@@ -71,7 +70,6 @@ class FreshAttempts(Checked):
             return super().on_results(acted)
         if before and now and not (before.passed or now.passed) and self._is_attempt(acted):
             return self._after_failed_attempt(acted, before, now)
-        self._standing_edits.update(made.call.arguments for made in acted.edits)
         self._keep_history()
         if acted.repeats > 1 and self.guides_the_work and self.job.uses("repetition"):
             return self._redirect()
@@ -94,11 +92,11 @@ class FreshAttempts(Checked):
         if take_back:
             # Its error is not quoted: told of one that is gone, the model sets about curing that.
             self.checker.go_back_to(before)
+            self.edits -= {made.call.arguments for made in acted.edits}
             self._account += [account.taken_back(made, take_back.why) for made in acted.edits]
         else:
             self._account += [account.stays(made, now) for made in acted.edits]
             self._unreported += map(account.in_full, acted.edits)
-            self._standing_edits.update(made.call.arguments for made in acted.edits)
         # A job that needs many files may fail its check in one way until the last is written.
         new_ground = {made.result.path for made in acted.edits} - self._worked_on
         self._worked_on |= new_ground
