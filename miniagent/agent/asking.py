@@ -12,6 +12,7 @@ from miniagent.errors import Cancelled, TooLarge
 from miniagent.history.events import End, Notice, Reply
 from miniagent.history.messages import Message
 from miniagent.model import Model
+from miniagent.model.profiles import opens_thinking
 from miniagent.model.repair import repair, split_thinking
 from miniagent.model.written_calls import Trouble, calls_in_text
 from miniagent.session.session import Session
@@ -127,13 +128,18 @@ class Asker:
 
     def _repaired(self, reply: Reply, settled: Collection[str]) -> tuple[Reply, Trouble | None]:
         assert reply.message
-        plain = self.session.setup.profile.calls == "plain"
-        message, trouble = repair(self._refiled(reply), self.tools.schemas, self.session.turn, plain=plain)
+        session = self.session
+        plain, sent = session.setup.profile.calls == "plain", session.context.messages
+        seen = "\n".join(earlier.content for earlier in sent if earlier.role == "tool")
+        opened = opens_thinking(session.setup.profile) and sent[-1].origin != "wrap_up"
+        message, trouble = repair(
+            self._refiled(reply), self.tools.schemas, session.turn, plain=plain, seen=seen, opened=opened
+        )
         message = message.model_copy(update={"calls": tuple(map(self.tools.normalise, message.calls))})
         written_out = plain and message.calls and not reply.message.calls and reply.message.content.strip()
         if written_out and all(call.arguments in settled for call in message.calls):
             # Asked what it changed, a model lists its edits in the form in which it made them.
-            answer = split_thinking(reply.message.content)[1].strip()
+            answer = split_thinking(reply.message.content, opened=opened)[1].strip()
             message = message.model_copy(update={"content": answer, "calls": ()})
         received = reply.received or (reply.message if message != reply.message else None)
         return reply.model_copy(update={"message": message, "received": received}), trouble

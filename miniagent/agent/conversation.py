@@ -19,8 +19,7 @@ from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Compaction, End, Event, Header
 from miniagent.history.messages import Message
-from miniagent.secrets.key_files import WorkspaceSecrets
-from miniagent.secrets.masks import OWN_MASK
+from miniagent.secrets import ToUser, WorkspaceSecrets
 from miniagent.text.shorten import clip, uncoloured
 from miniagent.toolbox.bash import MAX_TIMEOUT
 from miniagent.toolbox.permissions import Mode, Permissions
@@ -196,11 +195,7 @@ class Conversation:
 
     def shell(self, command: str, show: Callable[[str], None], *, share: bool = True) -> process.Finished:
         """Run the user's own command, unconfined. With `share` the model sees it before the next message."""
-        real = self.secrets.unmask(command)  # the prompt's history holds masks
-        if mask := OWN_MASK.search(real):
-            raise MiniagentError(
-                f"{mask[0]} stands for a secret that was not stored: type the value in its place"
-            )
+        real = self.secrets.unmask(command, ToUser())  # the prompt's history holds masks
         argv = [shutil.which("bash") or "/bin/bash", "-c", os.fsdecode(real.encode())]
         variables = process.environment(passed=os.environ)
         finished = process.run(argv, self.place.workspace, variables, MAX_TIMEOUT, self._parts.cancel, show)

@@ -23,7 +23,7 @@ from miniagent.history.archive import Archive, all_archives
 from miniagent.history.events import Added, Event, Header, Notice, Setup
 from miniagent.history.messages import Message
 from miniagent.paths import cache_folder, data_folder, private_folder, user_file
-from miniagent.secrets.masks import Secrets
+from miniagent.secrets import Secrets
 from miniagent.session.session import Session
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import Estimate
@@ -74,7 +74,7 @@ def opening(backend: Backend, workspace: Path, task: str, secrets: Secrets | Non
     files = project_rules(workspace)
     rules = secrets.mask("\n\n".join(f"The project's rules, from {name}:\n{files[name]}" for name in files))
     messages = [
-        Message(role="system", content=system_prompt(workspace, rules, counter.text, budget)),
+        Message(role="system", content=secrets.mask(system_prompt(workspace, rules, counter.text, budget))),
         Message(role="user", content=secrets.mask(task)),
     ]
     parts, rule_tokens, names = counter.parts(messages), counter.text(rules), " and ".join(files)

@@ -5,6 +5,8 @@ import re
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
 from miniagent.history.events import Reply, Setup
 from miniagent.history.messages import Json, Message, Usage
+from miniagent.model.call_syntaxes import MAX_CALLS
+from miniagent.model.repair import LT_AS
 from miniagent.model.written_calls import Trouble
 from miniagent.session.session import Session
 from miniagent.tokens.budget import budget_for
@@ -31,9 +33,14 @@ def reply_fault(
         cause = "The model's template leaves tools out, so they go in the prompt"
         return Fault(cause, settings=with_profile(setup, calls="json"))
     if reply.finish == "length":
-        return _cut_off(message, broken, session, tokens)
+        return _cut_off(message, broken or trouble == "ambiguous", session, tokens)
     if message.calls:
         return None
+    if trouble == "ambiguous":
+        return Fault("The model's calls can be read in more than one way", _how_to_be_clear(setup), keep=True)
+    if trouble == "too_many":
+        nudge = f"Nothing ran, because a reply may make at most {MAX_CALLS} calls. Send fewer."
+        return Fault(f"The model made more than {MAX_CALLS} calls in one reply", nudge)
     lost = reply.finish == "tool_calls"  # mlx_lm.server drops a call that it cannot parse
     if lost and tries and setup.server == "mlx" and setup.profile.calls != "plain":
         return _switch_to_plain_calls(setup)
@@ -49,11 +56,20 @@ def reply_fault(
         return Fault("The model imitated a tool's result or one of miniagent's notes", nudge)
     if trouble == "doubtful" and not tries:
         nudge = (
-            "Your reply shows a tool call, and it did not run. If it should, make it as a real call. "
-            "If not, give your answer again."
+            "Your reply shows a tool call, and it did not run. If it should, send the call alone, "
+            "with no other words. If not, give your answer again."
         )
         return Fault("The model may have meant a call that it only showed", nudge, keep=True)
     return None
+
+
+def _how_to_be_clear(setup: Setup) -> str:
+    example = f', as in <write_file path="PATH" {LT_AS}="§">' if setup.profile.calls == "plain" else ""
+    return (
+        "Nothing ran, because your tags can be read in more than one way. If you meant several calls, "
+        "send one in each reply. If a text holds the call's own tags, write § for each < in that text, "
+        f"and add the argument {LT_AS} with the value §{example}."
+    )
 
 
 def _switch_to_plain_calls(setup: Setup) -> Fault:

@@ -7,6 +7,7 @@ from miniagent.compaction.engine import Summariser
 from miniagent.history.events import Setup, Summary
 from miniagent.history.messages import Json, Message
 from miniagent.model import Model
+from miniagent.model.profiles import opens_thinking
 from miniagent.model.repair import repair
 from miniagent.session.session import Session
 from miniagent.wire import chat
@@ -49,7 +50,9 @@ def ask_for_summary(
         messages=tuple(messages),
         max_tokens=max_tokens,
         model=setup.model,
-        text=repair(reply.message, (), 0).message.content if reply.message else "",
+        text=repair(reply.message, (), 0, opened=opens_thinking(profile)).message.content
+        if reply.message
+        else "",
         finish=reply.finish,
         error=reply.error,
         usage=reply.usage,

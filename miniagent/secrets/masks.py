@@ -32,7 +32,6 @@ _DAMAGED_MASK = re.compile(rf"secret(?:\\?:|%3A) ?([0-9a-f]{{{TAG_DIGITS},64}})"
 _SAFE_IN_SHELL = re.compile(r"[\w+/=.:@%,-]+", re.ASCII)
 # Passwords that are also everyday words in source. They are masked only beside a name.
 _STOCK_PASSWORDS = EVERYDAY_VALUES | {"postgres", "postgresql", "rabbitmq", "minioadmin", "administrator"}
-_TO_USER = ToUser()
 
 
 class MaskError(MiniagentError):
@@ -100,7 +99,7 @@ class KnownSecrets:
             text = replace_spans(text, [(span, self._mask_of(text[span[0] : span[1]])) for span in spans])
         return text
 
-    def unmask(self, text: str, destination: Destination = _TO_USER) -> str:
+    def unmask(self, text: str, destination: Destination) -> str:
         """The text with each mask's value in its place. Raises MaskError for a mask that cannot have it."""
         present = destination.present if isinstance(destination, ToFile | ToSearch) else ""
         if set(MASK.findall(text)) - self._values.keys():

@@ -11,11 +11,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from miniagent.history.archive import Archive
 from miniagent.history.messages import Call, Result
-from miniagent.secrets.masks import Secrets
+from miniagent.secrets import Secrets
 from miniagent.toolbox.known_files import KnownFiles
 from miniagent.toolbox.permissions import Action, Answer, Nobody, Onlooker, Permissions
 from miniagent.toolbox.tool import ToolError
@@ -34,14 +33,6 @@ def untracked(path: Path | None) -> AbstractContextManager[list[str]]:
     return contextlib.nullcontext([])
 
 
-class Write(NamedTuple):
-    """What one edit did to a file."""
-
-    target: Path
-    before: bytes | None  # None: it made the file
-    after: bytes
-
-
 @dataclass(frozen=True)
 class Access:
     sandbox: Sandbox
@@ -53,7 +44,6 @@ class Access:
     cancel: threading.Event = field(default_factory=threading.Event)
     background: Background = field(default_factory=Background)
     known_files: KnownFiles = field(default_factory=KnownFiles)
-    writes: list[Write] = field(default_factory=list)  # of the reply that is being carried out
     protected: set[Path] = field(default_factory=set)  # files and folders that the job's check puts back
     approved: set[Path] = field(default_factory=set)  # files of which the user has seen and allowed an edit
     call: Call = field(default_factory=lambda: Call(id="", name="", arguments="{}"))  # the one being made

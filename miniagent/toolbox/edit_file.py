@@ -6,7 +6,7 @@ from pathlib import Path
 
 from miniagent.history.messages import Result
 from miniagent.secrets import MaskError, ToFile, ToSearch, is_key_file
-from miniagent.toolbox.access import Access, Write
+from miniagent.toolbox.access import Access
 from miniagent.toolbox.edit_plan import plan_edit, plan_rewrite
 from miniagent.toolbox.near_names import find_file, offer_near
 from miniagent.toolbox.notebooks import plan_cell_edit
@@ -65,7 +65,6 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
             raise ToolError(f"{path} changed while this edit waited. Nothing was written: read it again")
         after = plan.text.encode(errors="surrogateescape")
         files.write_keeping_links(target, after)
-    access.writes.append(Write(target, before, after))
     if before:
         access.known_files.note_edit(target, before, after)
     else:

@@ -13,7 +13,6 @@ from acp import schema
 
 from miniagent.acp import editor_session
 from miniagent.acp.markdown import escaped, visible
-from miniagent.history.events import End
 from miniagent.trace.store import read_trace
 from tests.acp.client import Client, connected, spawned, until
 from tests.fake_server import FakeServer, Turn
@@ -121,7 +120,7 @@ async def test_cancel_stops_the_job_and_the_conversation_goes_on(project, during
             assert {call["status"] for call in client.calls()} <= {"failed"}
             await client.agent.cancel(session_id=client.session)  # too late, and so without effect
             assert await client.send("Hello?") == "end_turn"
-    assert client.text().endswith("Still here.")
+    assert client.text().endswith("Still here.\n\n> No file was changed\n\n")
 
 
 @pytest.mark.parametrize("number", [None, signal.SIGTERM])
@@ -139,7 +138,7 @@ async def test_when_the_editor_goes_so_does_the_command(project, home, number):
             assert await process.wait() == (128 + number if number else 0)
             await asyncio.gather(job, return_exceptions=True)
     assert not running(word)
-    assert read_trace(trace_of(client, home)).events[-1] == End(status="interrupted")
+    assert read_trace(trace_of(client, home)).events[-1].status == "interrupted"
 
 
 async def test_an_earlier_session_is_listed_shown_and_continued(project, tmp_path):

@@ -1,5 +1,6 @@
 """A tool is added as docs/development.md says, for every kind of caller. The replies are scripted."""
 
+import json
 import re
 
 import pytest
@@ -32,12 +33,7 @@ def work(project, tools, reply, mode="yes", calls="native"):
     ("calls", "reply"),
     [
         ("native", says("", call("grep", pattern="needle", paths=["a.txt"]))),
-        (
-            "text",
-            says(
-                '<tool_call>{"name": "grep", "arguments": {"pattern": "needle", "paths": ["a.txt"]}}</tool_call>'
-            ),
-        ),
+        ("text", says(f"<tool_call>{json.dumps(GREP)}</tool_call>")),
         ("plain", says('<grep>\n<pattern>needle</pattern>\n<paths>["a.txt"]</paths>\n</grep>')),
     ],
 )

@@ -10,7 +10,7 @@ import click
 
 from miniagent.agent.check import task_check
 from miniagent.agent.connect import Backend
-from miniagent.agent.conversation import open_agent
+from miniagent.agent.conversation import CANNOT_CONFINE, open_agent
 from miniagent.agent.launch import Place
 from miniagent.cli import options
 from miniagent.cli.ui.one_job import OneJob, one_job
@@ -25,6 +25,7 @@ from miniagent.text.words import for_shell
 from miniagent.toolbox.permissions import Mode
 from miniagent.trace.catalog import TASK_TRACES, task_copies, trace_name
 from miniagent.trace.store import check_new, new_header
+from miniagent.workspace.sandbox import confinement
 
 MAX_PIPED = 16 * 2**20
 
@@ -69,6 +70,8 @@ def run(
 
 
 def _task(job: OneJob, chosen: Task, mode: Mode, path: Path | None, flags: dict[str, Any]) -> None:
+    if mode == "read_only" and not confinement():  # its set-up and its check would run all the same
+        raise MiniagentError(CANNOT_CONFINE)
     settings = load_settings(flags)
     workspace = private_folder(task_copies()) / secrets.token_hex(4)
     path = path or TASK_TRACES / trace_name(f"{chosen.name}-{settings.strategy}")

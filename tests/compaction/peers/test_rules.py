@@ -90,7 +90,7 @@ def trigger_corecoder(case):
         last = Message(role="user", content="x" * 3 * probe["estimate"])
         context = fold(Added(message=m) for m in [*[Message(role="user")] * (probe["messages"] - 1), last])
         layers, held = (
-            make_policy("corecoder", {"corecoder_version": "0.4.0"}).layers,
+            make_policy("corecoder", {"corecoder_version": "0.4.0"}).layers[1:],  # after the loop's own
             resources(case["window"]),
         )
         entered = [
