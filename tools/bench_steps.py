@@ -1,18 +1,14 @@
 """The CPU time of a step in a large folder, against a small one. Replies are scripted.
 
-python -m tools.bench_steps [--scan]
-
---scan turns inotify off, which shows what macOS and network mounts get.
+python -m tools.bench_steps
 """
 
 import os
 import resource
 import statistics
-import sys
 import tempfile
 from itertools import pairwise
 from pathlib import Path
-from unittest import mock
 
 from tests.fake_server import FakeServer
 from tests.support import DONE, bash, edit, job
@@ -47,8 +43,6 @@ def measure(folder: Path, files: int, per_folder: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    if "--scan" in sys.argv:
-        mock.patch("miniagent.workspace.snapshots.watch._is_local", lambda root: False).start()
     smallest = 0.0
     for name, files, per_folder in FOLDERS:
         with tempfile.TemporaryDirectory() as scratch:

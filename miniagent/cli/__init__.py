@@ -32,7 +32,7 @@ COMMANDS = {
     "compare": "Try every trigger and strategy on one history.",
     "import": "Convert another agent's log to a trace.",
     "export": "Write a trace as JSON, chat messages or ATIF.",
-    "bench": "Measure strategies: retention, chain, paired, run.",
+    "bench": "Measure strategies: retention, paired, run.",
     "fork": "Continue a run from one turn, with and without compaction.",
     "proxy": "Compact another agent's requests on their way to a server.",
     "acp": "Serve an editor, such as Zed, by the Agent Client Protocol.",

@@ -1,4 +1,4 @@
-"""What `bench retention`, `bench chain` and `compare` share."""
+"""What `bench retention` and `compare` share."""
 
 import contextlib
 from collections.abc import Iterator, Sequence

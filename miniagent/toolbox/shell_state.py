@@ -11,11 +11,9 @@ def changes_the_shell(line: str) -> bool:
 
 
 def only_prepares_the_shell(line: str) -> bool:
-    """Whether a line ends in a `cd` or an `export`, which can only be meant for the next one."""
-    commands = [command for command in _in_the_shell_itself(line) if command.program not in ("pwd", "ls")]
-    if not commands or commands[-1].within:
-        return False
-    return _changes_its_shell(commands[-1]) or all(each.assignments and not each.words for each in commands)
+    """Whether a line is nothing but `cd` and `export`, which can only be meant for the next one."""
+    commands = _in_the_shell_itself(line)
+    return bool(commands) and all(_changes_its_shell(each) or not each.words for each in commands)
 
 
 def _in_the_shell_itself(line: str) -> list[Command]:

@@ -135,6 +135,8 @@ class Sandbox:
             if any(map(needed.is_relative_to, self.hidden)) and not needed.is_relative_to(self.root):
                 rights[needed] = "read"
         rights |= dict.fromkeys([*self.readable, *changed], "read")
+        if reach.reading:  # named, so that the keeper knows where a command could write once allowed
+            rights |= dict.fromkeys([*self.writable, *reach.writable], "read")
         if not reach.reading:
             temporary = map(Path, system_temporary_folders())
             rights |= dict.fromkeys([*changed, *temporary], "write")

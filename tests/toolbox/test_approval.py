@@ -96,6 +96,12 @@ def test_whether_a_file_is_writable_gets_the_answer_that_it_would_once_allowed(
     assert trial == use("bash", command=command)
 
 
+def test_asking_about_an_opened_folder_leads_to_a_question_too(method, tmp_path_factory, toolbox, use, user):
+    folder = tmp_path_factory.mktemp("opened").resolve()
+    toolbox.access.sandbox.writable.append(folder)
+    assert "declined" in use("bash", command=f"if [ -w {folder} ]; then touch {folder}/a; fi")
+
+
 def test_nothing_is_reached_unasked_even_with_the_network_flag(method, toolbox, use, user):
     toolbox.access.sandbox.network = True
     with FakeServer() as server:

@@ -106,6 +106,10 @@ def test_on_a_disk_that_ignores_case_a_file_has_one_name(project, toolbox, monke
 
 def test_a_cd_holds_up_no_call_that_does_not_count_on_it(project, outs):
     (project / "README.md").write_text("Read me.\n")
-    calls = [call("bash", command="cd web && ls"), call("read_file", path="README.md")]
+    calls = [
+        call("bash", command="cd web && ls"),
+        call("bash", command="cat README.md"),
+        call("read_file", path="README.md"),
+    ]
     with FakeServer([says("", *calls), DONE]) as server:
-        assert job(server).results[1] == "Read me.\n"
+        assert job(server).results[1:] == ["Read me.\n[exit code 0]", "Read me.\n"]

@@ -10,7 +10,6 @@ from miniagent.history.events import Added, Event, Reply, Setup, Sidechain
 from miniagent.history.messages import Call, Json, Message, Origin
 from miniagent.trace.importers.fields import text
 from miniagent.trace.importers.items import Item, NewPrompt, Response
-from miniagent.trace.importers.to_events import NO_SUMMARY as NO_SUMMARY
 from miniagent.trace.importers.to_events import to_events
 from miniagent.trace.store import new_header
 

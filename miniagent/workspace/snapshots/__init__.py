@@ -176,8 +176,6 @@ class Snapshots:
             (self.folder / pruning.USED).write_text(json.dumps(_marks(self.root)))
 
     def _forget(self) -> None:
-        if self._survey:
-            self._survey.close()
         self._survey = None
 
     @contextlib.contextmanager

@@ -5,7 +5,7 @@ import hashlib
 import os
 import stat
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
@@ -79,22 +79,19 @@ def unstored_file(path: str, status: os.stat_result) -> TreeEntry:
     return TreeEntry(FileKind.UNSTORED_FILE, stat.S_IMODE(status.st_mode), fingerprint)
 
 
-def unstored_folder(path: str, on_folder: Callable[[str], object] = lambda path: None) -> TreeEntry:
+def unstored_folder(path: str) -> TreeEntry:
     digest = hashlib.sha1()
-    for name, status in islice(walk(path, on_folder), MAX_FOLLOWED):
+    for name, status in islice(walk(path), MAX_FOLLOWED):
         facts = "" if stat.S_ISDIR(status.st_mode) else f"{status.st_size} {status.st_mtime_ns}"
         digest.update(os.fsencode(f"{name[len(path) :]}\0{status.st_mode} {facts}\0"))
     return TreeEntry(FileKind.UNSTORED_FOLDER, 0, digest.hexdigest())
 
 
-def walk(
-    top: str, on_folder: Callable[[str], object] = lambda path: None
-) -> Iterator[tuple[str, os.stat_result]]:
+def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
     """Everything under a folder but its caches, nearest first and in a fixed order."""
     pending = deque([top])
     while pending:
         folder = pending.popleft()
-        on_folder(folder)
         for name in sorted(names_in(folder)):
             path = f"{folder}/{name}"
             try:

@@ -118,9 +118,6 @@ class Survey:
             return ABSENT
         return self._file(path, os.lstat(path), in_git=False)
 
-    def close(self) -> None:
-        self._tops.clear()
-
     def _nearest(self, path: str) -> tuple[SurveyedFolder, str]:
         """The deepest known folder on the way to a path, and the name in it that leads on."""
         folder, names = self._tops[self._root], path.split("/")
