@@ -69,11 +69,12 @@ def refuse_elision(path: str, before: str, after: str, old: str, new: str, *, is
     gone = lost_definitions(path, before, after)
     loses_much = len(lost) >= MANY_LINES and len(new_lines) <= len(old_lines) / 2
     hollowed = _lines_of_hollowed_definitions(path, before, after)
-    alone = _remarks_on_nothing_new(new, added) if gone and is_whole else set()
+    alone = _remarks_on_nothing_new(new, added) if is_whole else set()
     for line in remarks:
         remark = _remark_in(line)
-        stands_for_code = gone or loses_much or line in hollowed
-        if _PLAINLY_ELIDES.search(remark) or (stands_for_code and _MAY_ELIDE.search(remark)) or line in alone:
+        stands_for_code = gone or loses_much or line in hollowed or line in alone
+        elides = _PLAINLY_ELIDES.search(remark) or (stands_for_code and _MAY_ELIDE.search(remark))
+        if elides or (gone and line in alone):
             loss = names_of(gone) if gone else f"{len(lost)} of the lines"
             raise ToolError(
                 f"the new text has `{quote_lines([line])}` in place of code, so {loss} would be lost. "
@@ -82,6 +83,8 @@ def refuse_elision(path: str, before: str, after: str, old: str, new: str, *, is
 
 
 def _remark_in(line: str) -> str:
+    if line.startswith(('"""', "'''")) and _PLAINLY_ELIDES.search(line[:300]):
+        return line
     remark = _COMMENT.search(line[:300])
     return remark[0].strip() if remark else ""
 
@@ -161,7 +164,7 @@ def refuse_escaped_line_breaks(path: str, before: str, after: str, line: int, ne
     else:
         written = _QUOTED.sub("_", written)
         breaks = len(_ESCAPED_BREAK.findall(written))
-    is_spoken_of = not re.search(r"[^\s(]\\n|\\n[^\s.,)]", written)  # as in "ends in \n or \r"
+    is_spoken_of = breaks < 3 and not re.search(r"[^\s(]\\n|\\n[^\s.,)]", written)  # as in "ends in \n or \r"
     is_whole_file = after.strip() == new.strip()
     if breaks >= (1 if is_whole_file else 2) and not is_spoken_of and (is_whole_file or "\\n" not in before):
         raise ToolError(

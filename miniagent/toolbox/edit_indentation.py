@@ -46,7 +46,8 @@ def indented(path: str, match: Match) -> str:
         found = parsing or found[:1]  # if none parses, that is the better thing to say
         found = _least(found, lambda new: _count_unusable_definitions(path, match.replaced(new)))
     may_be_as_given = match.new in found and _stands_at_real_depth(match)
-    found = _least(found, lambda new: _cost(path, match, new))
+    if not _opens_long_string(match.new):
+        found = _least(found, lambda new: _cost(path, match, new))
     if may_be_as_given:
         found = [new for new in found if new == match.new]
     if len(found) != 1 or _is_flattened(match.new):
@@ -66,6 +67,12 @@ def _count_unusable_definitions(path: str, text: str) -> int:
     found = definitions(path, text)
     ends = {(outer.depth, outer.last) for outer in found if outer.kind != "class"}
     return sum((inner.depth - 1, inner.last) in ends for inner in found)
+
+
+def _opens_long_string(new: str) -> bool:
+    """Its lines may stand at any depth, and their depth is part of its value. A docstring's is not."""
+    opening = new.strip().partition("\n")[0]
+    return any(opening.count(mark) % 2 and not opening.startswith(mark) for mark in ('"""', "'''", "`"))
 
 
 def _stands_at_real_depth(match: Match) -> bool:

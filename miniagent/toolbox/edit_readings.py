@@ -5,7 +5,7 @@ Models lose or shift the indentation of every line, or of the first alone, and w
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from miniagent.toolbox.edit_matching import Match
@@ -66,11 +66,24 @@ def readings(match: Match) -> list[str]:
         later = _converted(given[first + 1 :], pairs[1:], match)
         if later is not None:
             found += [[*given[:first], line, *later] for line in _first_lines(given[first], pairs, match)]
+            found += _with_opening_moved(given, [*given[: first + 1], *later], pairs, match)
     return list(dict.fromkeys("\n".join(lines) for lines in found))
 
 
 def _is_off(pair: _Pair) -> bool:
     return indent_of(pair[0]) != indent_of(pair[1])
+
+
+def _with_opening_moved(
+    given: list[str], others: list[str], pairs: Sequence[_Pair], match: Match
+) -> list[list[str]]:
+    """The lines that follow the first at its own depth, up to the next quoted one, may be off as it is."""
+    depth, later = indent_of(pairs[0][0]), dict(pairs[1:])
+    opening = list(takewhile(lambda line: line.strip() and line not in later, given))
+    if len(pairs) < 2 or len(opening) < 2 or depth not in map(indent_of, opening[1:]):
+        return []
+    moved = _converted(opening, pairs[:1], match)
+    return [moved + others[len(opening) :]] if moved else []
 
 
 def _first_lines(line: str, pairs: Sequence[_Pair], match: Match) -> list[str]:

@@ -12,7 +12,17 @@ from miniagent.toolbox.edit_readings import indent_of
 from miniagent.toolbox.tool import QUOTED_LINES, ToolError, quote_lines
 
 _CALLABLE = ("function", "method")
-_PREAMBLE = ("#", "/", "*", "@", "import ", "from ", "use ", "require ")  # what may introduce a definition
+_PREAMBLE = (
+    "#",
+    "/",
+    "*",
+    "@",
+    '"""',
+    "import ",
+    "from ",
+    "use ",
+    "require ",
+)  # what may introduce a definition
 _DECORATORS = ("@", "#[")
 
 
@@ -30,6 +40,8 @@ def refuse_restated_definition(path: str, match: Match) -> None:
     for real in around:
         header = _header_line(real, lines)
         is_header_quoted = first <= header <= last and real.name in match.old
+        if _is_nested_in_itself(path, real, match):
+            raise _refusal(real, lines)
         for again in (found for found in given if _is_same(found, real)):
             if is_header_quoted:
                 is_restated = _doubles_decorator(match, again, lines[real.first - 1 : first - 1]) or (
@@ -53,20 +65,25 @@ def _refusal(real: Definition, lines: list[str]) -> ToolError:
 
 
 def _outermost_definitions(path: str, new: str) -> list[Definition]:
-    """What the new text defines at its own left edge, read without the file."""
+    """What the new text defines at the start of a line, read without the file."""
     new = textwrap.dedent(new)
-    found = definitions(path, new)
+    found = [one for one in definitions(path, new) if one.depth == 0]
     if language_of(path) in ("javascript", "typescript", "tsx", "java", "swift", "cpp"):
-        found += definitions(path, f"class _ {{ {new}\n}};")[1:]  # a method is one only inside a class
-    lines = new.split("\n")
-    edge = next((at for at, line in enumerate(lines, 1) if line.strip()), 1)
-    at_edge = {edge} | {at for at, line in enumerate(lines, 1) if not indent_of(line)}
-    return [
-        definition
-        for definition in found
-        if definition.first in at_edge
-        and lines[definition.first - 1].lstrip().startswith((*_DECORATORS, definition.header[:1]))
-    ]
+        # A method is one only inside a class.
+        found += [one for one in definitions(path, f"class _ {{ {new}\n}};") if one.depth == 1]
+    lines = [*new.split("\n"), ""]
+    return [one for one in found if lines[one.first - 1].lstrip().startswith((*_DECORATORS, one.header[:1]))]
+
+
+def _is_nested_in_itself(path: str, real: Definition, match: Match) -> bool:
+    """A quotation from a definition's only line takes in its header, since it is widened to the margin."""
+    if real.first != real.last or real.kind not in _CALLABLE:
+        return False
+    had, has = (
+        any(found.qualified == f"{real.qualified}.{real.name}" for found in definitions(path, text))
+        for text in (match.text, match.replaced(match.new))
+    )
+    return has and not had
 
 
 def _is_same(one: Definition, other: Definition) -> bool:

@@ -37,6 +37,9 @@ def test_new_lines_get_the_depth_that_fits(path, text, old, new, written):
     [
         ("a.py", LOOP, "    total += x", "    total += x\n    count += 1"),
         ("a.py", "if a:\n    go()\n    print(x)\n", "    print(x)", "print(y)"),
+        ("a.py", LOOP, "    total += x\n    return total", "    total += x\n    n += 1\n    return total"),
+        ("a.py", LOOP, "total += x\nreturn total", "n += 1\ntotal += x\nreturn total"),
+        ("a.py", ADD, "return a - b", 'return """\na\n"""'),
         ("a.yaml", YAML, "port: 1", "port: 1\nuser: u"),
         ("a.yaml", "on:\n  push:\njobs: {}\n", "push:", "push:\n  release:"),
         ("a.yaml", YAML, "  host: a", "host: b"),
@@ -79,6 +82,8 @@ def test_tabs_and_spaces_are_not_confused_where_they_differ_in_meaning(path, tex
         ("a.rs", "fn f() {\n    go(0);\n}\n", "go(0);", "#[inline]\npub fn f(a: u8) {\n    go(a);\n}"),
         ("a.go", "func (s S) F() {\n\tg(0)\n}\n", "g(0)", "func (s *S) F() {\n\tg(1)\n}"),
         ("a.c", "int f() {\n  return 0;\n}\n", "return 0;", "static int f(void) {\n  return 1;\n}"),
+        ("a.py", ADD, "return a - b", "# Adds.\n    def add(a, b):\n        return a + b"),
+        ("a.js", "function f() { go(0); }\n", "go(0);", "function f(a) { go(a); }"),
         ("a.rb", "def f\n  go\nend\n", "go", "def f(a)\n  go a\nend"),
         ("a.sh", "f() {\n  go\n}\n", "go", "function f {\n  go 1\n}"),
     ],

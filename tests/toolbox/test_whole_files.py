@@ -108,7 +108,14 @@ WITHOUT_C = THREE.partition("def c")[0] + "def d():\n    y = 4\n    return y\n\n
 
 
 @pytest.mark.parametrize(
-    "remark", ["# ... rest of the file unchanged ...", "# c stays", "# der Rest bleibt", "...", "# as above"]
+    "remark",
+    [
+        "# ... rest of the file unchanged ...",
+        "# c stays",
+        "# der Rest bleibt",
+        "...",
+        '"""The rest is unchanged."""',
+    ],
 )
 @pytest.mark.parametrize("is_own", [True, False])
 def test_a_remark_in_place_of_a_definition_is_refused_though_the_file_grows(remark, is_own):
@@ -121,6 +128,11 @@ def test_so_is_one_in_place_of_a_body(body):
     new = THREE.replace("x = 2\n    return x", body) + "\n\ndef d():\n    y = 4\n    return y\n"
     with pytest.raises(ToolError, match="in place of code"):
         plan_rewrite("a.py", THREE, new, is_own=True)
+
+
+def test_so_is_one_in_place_of_lines_that_define_nothing():
+    with pytest.raises(ToolError, match="in place of code"):
+        plan_rewrite("a.py", f"{THREE}a()\n", f"{THREE}x = 1\n# the remaining code stays\n", is_own=True)
 
 
 def test_a_write_may_drop_a_definition_and_is_told_so():
