@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from miniagent.history.messages import Call, Json
+from miniagent.structure.code import language_of
 
 # Other agents' names, which models have learned. Letter case and underscores make no difference.
 WRITERS = ("write_file", "write", "create_file")
@@ -19,6 +20,7 @@ _KEYS = {
     "path": ("file", "file_path", "filename"),
     "offset": ("start", "start_line", "line"),
     "limit": ("lines", "max_lines", "num_lines"),
+    "symbol": ("symbol_name", "function", "function_name", "method", "class", "class_name", "definition"),
     "old_string": ("old", "old_str", "old_text", "search", "find"),
     "new_string": ("new", "new_str", "new_text", "replace", "replacement", "content"),
 }
@@ -94,8 +96,11 @@ def mend_command(call: Call, values: Json) -> None:
             values["command"] = f"cd {place} || exit; {values['command']}"
 
 
-def mend_range(call: Call, values: Json) -> None:
-    """A range given by its last line."""
+def mend_read(call: Call, values: Json) -> None:
+    """A definition given as pytest names a test, and a range given by its last line."""
+    path, _, symbol = str(values.get("path", "")).partition("::")
+    if symbol and language_of(path) and not values.get("symbol"):
+        values.update(path=path, symbol=symbol)
     keys = [key for key in values if _is_among(key, _END_KEYS)]
     if len(keys) == 1 and "limit" not in values:
         first, last = values.get("offset", 1), _typed(values[keys[0]], "integer")

@@ -31,7 +31,7 @@ STANDARD_TOOLS = Tools(
         ReadArguments,
         read_file,
         aliases=("read", "cat", "view_file", "open_file"),
-        mend=aliases.mend_range,
+        mend=aliases.mend_read,
     ),
     Tool(
         "edit_file",

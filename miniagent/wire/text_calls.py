@@ -34,7 +34,10 @@ _PLAIN_HEADING = (
 # These tools have short forms of their own. Any other takes each argument in a tag.
 _SHORT_FORMS = {
     "bash": "Run any shell command:\n<bash>COMMAND</bash>",
-    "read_file": 'Read a file (add offset="LINE" to start further down):\n<read_file>PATH</read_file>',
+    "read_file": """Read a file (add offset="LINE" to start further down):
+<read_file>PATH</read_file>
+Read one function or class:
+<read_file symbol="NAME">PATH</read_file>""",
     "edit_file": f"""Create a file:
 <write_file path="PATH">
 its text
