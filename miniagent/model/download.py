@@ -146,7 +146,7 @@ def _download(model: str, weights: str, say: Callable[[str], None]) -> list[Path
     except Exception as error:  # the hub client's errors share no base class
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
             raise MiniagentError(f"there is no room for {model} in {constants.HF_HUB_CACHE}") from None
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0].split(". ")[0][:200].rstrip(".")
         raise Unavailable(model, cause) from None
     found = sorted(folder.glob(weights))
     if not found:
