@@ -1,17 +1,67 @@
 """A short picture of the project's folder and of the system, for the first request."""
 
+import contextlib
 import os
 import platform
 import shutil
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import Literal
+
+from miniagent.structure.code import language_of
+from miniagent.structure.file_kinds import chooses_tests, is_test_file
+from miniagent.workspace.repository import find_repository
+from miniagent.workspace.snapshots.leaving_out import DEPENDENCIES, IgnoreFile, is_ignored, rules_in
 
 MAX_TOKENS = 250
-MAX_SCANNED = 1000  # entries of one folder
-MAX_SHOWN = 40  # of them
-_NOT_ENTERED = {"node_modules", "venv", "target", "build", "dist", "vendor"}
+MAX_SCANNED, MAX_SCANNED_IN_ONE = 5000, 500  # entries
+FIRST_FOLDERS = 12  # at the top, which are shown before all else
+MAX_WEIGHT = 100_000  # bytes. A larger file, which may be generated, counts for no more
+LATER, LAST = 1000, 2000  # ranks behind those of all source and tests that can fit
+
+_NOT_ENTERED = {*DEPENDENCIES, "target", "build", "dist", "vendor", "third_party", "site-packages"}
+_BESIDE_THE_SOURCE = {
+    *("doc", "docs", "documentation", "website", "example", "examples", "samples", "demo", "demos"),
+    *("bench", "benches", "benchmarks", "fixtures", "testdata", "scripts"),
+}
+# Code in which miniagent finds no definitions.
+_OTHER_CODE = (
+    ".kt",
+    ".cs",
+    ".php",
+    ".scala",
+    ".ex",
+    ".exs",
+    ".lua",
+    ".dart",
+    ".zig",
+    ".hs",
+    ".vue",
+    ".svelte",
+)
+
+Role = Literal["source", "tests", "other"]
+
+
+@dataclass
+class _Folder:
+    path: PurePath  # from the root
+    folders: list[str] = field(default_factory=list)
+    sizes: dict[str, int] = field(default_factory=dict)  # of its files
+    is_scanned_whole: bool = True
+
+    def files(self, role: Role) -> list[str]:
+        """The largest first."""
+        names = [name for name in self.sizes if _role_of(self.path / name) == role]
+        return sorted(names, key=lambda name: (-self.sizes[name], name))
+
+    def weight(self, names: list[str]) -> float:
+        """Much code near the top is likeliest to be the project's core."""
+        return sum(self.sizes[name] for name in names) / max(1, len(self.path.parts))
 
 
 def describe_system() -> str:
@@ -24,45 +74,97 @@ def describe_system() -> str:
 
 
 def describe_folder(root: Path, count: Callable[[str], int], max_tokens: int = MAX_TOKENS) -> str:
-    """One line for each folder, the upper ones first, for as long as they fit."""
-    text = ""
-    for label, names, more in _folders(root):
-        lead = f"{text}\n{label}" if text else "At the start, the project folder holds:"
-        shown = len(names)
-        while shown and count(_line(lead, names[:shown], more or shown < len(names))) > max_tokens:
-            shown -= 1
-        if shown:
-            text = _line(lead, names[:shown], more or shown < len(names))
-        if shown < len(names):
-            break
-    return text or "At the start, the project folder has no visible files."
+    """One line for each folder. Where not all fits, the source and the tests come first."""
+    folders = {folder.path: folder for folder in _scan(root)}
+    ranked = [(path, name) for _, path, name in sorted(_ranked(list(folders.values())))]
+    entries = list(dict.fromkeys(ranked))[:max_tokens]
+    if not entries:
+        return "At the start, the project folder has no visible files."
+
+    def text_of(length: int) -> str:
+        shown: dict[PurePath, list[str]] = {PurePath(): []}
+        for path, name in entries[:length]:
+            shown.setdefault(path, []).append(name)
+        return "\n".join(_line(folders[path], names) for path, names in shown.items() if names)
+
+    return text_of(bisect_right(range(1, len(entries) + 1), max_tokens, key=lambda n: count(text_of(n))))
 
 
-def _line(lead: str, names: list[str], more: bool) -> str:
-    return f"{lead} {', '.join(names)}{' and more' if more else ''}"
+def _line(folder: _Folder, names: list[str]) -> str:
+    lead = f"{folder.path}/:" if folder.path.parts else "At the start, the project folder holds:"
+    has_more = len(names) < len(folder.folders) + len(folder.sizes) or not folder.is_scanned_whole
+    ordered = sorted(
+        names, key=lambda name: "" if name.endswith("/") else name
+    )  # folders stay in their order
+    return f"{lead} {', '.join(ordered)}{' and more' if has_more else ''}"
 
 
-def _folders(root: Path) -> Iterator[tuple[str, list[str], bool]]:
-    """Each folder's label, its first names, and whether it has more. Links are not followed."""
-    waiting = deque([root])
-    for _ in range(MAX_TOKENS):  # a folder that is shown costs at least a token, and empty ones must end too
-        if not waiting:
-            return
-        folder = waiting.popleft()
-        try:
-            with os.scandir(folder) as found:
-                entries = [entry for entry in islice(found, MAX_SCANNED) if _is_shown(entry.name)]
-        except OSError:
-            continue
-        entries.sort(key=lambda entry: (not entry.is_dir(follow_symlinks=False), entry.name))
-        names = []
-        for entry in entries[:MAX_SHOWN]:
-            is_folder = entry.is_dir(follow_symlinks=False)
-            names.append(f"{entry.name}/" if is_folder else entry.name)
-            if is_folder and entry.name not in _NOT_ENTERED:
-                waiting.append(Path(entry.path))
-        yield f"{folder.relative_to(root)}/:", names, len(entries) > MAX_SHOWN
+def _ranked(folders: list[_Folder]) -> Iterator[tuple[int, PurePath, str]]:
+    """Each name after its rank and its folder. A name may come twice, and its lower rank counts."""
+    top = folders[0]
+    with_code: dict[str, int] = {}  # the folders at the top, each with its place
+    steps: dict[Role, int] = {"source": 1, "tests": 3}  # so three names of source come for each test's
+    for role, step in steps.items():
+        files = [(folder, names) for folder in folders if (names := folder.files(role))]
+        files.sort(key=lambda pair: -pair[0].weight(pair[1]))
+        for place, (folder, names) in enumerate(files[:MAX_TOKENS]):
+            if folder is not top:
+                with_code.setdefault(f"{folder.path.parts[0]}/", len(with_code))
+            for number, name in enumerate(names):
+                yield step * (1 + 4 * place + number * (place + 1)), folder.path, name
+    for number, name in enumerate(sorted(top.folders, key=lambda name: with_code.get(name, LAST))):
+        yield number - FIRST_FOLDERS, top.path, name
+    for name in top.sizes:
+        is_telling = chooses_tests(name) or name.lower().startswith("readme") or len(top.sizes) <= 6
+        yield (0 if is_telling else LATER), top.path, name
+    for place, folder in enumerate(folders[1:MAX_TOKENS]):
+        for number, name in enumerate([*folder.folders, *folder.sizes]):
+            yield LAST + 4 * place + number, folder.path, name
 
 
-def _is_shown(name: str) -> bool:
+def _role_of(path: PurePath) -> Role:
+    is_code = language_of(path.name) or path.suffix in _OTHER_CODE
+    # Further down, such a name may be a package's, as in Java's com/example/.
+    if not is_code or any(part.lower().strip("_") in _BESIDE_THE_SOURCE for part in path.parts[:2]):
+        return "other"
+    return "tests" if is_test_file(str(path)) or path.parts[0] == "testing" else "source"
+
+
+def _scan(root: Path) -> Iterator[_Folder]:
+    """The root, and then the upper folders first. Links are not followed."""
+    waiting = deque([(PurePath(), _rules_above(root))])
+    scanned = 0
+    while waiting and scanned < MAX_SCANNED:
+        path, rules = waiting.popleft()
+        folder, rules = _Folder(path), rules + rules_in(str(root / path))
+        with contextlib.suppress(OSError), os.scandir(root / path) as found:
+            entries = sorted(islice(found, MAX_SCANNED_IN_ONE), key=lambda entry: entry.name)
+            folder.is_scanned_whole = len(entries) < MAX_SCANNED_IN_ONE
+            scanned += 1 + len(entries)
+            for entry in filter(_has_plain_name, entries):
+                if not entry.is_dir(follow_symlinks=False):
+                    if not _is_ignored_file(entry.path, rules):
+                        folder.sizes[entry.name] = min(entry.stat(follow_symlinks=False).st_size, MAX_WEIGHT)
+                elif not is_ignored(entry.path, rules):
+                    folder.folders.append(f"{entry.name}/")
+                    if entry.name not in _NOT_ENTERED:
+                        waiting.append((path / entry.name, rules))
+        yield folder
+
+
+def _rules_above(root: Path) -> tuple[IgnoreFile, ...]:
+    """None count for a folder that is itself ignored, since the user has chosen to work there."""
+    repository = find_repository(root)
+    above = [folder for folder in root.parents if repository and folder.is_relative_to(repository.top)]
+    rules = tuple(each for folder in reversed(above) for each in rules_in(str(folder)))
+    return () if is_ignored(str(root), rules) else rules
+
+
+def _is_ignored_file(path: str, rules: tuple[IgnoreFile, ...]) -> bool:
+    verdicts = (own.spec.check_file(path[len(own.folder) + 1 :]).include for own in reversed(rules))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _has_plain_name(entry: os.DirEntry[str]) -> bool:
+    name = entry.name
     return name.isprintable() and len(name) <= 80 and not name.startswith(".") and name != "__pycache__"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from miniagent.agent.listing import MAX_TOKENS, describe_folder, describe_system
+from miniagent.structure.runners import detect_test_command
 
 SYSTEM = (
     "You are a coding agent working in a project folder. Use the tools to do what the user asks: "
@@ -15,4 +16,6 @@ SYSTEM = (
 def system_prompt(workspace: Path, rules: str, count: Callable[[str], int], budget: int) -> str:
     """`rules` is the project's rules under their heading, and `count` gives a text's tokens."""
     listing = describe_folder(workspace, count, min(MAX_TOKENS, max(30, budget // 16)))
-    return "\n\n".join(part for part in (SYSTEM, f"{describe_system()} {listing}", rules) if part)
+    command = detect_test_command(workspace)
+    tests = f"\nThe tests run with `{command}`." if command else ""
+    return "\n\n".join(part for part in (SYSTEM, f"{describe_system()} {listing}{tests}", rules) if part)
