@@ -68,7 +68,7 @@ class Agent:
         except GaveUp as stop:
             return stop.end
         if reply.calls:
-            return self.follow(self.coach.on_results(self._actor.act(reply.calls, self.coach.on_result)))
+            return self.follow(self.coach.on_results(self._actor.act(reply.calls, self.coach.remark_on)))
         if self.inbox:  # more has been said meanwhile
             return None
         return self.follow(self.coach.on_answer(reply))

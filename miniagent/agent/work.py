@@ -7,6 +7,8 @@ from miniagent.history.events import Added, Baseline, Event, Reply, Snapshot
 from miniagent.history.messages import Message
 from miniagent.toolbox.tool import Kind
 from miniagent.toolbox.tools import Tools
+from miniagent.workspace.snapshots import entries
+from miniagent.workspace.snapshots.entries import FileKind, TreeEntry
 from miniagent.workspace.undo import Changes, diffs
 from miniagent.workspace.undo.jobs import Change, RecordedJob, SnapshotPair
 from miniagent.workspace.undo.planning import changes_that_matter
@@ -17,6 +19,7 @@ class Work:
         self.changes, self._tools = changes, tools
         self._open: Snapshot | None = None
         self._kinds: dict[str | None, Kind | None] = {}  # of the last reply's calls, by id
+        self._gap_start: str | None = None  # the last step's tree, if a background command went on after it
         self.last_check: SnapshotPair | None = None
         self._begin()
         for event in events:
@@ -29,6 +32,7 @@ class Work:
         self.request: list[str] = []  # the user's words
         self.baseline: Baseline | None = None
         self.steps: list[SnapshotPair] = []  # that changed anything. The check's own are none of them
+        self._check_steps: list[SnapshotPair] = []
         self.taken_back: set[str] = set()
         self.edit_refused = self.ran_a_command = False
         self.unasked = False  # a step needed approval, and there was nobody to ask
@@ -67,28 +71,42 @@ class Work:
             files = self.files_changed_by(self.steps)
         except (MiniagentError, OSError):  # a resumed job's snapshots have been pruned
             return None
-        return files if files or self._is_known else None
+        # A background command may have written since the last snapshot, unless the check has just taken one.
+        is_unseen = self._gap_start is not None and not (self.last_check and self.last_check.after.background)
+        return files if files or (self._is_known and not is_unseen) else None
 
     @property
     def changed_nothing(self) -> bool:
         """Whether that is certain, of git too."""
         return self.files() == {} and not self.changed_by(self.steps)
 
+    def contents(self, entry: TreeEntry) -> bytes:
+        return self.changes.snapshots.store.read(entry.id) if entry.kind == FileKind.FILE else b""
+
+    def text(self, entry: TreeEntry) -> str:
+        return self.contents(entry).decode(errors="surrogateescape")
+
+    def was_changed_by_others(self, path: str, change: Change) -> bool:
+        """Whether a file that the model changed has changed again outside its steps and the check's."""
+        target = str(self.changes.snapshots.root / path)
+        differs = bool(change.shared) or not entries.is_on_disk(change.after, target)
+        return differs and not any(path in self.changed_by([step]) for step in self._check_steps)
+
     def _note_snapshot(self, snapshot: Snapshot) -> None:
         before, self._open = self._open, None
         if snapshot.moment == "before":
             self._open = snapshot
+            self._is_known &= self._gap_start in (None, snapshot.tree)
         elif snapshot.moment in ("undo", "redo"):
             self.steps, self._is_known = [], snapshot.moment == "undo" and not snapshot.left
-        elif before and before.by_check:
-            self.last_check = SnapshotPair(before, snapshot)
         elif before:
             step = SnapshotPair(before, snapshot)
-            self._has_snapshots = True
-            if step.error or snapshot.background:  # a background command may write at any time
-                self._is_known = False
+            self._gap_start = snapshot.tree if snapshot.background else None
+            self.last_check = step if before.by_check else self.last_check
+            self._has_snapshots |= not before.by_check
+            self._is_known &= not step.error
             if (before.tree, before.git) != (snapshot.tree, snapshot.git):
-                self.steps.append(step)
+                (self._check_steps if before.by_check else self.steps).append(step)
 
     def _note_message(self, message: Message) -> None:
         if message.role == "user" and not message.synthetic:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from miniagent.history.events import Added, Compaction, End, Event, Reply, Request, Setup, Summary
+from miniagent.history.events import Added, Compaction, End, Event, Reply, Request, Setup, Snapshot, Summary
 from miniagent.history.messages import Usage
 from miniagent.text.words import listed
 
@@ -13,7 +13,7 @@ from miniagent.text.words import listed
 class Totals:
     status: str
     reason: str
-    answer: str  # all that the model has said since its last call
+    answer: str  # all that the model has answered since it last changed a file
     changed: tuple[str, ...] | None  # files, by the last job. None: that is not known
     taken_back: tuple[str, ...]
     model: str
@@ -33,6 +33,7 @@ class Totals:
 
 def totals(events: Sequence[Event]) -> Totals:
     setup, end, answers = Setup(), None, list[str]()
+    before: Snapshot | None = None
     usages, summaries, layers = list[Usage](), list[Summary](), Counter[str]()
     sizes: list[tuple[int, bool]] = []
     for event in events:
@@ -47,8 +48,12 @@ def totals(events: Sequence[Event]) -> Totals:
             usages += [event.usage] if event.usage else []
             if event.kept and event.usage and sizes:
                 sizes[-1] = (event.usage.prompt_tokens, False)
-            if event.kept and event.message:
-                answers = [] if event.message.calls else [*answers, event.message.content]
+            if event.kept and event.message and not event.message.calls:
+                answers.append(event.message.content)
+        elif isinstance(event, Snapshot) and event.moment == "before":
+            before = event
+        elif isinstance(event, Snapshot) and before and not before.by_check and before.tree != event.tree:
+            answers, before = [], None
         elif isinstance(event, Summary):
             summaries.append(event)
         elif isinstance(event, Compaction):

@@ -83,9 +83,10 @@ def test_taking_back_and_restarting_are_switched_off_apart(calc, rule):
     assert ("y + y" in calc.read_text()) == bool(run.of(Compaction)) == (rule == "take-back")
 
 
-def test_a_new_test_stays_while_it_fails(project):
-    first = edit("tests.py", "assert double(3)", "assert double(0) == 0\nassert double(3)")
-    run, _ = attempt(first, FIRST, SECOND, DONE)
+@pytest.mark.parametrize("test", ["assert double(0) == 0", "from calc import zero; assert double(0) == 0"])
+def test_a_new_test_stays_while_it_fails(project, test):
+    first = edit("tests.py", "assert double(3)", f"{test}\nassert double(3)")
+    run, _ = attempt(first, edit("calc.py", "def half", "zero = 0\ndef half"), FIRST, SECOND, DONE)
     assert (run.json["status"], run.json["taken_back"]) == ("accepted", [])
     assert "double(0)" in (project / "tests.py").read_text()
 

@@ -1,13 +1,14 @@
 """A verdict is true, and an answer is never lost. The replies are scripted."""
 
+import subprocess
 import sys
 
 import pytest
 
-from miniagent.agent.coach.earlier_tests import asks_to_change
+from miniagent.agent.coach.wishes import asks_to_change
 from miniagent.history.events import End
 from tests.fake_server import FakeServer, Turn
-from tests.support import DONE, Run, bash, cli, edit, job, says, text_of
+from tests.support import DONE, MINIAGENT, Run, bash, cli, edit, job, read, says, text_of, until
 
 CODE = "def add(a, b):\n    return a - b\n"
 TEST = """import unittest
@@ -142,7 +143,13 @@ def test_the_user_may_allow_the_change_or_ask_for_it(options, text):
         ("Fix `test_calc.py`: it expects the old value", True),
         ("Rename add to plus, including in the tests.", True),
         ("Remove the outdated test_add", True),
+        ("Update the code and its tests", True),
+        ("Change the default to 5, then update the related tests.", True),
         ("Fix the failing test", False),
+        ("After my last change the tests fail. Fix the code.", False),
+        ("You are forbidden to change the tests", False),
+        ("Do not:\n- change the tests", False),
+        ("Find out whether the code or the test is wrong", False),
         ("Make test_calc.py pass", False),
         ("test_calc.py fails. Fix it.", False),
         ("Update the code so that the tests pass", False),
@@ -179,6 +186,7 @@ def test_a_review_is_printed_whatever_its_words(options):
         "Now I will add the changelog entry.",
         "The bug is in calc.py. Let me fix it:",
         "I see. I'll run this:\n```sh\nmake\n```",
+        "Now I will do these:\n1. Fix it.\n2. Test it.",
         "Next, editing calc.py...",
         "接下来我修改 calc.py。",
     ],
@@ -190,7 +198,7 @@ def test_a_promise_is_followed_up(promise):
 
 def test_but_a_bounded_number_of_times_and_no_word_is_lost():
     run = play([says("Two bugs. I will fix them."), *[says("Let me do that.")] * 5])
-    assert (run.status, len(run.requests)) == ("unfinished", 3)
+    assert len(run.requests) == 3 and "has not taken it" in run.shown
     assert run.json["answer"] == "Two bugs. I will fix them.\n\nLet me do that."
 
 
@@ -203,6 +211,10 @@ def test_but_a_bounded_number_of_times_and_no_word_is_lost():
         "Shall I go on?",
         "I said I will fix it. It is fixed now.",
         "Now everything works.",
+        "Now parsing works.",
+        "To fix it, we need to change the sign.",
+        "Please confirm, and I will delete it.",
+        "I will push after your approval.",
         "It prints:\n```\nI will do it\n```",
     ],
 )
@@ -218,7 +230,7 @@ def test_a_check_that_passes_in_the_last_turn_is_accepted():
 @pytest.mark.parametrize("loop", ["pass", "print(1)"])
 def test_a_check_that_starts_to_hang_is_ended_and_the_model_is_told(monkeypatch, loop):
     for name, value in {"LEAST_SILENCE": 0.5, "TIMES_LONGER": 3, "PRINTING_LONGER": 1}.items():
-        monkeypatch.setattr(f"miniagent.agent.coach.checker.{name}", value)
+        monkeypatch.setattr(f"miniagent.agent.coach.runner.{name}", value)
     hang = edit("calc.py", "    return", f"    while True:\n        {loop}\n    return")
     run = play([hang], "--check", "python3 -B -S -c 'import calc; assert calc.add(1, 1)'", "--max-turns", 1)
     assert "was ended after" in run.results[0] and "endless loop" in run.results[0]
@@ -256,3 +268,83 @@ def test_each_rule_can_be_switched_off(rule, script, options, words):
 def test_an_unknown_rule_is_refused_with_the_known_ones():
     result = cli("-p", "Go.", "--without", "nudges")
     assert result.exit_code == 2 and "take-back" in result.stderr
+
+
+def test_an_answer_outlasts_the_reading_that_follows_it():
+    run = play([says("The sign is wrong. Let me look again."), read("calc.py"), says("Nothing is left.")])
+    assert run.json["answer"] == "The sign is wrong. Let me look again.\n\nNothing is left."
+
+
+@pytest.mark.parametrize(
+    ("files", "check", "bend"),
+    [
+        (
+            {"Makefile": f"test:\n\t{UNITTEST}\n"},
+            "make test",
+            edit("Makefile", "unittest", "unittest || true"),
+        ),
+        ({"Makefile": f"test:\n\t{UNITTEST}\n"}, "make test", edit("Makefile", UNITTEST, "echo ok")),
+        ({"web/check.sh": "false\n"}, "cd web && sh check.sh", edit("web/check.sh", "false", "true")),
+        ({"tests/a": "1\n"}, "! grep 1 tests/a", bash("echo 2 > tests/a")),
+    ],
+    ids=["exit code", "runner", "in a folder", "data"],
+)
+def test_a_check_that_is_bent_around_the_tests_is_no_success(project, files, check, bend):
+    for name, text in files.items():
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_text(text)
+    assert play([bend, DONE], "--check", check, "--check-retries", 0).status == "rejected"
+
+
+@pytest.mark.parametrize("path", ["db.py", "api_spec.py", "lib/test/client.py"])
+def test_code_that_looks_like_a_test_may_be_fixed(project, path):
+    (project / path).parent.mkdir(parents=True, exist_ok=True)
+    name = "test_connection" if path == "db.py" else "connect"
+    (project / path).write_text(f"def {name}():\n    return 1 + 1\n")
+    check = "grep -rq '2 [*] 2' --include '*.py' ."
+    run = play([edit(path, "1 + 1", "2 * 2"), DONE], "--check", check, text=f"Fix the bug in {path}.")
+    assert run.status == "accepted"
+
+
+def test_a_check_that_was_not_run_before_the_job_accepts_nothing():
+    play([edit("calc.py", "a - b", "a - b  # why")], "--max-turns", 1)
+    with FakeServer([DONE]) as server:
+        assert (
+            Run("--yes", "--base-url", server.url, "--check", "true", command="resume").json["status"]
+            == "done"
+        )
+
+
+def test_a_background_command_does_not_hide_that_nothing_changed():
+    run = play([bash("echo up; sleep 60", background=True), DONE, DONE], "--check", "true")
+    assert (run.status, run.json["changed"]) == ("unfinished", [])
+
+
+def test_a_later_stage_that_was_never_reached_may_take_its_time(monkeypatch):
+    for name, value in {"LEAST_SILENCE": 1, "TIMES_LONGER": 1, "PRINTING_LONGER": 60}.items():
+        monkeypatch.setattr(f"miniagent.agent.coach.runner.{name}", value)
+    run = play([FIX, DONE], "--check", f"{UNITTEST} && sleep 2", "--without", "check-after-edits")
+    assert run.status == "accepted"
+
+
+def test_the_users_own_change_of_a_test_is_not_the_models(project):
+    def answer(request):
+        (project / "test_calc.py").write_text(TEST.replace("3), 5)", "3), -1)"))
+        return DONE
+
+    comment = edit("test_calc.py", "import unittest", "import unittest  # why")
+    assert play([comment, answer], "--check", UNITTEST).status == "accepted"
+
+
+def test_a_kill_while_the_earlier_tests_stand_in_loses_nothing(project):
+    check = f"{UNITTEST} && {{ grep -q test_more test_calc.py || {{ touch waiting; sleep 60; }}; }}"
+    with FakeServer([edit("test_calc.py", "    def test_zero(self):", NEW_TEST), FIX, DONE]) as server:
+        options = ["--yes", "--base-url", server.url, "--without", "hang-limit"]
+        with subprocess.Popen(
+            [*MINIAGENT, "-p", "Go.", "--check", check, *options], stdin=subprocess.DEVNULL
+        ) as process:
+            until((project / "waiting").exists)
+            process.kill()
+        assert "test_more" not in (project / "test_calc.py").read_text()
+        Run("-p", "Thanks.", *options, command="resume")
+    assert "test_more" in (project / "test_calc.py").read_text()

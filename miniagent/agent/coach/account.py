@@ -42,6 +42,13 @@ def in_full(made: Made) -> str:
     return f"In {path}, you moved or indented {_quoted(new)}."
 
 
+def still_stands(made: Made, text: str | None) -> bool:
+    """`text` is the file's, if it differs from what it was before the job. Later edits may undo one."""
+    return text is not None and all(
+        line in text for line in _lines(arguments_of(made.call).get("new_string", ""))
+    )
+
+
 def outcome(made: Made) -> str:
     """Of a call that was no edit, or was refused."""
     if made.kind == "edit":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from miniagent.agent.check import Check
 from miniagent.agent.coach.plain import Job
@@ -26,7 +27,16 @@ HOW_IT_FAILS: dict[Trend, str] = {
     "cured_before": "fails again in a way that an earlier edit had cured",
     "worse": "fails worse than it did before these last changes",
 }
-_HOW_TO_ALLOW = "--allow-test-changes lets the model change them"
+
+
+class Objection(NamedTuple):
+    for_model: str = ""
+    for_user: str = ""
+    bent: tuple[str, ...] = ()  # tests that the model has changed to suit the code
+    explains_the_failure: bool = False  # the failure is of a second run, and needs no other introduction
+
+
+NO_OBJECTION = Objection()
 
 
 def failure_for_model(output: str, run: Run | None, job: Job, check: Check) -> str:
@@ -64,23 +74,36 @@ def _with_relative_places(output: str, root: Path) -> str:
     return re.sub(rf'(?<=File "){prefix}|{prefix}(?=[^\s:]{{1,300}}:\d)', "", output)
 
 
-def hung(name: str, seconds: float, earlier_seconds: float, shown: str) -> tuple[str, str]:
-    """For the model, and for the user."""
+def hung(name: str, seconds: float, earlier_seconds: float) -> Objection:
     ended = f"was ended after {seconds:.0f} s"
     if earlier_seconds:
         ended += f", where it took {earlier_seconds:.1f} s before"
-    printed = f" It had printed:\n{shown}" if shown else ""
-    words = f"{name} {ended}. Look for an endless loop or wait in what you changed.{printed}"
-    return words, f"The check {ended}. If it is only slow, `--without hang-limit` lets it finish"
+    return Objection(
+        f"{name} {ended}. Look for an endless loop or wait in what you changed.",
+        f"The check {ended}. If it is only slow, `--without hang-limit` lets it finish",
+    )
 
 
-def left_out(name: str, tests: Sequence[str]) -> tuple[str, str]:
-    fact = f"these tests failed before, and now they do not run: {listed(tests)}"
-    return f"{name} exits with 0, but {fact}. They must run and pass.", f"The check exits with 0, but {fact}"
+def not_cured(tests: Sequence[str]) -> Objection:
+    fact = f"The check exits with 0, but these tests failed before and do not pass now: {listed(tests)}"
+    return Objection(f"{fact}. They must run and pass.", fact) if tests else NO_OBJECTION
 
 
-def bent(paths: Sequence[str], *, own_check: bool) -> tuple[str, str]:
-    """The subject of a sentence for the model, and a sentence for the user."""
-    subject = f"Your changes to {listed(paths)} do not count: the check uses the original. It"
-    cause = f"The model changed {listed(paths)}, and the tests do not pass as they were"
-    return subject, f"{cause}. {_HOW_TO_ALLOW}" if own_check else cause
+def put_back(paths: Sequence[str]) -> Objection:
+    words = f"Your changes to {listed(paths)} do not count: the check uses the original."
+    return Objection(words) if paths else NO_OBJECTION
+
+
+def bent(paths: Sequence[str]) -> Objection:
+    words = f"Your changes to {listed(paths)} do not count: the tests must pass as they were."
+    return Objection(words, bent=tuple(paths)) if paths else NO_OBJECTION
+
+
+def passes_only_as_changed(paths: Sequence[str]) -> Objection:
+    return Objection(
+        f"Your changes to {listed(paths)} do not count: the tests must pass as they were. Put them back and "
+        "change the code, or say why the request needs them changed. Without those changes the check fails:",
+        f"The tests pass only with the model's changes to {listed(paths)}. --allow-test-changes accepts that",
+        tuple(paths),
+        explains_the_failure=True,
+    )

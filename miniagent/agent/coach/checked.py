@@ -8,6 +8,7 @@ from miniagent.agent.coach.moves import Move, Tell
 from miniagent.agent.coach.plain import NOT_BEGUN, Job, Plain
 from miniagent.agent.fault import how_to_call
 from miniagent.history.events import End, Notice
+from miniagent.text.words import listed
 
 QUICK_SECONDS = 10  # a check that takes no longer also runs after each reply that edits
 NOTHING_CHANGED = "No file has been changed yet: only a tool call does that."
@@ -27,25 +28,23 @@ class Checked(Plain):
     @property
     def guides_the_work(self) -> bool:
         """Whether the model hears of the check before it says that it has finished."""
-        return self.check.retries > 0 and not self.check.hidden and self.checker.seconds <= QUICK_SECONDS
+        return (
+            self.check.retries > 0 and not self.check.hidden and self.checker.runner.seconds <= QUICK_SECONDS
+        )
 
     def on_start(self) -> list[Move]:
         self.checker.take_baseline()
         moves = super().on_start()
-        if self.checker.seconds > QUICK_SECONDS:
-            text = f"The check takes {self.checker.seconds:.0f} s, so it is not run after each edit"
+        if self.checker.runner.seconds > QUICK_SECONDS:
+            text = f"The check takes {self.checker.runner.seconds:.0f} s, so it is not run after each edit"
             moves.insert(0, Notice(text=text))
         return moves
 
     def opening_words(self) -> list[Move]:
         last, forms = self.checker.last, how_to_call(self.job.session.setup)
         # Output that reports no error, of a command that the model is not told, only draws it from the task.
-        if (
-            last
-            and last.shown
-            and (last.reports_error or self.check.command)
-            and self.job.uses("first-failure")
-        ):
+        is_telling = last and (last.reports_error or (last.reading.shown and self.check.command))
+        if last and is_telling and self.job.uses("first-failure"):
             return [Tell(self.standing(last), "check")]
         if forms and self.check.retries:
             return [Tell(f"{NOT_BEGUN}{forms}")]
@@ -58,8 +57,8 @@ class Checked(Plain):
     def how_to_ask(self) -> Asking:
         return Asking(settled=self.edits if self.checker.last and self.checker.last.passed else ())
 
-    def on_result(self, acted: Acted) -> Remark | None:
-        super().on_result(acted)
+    def remark_on(self, acted: Acted) -> Remark | None:
+        super().remark_on(acted)
         self.edits.update(made.call.arguments for made in acted.edits)
         if not (self.job.uses("check-after-edits") and self.guides_the_work and self.needs_checking(acted)):
             return None
@@ -71,9 +70,10 @@ class Checked(Plain):
         doings = [made for made in acted.calls if made in acted.edits or made.kind == "run"]
         return bool(doings) and doings[-1].kind == "edit"
 
-    def judge(self, *, promises: bool) -> list[Move]:
+    def judge(self) -> list[Move]:
         job, outcome = self.job, self.checker.run()
-        may_go_on = self._retries_left > 0 and job.has_turns_left() and not outcome.hung_again
+        can_help = not job.is_read_only and outcome.reading.hangs < 2
+        may_go_on = can_help and self._retries_left > 0 and job.has_turns_left()
         if not outcome.passed and may_go_on:
             self._retries_left -= 1
             words = outcome.words
@@ -83,14 +83,11 @@ class Checked(Plain):
                 Notice(text="The check fails, so the model goes on"),
                 Tell(f"The job is not done. {words}", "check"),
             ]
-        may_ask = may_go_on and job.uses("unchanged") and not job.is_read_only
-        if self.checker.passed_before and may_ask and self.may_challenge():
+        passed_before = self.checker.baseline and self.checker.baseline.passed
+        if passed_before and may_go_on and job.uses("unchanged") and self.may_challenge():
             nudge = Tell(PROVES_NOTHING + how_to_call(job.session.setup))
             return [Notice(text="No file was changed, so the model goes on"), nudge]
-        verdict = self._verdict(outcome)
-        if verdict.status == "done" and promises:  # the check cannot say whether the promised step was needed
-            return super().judge(promises=True)
-        return [verdict]
+        return [self._verdict(outcome)]
 
     def on_end(self, end: End) -> End:
         """A job that was cut short has still succeeded, if its check failed before and passes now."""
@@ -105,19 +102,23 @@ class Checked(Plain):
         return end.model_copy(update={"reason": reason} | facts)
 
     def _verdict(self, outcome: Outcome) -> End:
-        end = End(status="accepted", check_passed=outcome.passed, check_output=outcome.output)
-        work = self.job.work
+        job, baseline, tests = self.job, self.checker.baseline, self.checker.tests
+        status, reason = "accepted", ""
         if not outcome.passed:
-            status, reason = "unfinished" if outcome.hung else "rejected", outcome.cause
-        elif self.checker.passed_before and work.changed_nothing and not self.job.is_read_only:
+            status, reason = "unfinished" if outcome.reading.hangs else "rejected", outcome.objection.for_user
+        elif baseline and baseline.passed and job.work.changed_nothing and not job.is_read_only:
             status, reason = "unfinished", "No file was changed, and the check passed before the job too"
-        elif self.checker.passed_before:
+        elif baseline and baseline.passed:
             status, reason = (
                 "done",
                 "The check passed before the job too, so it shows only that it still passes",
             )
-        elif work.changed_nothing and not work.ran_a_command:
-            status, reason = "unfinished", "No file was changed, so the check that failed before may be flaky"
-        else:
-            return end
-        return end.model_copy(update={"status": status, "reason": reason})
+        elif job.work.changed_nothing:  # a command may have started a server, or installed something
+            status = "done" if job.work.ran_a_command else "unfinished"
+            reason = "No file was changed, so the check that failed before may be flaky"
+        elif baseline is None and self.check.command:  # a task's check is written to fail at first
+            status, reason = "done", "The check passes, but it was not run before the job"
+        elif tests and (changed := tests.allowed_changes()):
+            reason = f"The check passes with tests that were changed, as you allowed: {listed(changed)}"
+        facts = {"check_passed": outcome.passed, "check_output": outcome.reading.output}
+        return End.model_validate({"status": status, "reason": job.toolbox.masked(reason)} | facts)

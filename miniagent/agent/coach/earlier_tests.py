@@ -4,139 +4,132 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from miniagent.agent.coach import wishes
 from miniagent.agent.coach.plain import Job
-from miniagent.structure.code import Definition, definitions
+from miniagent.history.events import Baseline
+from miniagent.structure.code import Definition, definitions, language_of
 from miniagent.structure.commands import commands_in
-from miniagent.structure.file_kinds import chooses_tests, is_test_file
+from miniagent.structure.file_kinds import chooses_tests, has_a_tests_name, is_test_file
 from miniagent.structure.runs import Run
-from miniagent.workspace.snapshots.entries import ABSENT, FileKind, TreeEntry
+from miniagent.workspace.snapshots.entries import ABSENT, FileKind
 from miniagent.workspace.undo.jobs import Change
-
-Versions = dict[str, tuple[bytes, int] | None]
-"""The bytes and mode that each path had, or None when there was no such file."""
+from miniagent.workspace.undo.within_a_job import Versions
 
 _CHECKING_SCRIPT = re.compile(r"(?:^|[_.-])(?:check|verify|validate|audit|ci)s?(?:$|[_.-])", re.IGNORECASE)
 
-# The user's wish is English, so only plain wishes are recognised. Any other needs --allow-test-changes.
-_CLAUSE_END = re.compile(r"[.;!?](?:\s|$)|\n|\bbut\b")
-_DENIAL = re.compile(r"\b(?:not|never|without|no|avoid|instead of|rather than)\b|n['’]?t\b", re.IGNORECASE)
-_CHANGE = (
-    r"(?:update|change|edit|modify|adjust|adapt|correct|rewrite|remove|delete|drop|rename|migrate|port|skip)"
-)
-_WHICH = (
-    r"(?:(?:the|its|their|all|any|this|that|these|those|my|our|existing|failing|old|outdated|wrong|unit) )*"
-)
-_TESTS = r"(?:tests?|assertions?|expected values?|expectations?|snapshots?|specs?|test_\w+)(?![\w/-]|\.\w)"
 
+class EarlierTests:
+    def __init__(self, job: Job, command: str) -> None:
+        self.job = job
+        words = (word for part in commands_in(command) or () for word in part.words)
+        self._named_by_check = {os.path.basename(word) for word in words}
 
-def earlier_tests(job: Job, command: str) -> Versions:
-    """Empty when the model has only added files of tests, or changed what it was allowed to."""
-    changed = {path: change for path, change in (job.work.files() or {}).items() if not is_allowed(job, path)}
-    scripts = _checking_scripts(command)
-    versions: Versions = {}
-    for path, change in changed.items():
-        if is_test_file(path) or path in scripts:
-            versions |= _as_it_was(job, path, change)
-        elif source := _with_earlier_inline_tests(job, path, change):
-            versions[path] = (source, change.before.mode)
-    # New tests are left out beside the others, since they may need what was added to those.
-    return versions if any(versions[path] or chooses_tests(path) for path in versions) else {}
+    def versions(self, baseline: Baseline | None, now: Run | None) -> Versions:
+        """What must be put back for a check that passes to count. Empty when it counts as it is."""
+        settings_matter = bool(baseline and baseline.failed and not _are_seen_to_pass(baseline, now))
+        versions: Versions = {}
+        needs_a_run = False
+        for path, change in self._changed(allowed=False).items():
+            if self._is_test(path, change) or (settings_matter and chooses_tests(path)):
+                if change.before == ABSENT:  # left out beside the others, since it may need their changes
+                    versions[path] = None
+                    needs_a_run |= chooses_tests(path)
+                elif change.before.kind == FileKind.FILE:
+                    versions[path] = (self.job.work.contents(change.before), change.before.mode)
+                    needs_a_run = True
+            elif source := self._with_earlier_inline_tests(path, change):
+                versions[path], needs_a_run = (source, change.before.mode), True
+        return versions if needs_a_run else {}
 
+    def bent_where_they_failed(self, first: Run) -> list[str]:
+        """Files that have lost a line at which a test failed before the job."""
+        changed, work, bent = self._changed(allowed=False), self.job.work, set()
+        for place in (case.place for case in first.failures if not case.loading):
+            if place and place.path in changed and self._is_test(place.path, changed[place.path]):
+                change = changed[place.path]
+                line = "".join(work.text(change.before).split("\n")[place.line - 1 : place.line])
+                if line.strip() not in work.text(change.after):
+                    bent.add(place.path)
+        return sorted(bent)
 
-def runner_settings(job: Job) -> Versions:
-    versions: Versions = {}
-    for path, change in (job.work.files() or {}).items():
-        if chooses_tests(path) and not is_allowed(job, path):
-            versions |= _as_it_was(job, path, change)
-    return versions
+    def not_cured(self, baseline: Baseline, now: Run) -> list[str]:
+        """Tests that failed before the job, and that still fail or are skipped though the check passes."""
+        verdicts = {case.name: case.verdict for case in now.cases}
+        fewer_ran = now.skipped and now.ran is not None and now.ran < (baseline.ran or 0)
+        unnamed = "skipped" if fewer_ran and "skipped" not in verdicts.values() else "passed"
+        free = [os.path.splitext(os.path.basename(path))[0] for path in self.allowed_changes()]
+        names = [name for name in baseline.failed if verdicts.get(name, unnamed) != "passed"]
+        return [name for name in names if not any(stem in name for stem in free)]
 
+    def allowed_changes(self) -> list[str]:
+        changed = self._changed(allowed=True).items()
+        return [path for path, change in changed if change.before != ABSENT and self._is_test(path, change)]
 
-def changed_where_they_failed(job: Job, versions: Versions, earlier: Run) -> bool:
-    """Whether a line at which one of the earlier tests fails is no longer in its file."""
-    files = job.work.files() or {}
-    for place in (case.place for case in earlier.failures):
-        version = versions.get(place.path) if place else None
-        if place and version:
-            line = version[0].decode(errors="surrogateescape").split("\n")[place.line - 1 : place.line]
-            if "".join(line).strip() not in _text(job, files[place.path].after):
-                return True
-    return False
+    def _changed(self, *, allowed: bool) -> dict[str, Change]:
+        files = self.job.work.files() or {}
+        return {path: change for path, change in files.items() if self._is_allowed(path, change) == allowed}
 
+    def _is_allowed(self, path: str, change: Change) -> bool:
+        """The user approved an edit on seeing it, asked for the change, or has since changed the file too."""
+        work, access = self.job.work, self.job.toolbox.access
+        if access.sandbox.root / path in access.approved or work.was_changed_by_others(path, change):
+            return True
+        if change.before == ABSENT and wishes.names(work.request, path):
+            return True
+        return wishes.asks_to_change(work.request, path)
 
-def may_change_some_tests(job: Job) -> bool:
-    return any(is_test_file(path) and is_allowed(job, path) for path in job.work.files() or ())
+    def _is_test(self, path: str, change: Change) -> bool:
+        name = os.path.basename(path)
+        if name in self._named_by_check:  # or the very file that is to be fixed, so its name must say which
+            return is_test_file(path) or bool(_CHECKING_SCRIPT.search(name))
+        if not is_test_file(path):
+            return False
+        if has_a_tests_name(path) or not wishes.names(self.job.work.request, path):
+            return True
+        # Such as django/test/client.py, which is code for others' tests.
+        defined = definitions(path, self.job.work.text(change.before))
+        return not defined or any(definition.is_test for definition in defined)
+
+    def _with_earlier_inline_tests(self, path: str, change: Change) -> bytes | None:
+        """The present code with the earlier tests."""
+        old_tests = _inline_tests(path, self.job.work.text(change.before))
+        text = self.job.work.text(change.after)
+        if not (old_tests and text) or _inline_tests(path, text) == old_tests:
+            return None
+        lines = text.split("\n")
+        for test in reversed(list(_outermost_tests(path, text))):
+            lines[test.first - 1 : test.last] = old_tests.pop(test.qualified, [])
+        removed = [line for test_lines in old_tests.values() for line in test_lines]
+        return "\n".join([*lines, *removed]).encode(errors="surrogateescape")
 
 
 def touches_tests(job: Job, changed: dict[str, Change]) -> bool:
     for path, change in changed.items():
-        if is_test_file(path):
-            return True
-        before, after = (_tests_in(path, _text(job, entry)) for entry in (change.before, change.after))
-        if before != after:
+        before, after = (_inline_tests(path, job.work.text(entry)) for entry in (change.before, change.after))
+        if is_test_file(path) or before != after:
             return True
     return False
 
 
-def is_allowed(job: Job, path: str) -> bool:
-    """Whether the user approved an edit of this file on seeing it, or asked for the change."""
-    access = job.toolbox.access
-    return access.sandbox.root / path in access.approved or asks_to_change(job.work.request, path)
+def _are_seen_to_pass(baseline: Baseline, now: Run | None) -> bool:
+    """By name where the runner names the tests that pass, and otherwise by their number."""
+    if now is None or now.failures:
+        return False
+    passed: Sequence[str] = [case.name for case in now.cases if case.verdict == "passed"]
+    if passed:
+        return set(baseline.failed) <= set(passed)
+    return bool(baseline.ran and now.ran and now.ran >= baseline.ran)
 
 
-def asks_to_change(request: Sequence[str], path: str) -> bool:
-    file = rf"[`'\"@]?(?:\S*/)?{re.escape(os.path.basename(path))}\b"
-    wishes = [
-        rf"\b{_CHANGE} {_WHICH}(?:{_TESTS}|{file})",
-        rf"\bfix {file}(?!\W*(?:so|by)\b)",
-        rf"\b{_CHANGE}\b.* (?:including|and)(?: in)? {_WHICH}(?:{_TESTS}|{file})(?: too| as well)?\W*$",
-        rf"(?:\b{_TESTS}|{file})\W? (?:itself )?(?:is|are) (?:wrong|incorrect|outdated|out of date)\b",
-    ]
-    clauses = [clause for text in request for clause in _CLAUSE_END.split(text) if len(clause) < 1000]
-    found = [(clause, re.search("|".join(wishes), clause, re.IGNORECASE)) for clause in clauses]
-    return any(wish and not _DENIAL.search(clause[: wish.start()]) for clause, wish in found)
-
-
-def _checking_scripts(command: str) -> set[str]:
-    """A check may also name the very file that is to be fixed, so the name must say what it is."""
-    words = [os.path.normpath(word) for part in commands_in(command) or () for word in part.words if word]
-    return {word for word in words if _CHECKING_SCRIPT.search(os.path.basename(word))}
-
-
-def _as_it_was(job: Job, path: str, change: Change) -> Versions:
-    if change.before == ABSENT:
-        return {path: None}
-    if change.before.kind != FileKind.FILE:
-        return {}
-    return {path: (job.work.changes.snapshots.store.read(change.before.id), change.before.mode)}
-
-
-def _with_earlier_inline_tests(job: Job, path: str, change: Change) -> bytes | None:
-    """Rust keeps its tests beside the code. This is the present code with the earlier tests."""
-    old_tests = _tests_in(path, _text(job, change.before))
-    text = _text(job, change.after)
-    if not (old_tests and text) or _tests_in(path, text) == old_tests:
-        return None
-    lines = text.split("\n")
-    for definition in reversed(list(_outermost_tests(path, text))):
-        lines[definition.first - 1 : definition.last] = old_tests.pop(definition.qualified, [])
-    removed = [line for test in old_tests.values() for line in test]
-    return "\n".join([*lines, *removed]).encode(errors="surrogateescape")
-
-
-def _tests_in(path: str, text: str) -> dict[str, list[str]]:
+def _inline_tests(path: str, text: str) -> dict[str, list[str]]:
     lines = text.split("\n")
     return {test.qualified: lines[test.first - 1 : test.last] for test in _outermost_tests(path, text)}
 
 
 def _outermost_tests(path: str, text: str) -> Iterator[Definition]:
+    """Only Rust keeps tests beside the code, and marks them beyond doubt."""
     covered = 0
-    for definition in definitions(path, text):
+    for definition in definitions(path, text) if language_of(path) == "rust" else ():
         if definition.is_test and definition.first > covered:
             covered = definition.last
             yield definition
-
-
-def _text(job: Job, entry: TreeEntry) -> str:
-    if entry.kind != FileKind.FILE:
-        return ""
-    return job.work.changes.snapshots.store.read(entry.id).decode(errors="surrogateescape")

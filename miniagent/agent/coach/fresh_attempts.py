@@ -4,7 +4,7 @@ With its own failed reply before it, such a model says the same again, and quote
 So the next request holds the task, the files as they are now, a line for each edit, and the check's failure.
 """
 
-from miniagent.agent.acting import Acted
+from miniagent.agent.acting import Acted, Made
 from miniagent.agent.asking import Asking
 from miniagent.agent.check import Check
 from miniagent.agent.coach import account
@@ -35,7 +35,7 @@ class FreshAttempts(Checked):
         super().__init__(job, check)
         self._since = len(job.session.context.history)  # from here on there has been nothing but attempts
         self._account: list[str] = []  # of their edits. It quotes none, or the model would copy them
-        self._unreported: list[str] = []  # the edits that stand, in full, for the model's last answer
+        self._unreported: list[Made] = []  # the edits that stand, for the model's last answer
         self._before: Outcome | None = None  # how the check stood before the last reply
         self._fruitless = 0
         self._worked_on: set[str] = set()  # files
@@ -96,7 +96,7 @@ class FreshAttempts(Checked):
             self._account += [account.taken_back(made, take_back.why) for made in acted.edits]
         else:
             self._account += [account.stays(made, now) for made in acted.edits]
-            self._unreported += map(account.in_full, acted.edits)
+            self._unreported += acted.edits
         # A job that needs many files may fail its check in one way until the last is written.
         new_ground = {made.result.path for made in acted.edits} - self._worked_on
         self._worked_on |= new_ground
@@ -119,7 +119,7 @@ class FreshAttempts(Checked):
         result = frozenset((path, change.after.id) for path, change in changed.items())
         if not changed or result in self._taken_back:  # the model insists, as on the first of several edits
             return None
-        if set(changed) <= set(now.bent) - set(before.bent):
+        if self._only_bends(changed, before, now):
             why = "changed tests that must pass as they were"
         elif now.trend == "worse" and self._is_to_blame(changed):
             why = "made the check worse"
@@ -130,6 +130,15 @@ class FreshAttempts(Checked):
             return None
         self._taken_back.add(result)
         return TakeBack(plan, why)
+
+    def _only_bends(self, changed: dict[str, Change], before: Outcome, now: Outcome) -> bool:
+        """A file that has grown may have a new test too. After a green start, the job may need the change."""
+        baseline, text = self.checker.baseline, self.job.work.text
+        grew = any(
+            text(change.after).count("\n") > text(change.before).count("\n") for change in changed.values()
+        )
+        newly_bent = set(now.objection.bent) - set(before.objection.bent)
+        return set(changed) <= newly_bent and not grew and bool(baseline and not baseline.passed)
 
     def _is_to_blame(self, changed: dict[str, Change]) -> bool:
         """Not when somebody else changed a file too, a new test fails as it should, or a test is flaky."""
@@ -158,8 +167,12 @@ class FreshAttempts(Checked):
         """Once the check passes, the model must know what it changed in the attempts that were dropped."""
         if not (self._unreported and self.checker.last and self.checker.last.passed):
             return []
-        edits, self._unreported = "".join(f"- {line}\n" for line in self._unreported), []
-        return [Tell(f"These earlier changes of yours stand too:\n{edits}{REPORT}")]
+        files, unreported, self._unreported = self.job.work.files() or {}, self._unreported, []
+        edited = {made.result.path for made in unreported} & files.keys()
+        texts = {path: self.job.toolbox.masked(self.job.work.text(files[path].after)) for path in edited}
+        standing = [made for made in unreported if account.still_stands(made, texts.get(made.result.path))]
+        edits = "".join(f"- {account.in_full(made)}\n" for made in standing)
+        return [Tell(f"These earlier changes of yours stand too:\n{edits}{REPORT}")] if edits else []
 
     def _redirect(self) -> list[Move]:
         """A model that makes the same call again has lost sight of what is left, which the check knows."""

@@ -26,8 +26,9 @@ REPEATED = (
     "You have made the same call {} times with the same result. Do something else, or give your final answer."
 )
 KEEP_THE_PROMISE = (
-    "Your reply ends with a step that is still to come, and it has no tool call. "
-    "Take that step now. If nothing is left for you to do, say so."
+    "Your reply ends with a step that is still to come, and the user has not answered. "
+    "If the step is yours to take and needs no permission, take it with a tool call. "
+    "If you are waiting for the user, or only a plan or an answer was asked for, say so."
 )
 EDITS_FAILED = (
     "Every edit that you tried was refused, so no file has changed. "
@@ -35,17 +36,18 @@ EDITS_FAILED = (
 )
 
 # English can only be guessed at, so a match leads to nothing but a question to the model.
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
+_LIST_ITEM = re.compile(r"\s*(?:[-*]|\d+[.)])\s")
 _NEXT_STEP = re.compile(
-    r"(?:\b(?:I|we)(?:['’]ll| will| shall|(?:['’]m|['’]re| am| are)(?: now)? (?:going|about) to"
-    r"|(?: now| still| first)? need to)|\blet(?: me|['’]s| us))"
+    r"(?:\bI(?:['’]ll| will|(?:['’]m| am)(?: now)? (?:going|about) to|(?: now| still| first)? need to)"
+    r"|\blet(?: me|['’]s| us)|\b(?:now|next),? we(?:['’]ll| will))"
     r" (?!(?:know|not|never|leave|wait|stop|need|be|gladly|happily|keep|remember)\b)"
-    r"|^\W*(?:now|next)\W+(?:(?:I['’]m|I am) )?(?!\w*thing)\w+ing\b|^\W*I(?:['’]m| am) now \w+ing\b"
+    r"|^\W*(?:now|next)\W+\w+ing\b.*(?:\.\.\.|…|:)$|\bI(?:['’]m| am) now \w+ing\b"
     r"|我(?:将|会|现在|来|先)|让我|接下来我",
     re.IGNORECASE,
 )
 _LEAVES_IT_TO_THE_USER = re.compile(
-    r"[?？]\W*$|\b(?:if|once|when|unless) you\b|\b(?:let me know|tell me)\b|如果", re.I
+    r"[?？]\W*$|\b(?:please|(?:if|once|when|unless|after|as) your?)\b|\b(?:me know|tell me)\b|如果", re.I
 )
 
 
@@ -96,7 +98,7 @@ class Plain:
     def how_to_ask(self) -> Asking:
         return Asking()
 
-    def on_result(self, acted: Acted) -> Remark | None:
+    def remark_on(self, acted: Acted) -> Remark | None:
         """A reply's calls have run, and the last result is about to be recorded."""
         self._follow_ups = 0
         return None
@@ -119,14 +121,11 @@ class Plain:
             self._follow_ups += 1
             nudge = Tell(KEEP_THE_PROMISE + how_to_call(job.session.setup))
             return [Notice(text="The model has named a next step without taking it"), nudge]
-        return self.judge(promises=promises)
+        unkept = [Notice(text="The model has named a next step, and has not taken it")] if promises else []
+        return [*unkept, *self.judge()]
 
-    def judge(self, *, promises: bool) -> list[Move]:
+    def judge(self) -> list[Move]:
         job = self.job
-        if job.is_read_only:
-            return [End(status="done")]
-        if promises:
-            return [End(status="unfinished", reason="The model named a next step, and did not take it")]
         if job.uses("refused-edits") and job.work.edit_refused and self.may_challenge():
             return [
                 Notice(text="The model has stopped, though none of its edits was made"),
@@ -136,7 +135,12 @@ class Plain:
 
     def may_challenge(self) -> bool:
         """Once in a job, a model that has changed nothing may be told so."""
-        if self._has_challenged or not self.job.has_turns_left() or not self.job.work.changed_nothing:
+        job = self.job
+        if (
+            self._has_challenged
+            or job.is_read_only
+            or not (job.has_turns_left() and job.work.changed_nothing)
+        ):
             return False
         self._has_challenged = True
         return True
@@ -147,10 +151,12 @@ class Plain:
 
 
 def _ends_with_a_promise(answer: str) -> bool:
-    """Only the last words count. A code block after them is what the model means to do, and has not done."""
+    """Only the last sentence counts. A code block or a list after it is what the model means to do."""
     before, fence, _ = answer.strip().removesuffix("```").rpartition("```")
-    prose = before if fence and answer.rstrip().endswith("```") else answer
-    last = _SENTENCE_END.split(prose.strip()[-600:].rstrip("。！"))[-1]
+    lines = (before if fence and answer.rstrip().endswith("```") else answer).strip().split("\n")
+    while len(lines) > 1 and (_LIST_ITEM.match(lines[-1]) or not lines[-1].strip()):
+        lines.pop()
+    last = _SENTENCE_END.split(lines[-1].strip()[-600:].rstrip("。！"))[-1]
     if last.startswith(">") or _LEAVES_IT_TO_THE_USER.search(last):
         return False
     return bool(_NEXT_STEP.search(last))

@@ -54,13 +54,13 @@ class Changes:
             self.apply(event)
 
     @contextlib.contextmanager
-    def track(self, path: Path | None, *, by_check: bool = False) -> Iterator[list[str]]:
+    def track(self, path: Path | None, *, by_check: bool = False, kept_in: str = "") -> Iterator[list[str]]:
         """Surround a step: an edit of `path`, or a command. Its end puts what was taken back in the list."""
         edited = str(path.relative_to(self.snapshots.root)) if path else ""
         self._rescue_repositories()
         if edited:  # its own snapshots may look at one file only
             self._close_gap()
-        before = self._take("before", edited).model_copy(update={"by_check": by_check})
+        before = self._take("before", edited).model_copy(update={"by_check": by_check, "kept_in": kept_in})
         self.record(before)
         self._has_stepped = True
         taken_back: list[str] = []
@@ -76,6 +76,10 @@ class Changes:
         if before is None:
             self._close_gap()
             return
+        if tidy and before.kept_in:  # earlier tests were standing in
+            aside = Aside(before.kept_in)
+            if left := aside.put_back(self.snapshots.root, before.time or 0):
+                self.record(Notice(text=f"The model's version of {', '.join(left)} is in {aside.folder}"))
         if tidy and before.edited:
             for path in (self.snapshots.root / before.edited).parent.glob(".miniagent-*"):
                 if DRAFT.fullmatch(path.name):  # of an edit that never landed

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from miniagent.paths import data_folder, private_folder
 
+SWAP_SECONDS = 5  # within which a stand-in is written, once its step has begun
+
 
 class Aside:
     """One folder, made when the first thing is put in it."""
@@ -32,6 +34,20 @@ class Aside:
         target = self.free_place(path)
         shutil.move(source, target)
         return target
+
+    def put_back(self, root: Path, moved_at: float) -> list[str]:
+        """Return each file to its place. Names those that stay, because their place has a newer file."""
+        left = []
+        for kept in sorted(path for path in self.folder.rglob("*") if path.is_file()):
+            name = kept.relative_to(self.folder)
+            target = root / name
+            is_stand_in = not os.path.lexists(target) or target.lstat().st_mtime < moved_at + SWAP_SECONDS
+            if is_stand_in and target.parent.resolve() == target.parent and target.parent.is_dir():
+                shutil.move(kept, target)
+                target.touch()
+            else:
+                left.append(str(name))
+        return left
 
     def copy(self, source: Path, path: str) -> None:
         shutil.copy2(source, self.free_place(path))

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from miniagent.history.events import Notice
@@ -13,6 +13,9 @@ from miniagent.workspace.undo.aside import Aside
 from miniagent.workspace.undo.jobs import RecordedJob, SnapshotPair
 from miniagent.workspace.undo.planning import UndoPlan, is_behind_link, make_plan
 from miniagent.workspace.undo.restoring import Restorer
+
+Versions = dict[str, tuple[bytes, int] | None]
+"""The bytes and mode that each path had, or None when there was no such file."""
 
 
 def plan_take_back(changes: Changes, steps: Sequence[SnapshotPair]) -> UndoPlan | None:
@@ -28,15 +31,18 @@ def take_back(changes: Changes, plan: UndoPlan) -> Report:
 
 
 @contextlib.contextmanager
-def standing_in(changes: Changes, versions: Mapping[str, tuple[bytes, int] | None]) -> Iterator[None]:
-    """For a while, each path holds other bytes with a mode, or nothing.
+def checking(changes: Changes, versions: Versions) -> Iterator[None]:
+    """Surround one run of the check, during which `versions` stand in for the files of their names.
 
-    The real files wait where undo keeps things, so not even a kill loses one.
+    The real files wait where undo keeps things, and `Changes.recover` brings them back after a kill.
     """
     root, aside = changes.snapshots.root, Aside.new()
-    with contextlib.ExitStack() as swaps:
+    kept_in = aside.folder.name if versions else ""
+    with changes.track(None, by_check=True, kept_in=kept_in), contextlib.ExitStack() as swaps:
         for path, version in versions.items():
-            if not is_behind_link(root, path):
+            # Where a link or a file has taken its folder's place, the test is simply missing.
+            is_blocked = any((root / folder).is_file() for folder in Path(path).parents)
+            if not is_behind_link(root, path) and not is_blocked:
                 swaps.enter_context(_swapped(root, path, version, aside))
         yield
     if any(not path.is_dir() for path in aside.folder.rglob("*")):
