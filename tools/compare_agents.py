@@ -111,7 +111,8 @@ def run_miniagent(source, arguments, home, seconds):
             return False, process.communicate()[0]
 
 
-def run_once(agent, task, setup, peers, out, seconds):
+def run_once(agent, task, backend, peers, out, seconds):
+    setup = backend.setup
     name, model = f"{task.name}.{agent}", setup.served_as or setup.model
     trace = out / f"{name}.jsonl"
     trace.unlink(missing_ok=True)  # of a run that was stopped before it had a result
@@ -119,7 +120,7 @@ def run_once(agent, task, setup, peers, out, seconds):
         work, home = Path(scratch, "work").resolve(), Path(scratch, "home")
         prepare(task, work)
         start = time.monotonic()
-        with Meter(setup.base_url) as meter:
+        with Meter(setup.base_url, backend.key) as meter:
             options = ["--base-url", meter.url, "--model", model, "--window", WINDOW, "--trace", trace]
             if setup.ruler.sha256:
                 options += ["--tokenizer", setup.ruler.name]
@@ -231,7 +232,7 @@ def main(names, agents, seconds, jobs, out, peers, **flags):
         pool = ThreadPoolExecutor(jobs)
         try:
             started = [
-                pool.submit(run_once, agent, task, setup, peers, out, seconds) for task, agent in cells
+                pool.submit(run_once, agent, task, backend, peers, out, seconds) for task, agent in cells
             ]
             for future in as_completed(started):
                 stored["runs"].append(run := future.result())

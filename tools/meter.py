@@ -20,7 +20,10 @@ class Reading:
 
 
 class Meter:
-    def __init__(self, upstream):
+    def __init__(self, upstream, key=None):
+        self.headers = {"Content-Type": "application/json"}
+        if key:
+            self.headers["Authorization"] = f"Bearer {key}"
         self.upstream, self.reading = urlsplit(upstream), Reading()
         self._connections = []
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"meter": self}))
@@ -72,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
             contextlib.suppress(OSError, http.client.HTTPException),
             contextlib.closing(self.meter.connect()) as upstream,
         ):
-            upstream.request(self.command, self.path, body, {"Content-Type": "application/json"})
+            upstream.request(self.command, self.path, body, self.meter.headers)
             response = upstream.getresponse()
             self.send_response(response.status)
             self.send_header("Content-Type", response.getheader("Content-Type", "application/json"))

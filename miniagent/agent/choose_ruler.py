@@ -12,7 +12,7 @@ from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.llama_server import SAMPLE, EndpointRuler, Post, fingerprint, tokenize
 from miniagent.tokens.load import load_ruler, rebuild_ruler
 from miniagent.tokens.tokenizer_files import AS_LLAMA_CPP
-from miniagent.toolbox.schema import TOOLS
+from miniagent.toolbox.standard import STANDARD_TOOLS
 
 
 def choose_ruler(tokenizer: str | None, info: ServerInfo, server: Server) -> RulerSpec:
@@ -66,7 +66,7 @@ def live_ruler(spec: RulerSpec, server: Server | None) -> Ruler:
 
 def template_takes_tools(spec: RulerSpec) -> bool:
     """Whether a template shows both the tools and earlier calls. Some leave out one, or both."""
-    counter = RequestCounter(rebuild_ruler(spec, download=False), TOOLS)
+    counter = RequestCounter(rebuild_ruler(spec, download=False), STANDARD_TOOLS.definitions)
     asked = Message(role="user", content=".")
 
     def tokens_with(command: str) -> int:

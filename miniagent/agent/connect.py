@@ -20,7 +20,9 @@ from miniagent.tokens import tokenizer_files
 from miniagent.tokens.budget import ANSWER_TOKENS, LARGEST_DEFAULT_BUDGET, MAX_REPLY, assumed, budget_for
 from miniagent.tokens.counter import Ruler
 from miniagent.tokens.load import load_ruler
-from miniagent.toolbox.schema import TOOLS
+from miniagent.toolbox.standard import STANDARD_TOOLS
+from miniagent.toolbox.tools import Tools
+from miniagent.wire.text_calls import plain_guide
 
 SCRIPTED = "scripted"
 REMOTE_MLX_WINDOW = 16384  # another machine's memory is not known
@@ -52,8 +54,21 @@ def connect(
     settings: Settings,
     reference: Sequence[Message] | None = None,
     say: Callable[[str], None] = lambda text: None,
+    tools: Tools = STANDARD_TOOLS,
 ) -> Iterator[Backend]:
     """Reach the configured server, or start one. `reference` is what the scripted model plays."""
+    with _reach(settings, reference, say) as backend:
+        profile = backend.setup.profile
+        if profile.calls == "plain":
+            profile = profile.model_copy(update={"call_guide": plain_guide(tools.definitions)})
+        backend.setup = backend.setup.model_copy(update={"tools": tools.definitions, "profile": profile})
+        yield backend
+
+
+@contextlib.contextmanager
+def _reach(
+    settings: Settings, reference: Sequence[Message] | None, say: Callable[[str], None]
+) -> Iterator[Backend]:
     make_policy(settings.strategy, settings.tuning)  # refuse a bad name before any download
     choose_profile(Clues("", ()), settings)
     if settings.model == SCRIPTED:
@@ -145,7 +160,6 @@ def _backend(
         strategy=policy.name,
         revision=policy.revision,
         tuning=policy.tuning,
-        tools=TOOLS,
         profile=profile,
         ruler=spec,
     )

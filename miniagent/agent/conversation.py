@@ -27,7 +27,6 @@ from miniagent.toolbox.standard import STANDARD_TOOLS
 from miniagent.toolbox.tools import Tools
 from miniagent.trace.catalog import own_traces, trace_name
 from miniagent.trace.store import new_header
-from miniagent.wire.text_calls import plain_guide
 from miniagent.workspace import process
 from miniagent.workspace.background import BackgroundJob
 from miniagent.workspace.reports import Direction, Report
@@ -103,12 +102,8 @@ class Conversation:
         return agent.toolbox.access.background.jobs if agent else []
 
     def connect(self, settings: Settings, reference: Sequence[Message] | None = None) -> None:
-        self.backend = self._connection.enter_context(connect(settings, reference, self.frontend.say))
-        setup, tools = self.backend.setup, self._parts.tools.definitions
-        profile = setup.profile.model_copy(
-            update={"call_guide": setup.profile.call_guide and plain_guide(tools)}
-        )
-        self.backend.setup = setup.model_copy(update={"tools": tools, "profile": profile})
+        connection = connect(settings, reference, self.frontend.say, self._parts.tools)
+        self.backend = self._connection.enter_context(connection)
         self.settings = settings
 
     def resume(self, path: Path) -> None:

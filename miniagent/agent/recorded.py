@@ -17,7 +17,7 @@ def recorded_settings(
     """The trace's settings, under the user's flags. `own`: one of this user's runs wrote it."""
     setup, now = trace.setup, load_settings(flags, project, use_openai_url=False)
     recorded: Json = {"seed": setup.seed, "budget": None if flags.get("window") else setup.budget}
-    recorded |= setup.profile.chosen
+    recorded |= setup.profile.chosen | {"without": setup.without or None}
     # A trace may be a stranger's, so only one from the user's own runs chooses the server.
     if own and not now.base_url and not setup.embedded:
         recorded["base_url"] = setup.base_url or None

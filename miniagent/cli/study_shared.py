@@ -45,6 +45,7 @@ SAME = (
     "thinking_limit",
     "send_reasoning",
     "fresh_attempts",
+    "without",
 )
 
 tasks = click.argument("names", metavar="[TASK]...", nargs=-1)
@@ -60,6 +61,7 @@ common = options.together(
     options.model,
     click.option("--seed", type=int, metavar="N", help="The first seed (0)."),
     options.check_retries,
+    options.without,
     options.network,
     click.option(
         "--out",
@@ -96,7 +98,7 @@ def served(endpoints: Sequence[Settings], *, yes: bool, remote: bool = False) ->
     if not (yes or remote or confinement()):
         raise MiniagentError(CANNOT_CONFINE)
     first = endpoints[0]
-    values = first.model_dump(include={"model", "window", *SAME})
+    values = first.model_dump(mode="json", include={"model", "window", *SAME})
     if first.model == SCRIPTED:
         yield pool.Serving(values, SCRIPTED, [None], yes=yes)
     elif remote:

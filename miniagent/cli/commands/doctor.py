@@ -20,7 +20,7 @@ from miniagent.history.events import Reply, Setup
 from miniagent.history.messages import Message
 from miniagent.model.repair import repair
 from miniagent.tokens.counter import RequestCounter
-from miniagent.toolbox.schema import SCHEMAS
+from miniagent.toolbox.standard import STANDARD_TOOLS
 from miniagent.wire import chat
 from miniagent.wire.chat import request_options
 
@@ -93,7 +93,9 @@ def _of_server(backend: Backend) -> Iterator[Finding]:
 
 def _of_calls(setup: Setup, reply: Reply) -> Finding:
     plain = setup.profile.calls == "plain"
-    called = bool(reply.message and repair(reply.message, SCHEMAS, 1, plain=plain).message.calls)
+    called = bool(
+        reply.message and repair(reply.message, STANDARD_TOOLS.schemas, 1, plain=plain).message.calls
+    )
     is_native = not setup.profile.text_calls and bool(reply.message and reply.message.calls)
     how = "native" if is_native else "written in the text"
     fix = "use a model trained for tools, such as Qwen3"
