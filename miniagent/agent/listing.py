@@ -10,41 +10,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import Literal
 
-from miniagent.structure.code import language_of
-from miniagent.structure.file_kinds import chooses_tests, is_test_file
+from miniagent.structure.file_kinds import chooses_tests
+from miniagent.structure.file_roles import FOREIGN_FOLDERS, Role, role_of
 from miniagent.workspace.repository import find_repository
-from miniagent.workspace.snapshots.leaving_out import DEPENDENCIES, IgnoreFile, is_ignored, rules_in
+from miniagent.workspace.snapshots.leaving_out import IgnoreFile, is_ignored, rules_in
 
 MAX_TOKENS = 250
 MAX_SCANNED, MAX_SCANNED_IN_ONE = 5000, 500  # entries
 FIRST_FOLDERS = 12  # at the top, which are shown before all else
 MAX_WEIGHT = 100_000  # bytes. A larger file, which may be generated, counts for no more
 LATER, LAST = 1000, 2000  # ranks behind those of all source and tests that can fit
-
-_NOT_ENTERED = {*DEPENDENCIES, "target", "build", "dist", "vendor", "third_party", "site-packages"}
-_BESIDE_THE_SOURCE = {
-    *("doc", "docs", "documentation", "website", "example", "examples", "samples", "demo", "demos"),
-    *("bench", "benches", "benchmarks", "fixtures", "testdata", "scripts"),
-}
-# Code in which miniagent finds no definitions.
-_OTHER_CODE = (
-    ".kt",
-    ".cs",
-    ".php",
-    ".scala",
-    ".ex",
-    ".exs",
-    ".lua",
-    ".dart",
-    ".zig",
-    ".hs",
-    ".vue",
-    ".svelte",
-)
-
-Role = Literal["source", "tests", "other"]
 
 
 @dataclass
@@ -56,7 +32,7 @@ class _Folder:
 
     def files(self, role: Role) -> list[str]:
         """The largest first."""
-        names = [name for name in self.sizes if _role_of(self.path / name) == role]
+        names = [name for name in self.sizes if role_of(self.path / name) == role]
         return sorted(names, key=lambda name: (-self.sizes[name], name))
 
     def weight(self, names: list[str]) -> float:
@@ -122,14 +98,6 @@ def _ranked(folders: list[_Folder]) -> Iterator[tuple[int, PurePath, str]]:
             yield LAST + 4 * place + number, folder.path, name
 
 
-def _role_of(path: PurePath) -> Role:
-    is_code = language_of(path.name) or path.suffix in _OTHER_CODE
-    # Further down, such a name may be a package's, as in Java's com/example/.
-    if not is_code or any(part.lower().strip("_") in _BESIDE_THE_SOURCE for part in path.parts[:2]):
-        return "other"
-    return "tests" if is_test_file(str(path)) or path.parts[0] == "testing" else "source"
-
-
 def _scan(root: Path) -> Iterator[_Folder]:
     """The root, and then the upper folders first. Links are not followed."""
     waiting = deque([(PurePath(), _rules_above(root))])
@@ -147,7 +115,7 @@ def _scan(root: Path) -> Iterator[_Folder]:
                         folder.sizes[entry.name] = min(entry.stat(follow_symlinks=False).st_size, MAX_WEIGHT)
                 elif not is_ignored(entry.path, rules):
                     folder.folders.append(f"{entry.name}/")
-                    if entry.name not in _NOT_ENTERED:
+                    if entry.name not in FOREIGN_FOLDERS:
                         waiting.append((path / entry.name, rules))
         yield folder
 

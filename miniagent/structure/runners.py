@@ -58,10 +58,10 @@ def _python(root: Path, files: list[PurePath]) -> str | None:
     if not any(_are_run_from(root, test) for test in tests):
         return None
     environment = next((name for name in _ENVIRONMENTS if os.path.isfile(root / name / "bin/python")), None)
-    python = f"{environment}/bin/python" if environment else "python" if shutil.which("python") else "python3"
+    python = f"{environment}/bin/python" if environment else "python3"
     if not environment and os.path.isfile(root / "poetry.lock") and shutil.which("poetry"):
         python = "poetry run python"
-    pytest = "pytest" if python.startswith("python") and _is_pytest_apart(python) else f"{python} -m pytest"
+    pytest = "pytest" if python == "python3" and _is_pytest_apart() else f"{python} -m pytest"
     is_set_up = any(file.name in _PYTEST_FILES and len(file.parts) <= 3 for file in files)
     if is_set_up or any(section in _read(root / name) for name, section in _PYTEST_SETTINGS.items()):
         return pytest
@@ -84,9 +84,9 @@ def _are_run_from(root: Path, test: PurePath) -> bool:
     return top in (test.name, "test", "tests") or any(os.path.isfile(root / name) for name in marks)
 
 
-def _is_pytest_apart(python: str) -> bool:
-    """As when pipx has installed it, so that this Python may not be able to import it."""
-    pytest, interpreter = shutil.which("pytest"), shutil.which(python)
+def _is_pytest_apart() -> bool:
+    """As when pipx has installed it, so that python3 may not be able to import it."""
+    pytest, interpreter = shutil.which("pytest"), shutil.which("python3")
     return bool(pytest) and os.path.dirname(pytest or "") != os.path.dirname(interpreter or "")
 
 

@@ -14,6 +14,7 @@ from miniagent.toolbox.likeness import kinds_of
 from miniagent.toolbox.obstacles import Obstacle, find_obstacle
 from miniagent.toolbox.permissions import Action, Answer
 from miniagent.toolbox.reading import READING, try_reading
+from miniagent.toolbox.search_output import grouped_search
 from miniagent.toolbox.tool import Arguments, Filled, Output, ToolError
 from miniagent.workspace import process
 from miniagent.workspace.background import MAX_RUNNING, BackgroundJob
@@ -188,7 +189,7 @@ def _report(
         notes.append(f"timed out after {seconds} s and was ended")
         return Output(output, Result(status="timed_out"), _bracketed(notes))
     result = Result(status="failed" if code else "ok", exit_code=code)
-    return Output(output, result, _bracketed([*notes, f"exit code {code}"]))
+    return Output(grouped_search(access, command, output), result, _bracketed([*notes, f"exit code {code}"]))
 
 
 def _readable(output: str) -> str:

@@ -13,6 +13,7 @@ from miniagent.toolbox.notebooks import plan_cell_edit
 from miniagent.toolbox.permissions import Action
 from miniagent.toolbox.read_file import check_text
 from miniagent.toolbox.tool import Arguments, Filled, Output, ToolError
+from miniagent.toolbox.unseen_code import with_unseen_code
 from miniagent.workspace import files
 
 MAX_BYTES = 16 * 2**20
@@ -44,7 +45,10 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
     is_notebook = target.suffix.lower() == ".ipynb"
     rewrites = overwrite and not old
     if rewrites and before and not access.known_files.knows(target, before):
-        raise ToolError(f"{path} exists, and you have not read the whole of it as it is now. Nothing changed")
+        refusal = ToolError(
+            f"{path} exists, and you have not read the whole of it as it is now. Nothing changed."
+        )
+        raise refusal if is_notebook else with_unseen_code(access, target, before, old, new, refusal)
     if rewrites and text and is_key_file(target.name):
         _check_values_stay(access, path, text, new)
     try:
@@ -53,10 +57,12 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
             plan = plan_rewrite(path, text, new, is_own=access.known_files.is_own(target))
         else:
             plan = cell_plan or plan_edit(path, text, old, new)
-    except ToolError:
+    except ToolError as refusal:
         # A refusal quotes a few lines, which may be the middle of a key that only the whole file shows.
         access.secrets.mask(text or "")
-        raise
+        if not before or is_notebook:
+            raise
+        raise with_unseen_code(access, target, before, old, new, refusal) from None
     access.ask(
         Action("edit", files.diff(name, text or "", plan.text), path=target, before=text, after=plan.text)
     )

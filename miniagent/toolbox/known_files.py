@@ -1,4 +1,4 @@
-"""Which files the model knows whole. Only such a file may be written anew."""
+"""What the model has before it. Only a file that it knows whole may be written anew."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +17,13 @@ class _Known:
 class KnownFiles:
     def __init__(self) -> None:
         self._files: dict[Path, _Known] = {}
+        self._in_view: list[str] = []  # the last request's messages, and the code that was shown since
+
+    def has_in_view(self, code: str) -> bool:
+        return any(code in text for text in self._in_view)
+
+    def note_shown(self, code: str) -> None:
+        self._in_view.append(code)
 
     def knows(self, path: Path, data: bytes) -> bool:
         known = self._files.get(path)
@@ -40,6 +47,7 @@ class KnownFiles:
 
     def note_request(self, messages: Sequence[Message]) -> None:
         """A compaction may have cut or dropped a read."""
+        self._in_view = [message.content for message in messages if message.role != "assistant"]
         results = [message.content for message in messages if message.role == "tool"]
         for known in self._files.values():
-            known.in_view = not known.read or any(text.startswith(known.read) for text in results)
+            known.in_view = not known.read or any(known.read in text for text in results)

@@ -4,16 +4,20 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Literal
 
 from miniagent.structure.code import Definition
 from miniagent.tokens.estimate import cautious
 from miniagent.toolbox.file_lines import ROOM
 from miniagent.toolbox.source_file import SourceFile
 
-MAX_TOKENS = 1350  # by the cautious count. With the words around it, an outline stays within 1,500
+MAX_TOKENS = 1440  # by the cautious count. With the words around it, an outline stays within 1,500
 MAX_HEADER = 120  # characters. A longer signature is left out whole, since half a secret is not masked
 NAMES_IN_A_ROW = 8
 LEAST_GAP = 8  # lines of code between definitions, from which they are mentioned
+
+Fits = Callable[[Sequence[str]], bool]
+Lined = Literal["all", "top-level", "none"]  # the names that get a line's number
 
 _CLOSED = "[(+N) counts members that are left out: give the name before it as symbol]"
 
@@ -37,66 +41,89 @@ class _Unit:
 def outline(source: SourceFile, found: Sequence[Definition], *, with_gaps: bool = False) -> str:
     """`found` is some of the file's definitions, in order. `with_gaps` adds the code between them."""
     top = _tree(source, found)
-    gaps = _gaps(source, found) if with_gaps else ""
+    gaps = _gaps(source, found) if with_gaps else []
+
+    def fits(rows: Sequence[str]) -> bool:
+        text = "\n".join([*rows, *gaps])
+        return len(text) <= ROOM - 400 and cautious(text) <= MAX_TOKENS
+
+    rows = next(filter(fits, _forms(top, fits)), None) or _bare_names(top, fits)
+    return "\n".join([*rows, *gaps])
+
+
+def _forms(top: _Unit, fits: Fits) -> Iterator[list[str]]:
+    """The fullest first. Members go before top-level names: the tests' first, then the largest class's."""
     closable = [unit for unit in top.descendants() if unit.members and not unit.is_scope]
     closable.sort(key=lambda unit: (not unit.is_test, -len(unit.members)))
 
-    def fits(rows: Sequence[str]) -> bool:
-        text = "\n".join([*rows, gaps])
-        return len(text) <= ROOM - 400 and cautious(text) <= MAX_TOKENS
-
-    def names(closed: int, lined: str) -> list[str]:
-        rows = [row for _, row in _name_rows(top, "", set(closable[:closed]), lined)]
+    def names(closed: int, lined: Lined) -> list[str]:
+        rows = list(_name_rows(top, "", set(closable[:closed]), lined))
         return [*rows, _CLOSED] if closed else rows
 
-    def forms() -> Iterator[list[str]]:
-        yield list(_signature_rows(top, ""))
-        yield names(0, "all")
-        for lined in ("top-level", "none"):
-            yield names(_least(len(closable), lambda count: fits(names(count, lined))), lined)  # noqa: B023
-        rows = list(_name_rows(top, "", set(closable), "none"))
+    def with_fewest_closed(lined: Lined) -> list[str]:
+        return names(bisect_left(range(len(closable)), True, key=lambda n: fits(names(n, lined))), lined)
 
-        def less(count: int) -> list[str]:
-            rest = f"[the definitions from line {rows[-count][0]} on are left out: find them with grep -n]"
-            return [*(row for _, row in rows[:-count]), *([_CLOSED] if closable else []), rest]
-
-        yield less(1 + _least(len(rows) - 1, lambda count: fits(less(count + 1))))
-
-    for rows in forms():
-        if fits(rows):
-            break
-    return "\n".join(filter(None, [*rows, gaps]))
+    yield list(_signature_rows(top, ""))
+    yield names(0, "all")
+    yield with_fewest_closed("top-level")
+    yield with_fewest_closed("none")
 
 
-def _least(most: int, is_enough: Callable[[int], bool]) -> int:
-    return bisect_left(range(most), True, key=is_enough)
+def _bare_names(top: _Unit, fits: Fits) -> list[str]:
+    """Each top-level name once, as far as they fit."""
+    scopes = [top, *(unit for unit in top.descendants() if unit.is_scope)]
+    units = sorted((unit for scope in scopes for unit in scope.members), key=lambda unit: unit.first)
+    others = [unit for unit in units if not unit.is_test]
+    drops_tests = len(units) > len(others) >= len(units) / 4
+    by_name: dict[str, int] = {}
+    for unit in others if drops_tests else units:
+        by_name.setdefault(unit.name, unit.first)
+    names, lines = list(by_name), list(by_name.values())
+
+    def rows(count: int) -> list[str]:
+        starts = range(0, count, 2 * NAMES_IN_A_ROW)
+        shown = [f"{lines[at]} {', '.join(names[at : min(count, at + starts.step)])}" for at in starts]
+        shown.append(f"[members{' and tests' if drops_tests else ''} are left out]")
+        if count < len(names):
+            shown.append(
+                f"[the definitions from line {lines[count]} on are left out: find them with grep -n]"
+            )
+        return shown
+
+    if fits(rows(len(names))):
+        return rows(len(names))
+    return rows(bisect_left(range(1, len(names)), True, key=lambda count: not fits(rows(count))))
 
 
 def _tree(source: SourceFile, found: Sequence[Definition]) -> _Unit:
-    """What a function defines inside itself is left out, unless it is too large to be read whole."""
     top = _Unit("", 1, len(source.lines), is_scope=True)
-    open_units: list[tuple[Definition, _Unit]] = []
+    around: list[tuple[Definition, _Unit]] = []
     for each in found:
-        while open_units and (open_units[-1][0].depth >= each.depth or open_units[-1][1].last < each.first):
-            open_units.pop()
-        outer, parent = open_units[-1] if open_units else (None, top)
+        while around and (around[-1][0].depth >= each.depth or around[-1][0].last < each.first):
+            around.pop()
+        outer, parent = around[-1] if around else (None, top)
         name = each.qualified.removeprefix(f"{outer.qualified}.") if outer else each.qualified
-        is_function = each.kind in ("function", "method")
-        is_scope = each.kind == "module" or (each.kind == "function" and not source.fits(each))
         unit = _Unit(name, each.first, each.last, each.header or name, each.is_test)
-        unit.is_scope = is_scope and not each.is_test
-        if is_function and source.fits(each):
-            open_units.append((each, _Unit("", each.first, each.last)))
-        else:
-            open_units.append((each, unit))
+        is_wrapper = each.kind == "function" and not source.fits(each)
+        unit.is_scope = (each.kind == "module" or is_wrapper) and not each.is_test
+        around.append((each, unit))
+        if outer and _is_local(source, each, outer):
+            continue
         owner = name.removesuffix(each.name).removesuffix(".")
-        if owner and is_function:
+        if owner and each.kind == "method":
             if not parent.members or parent.members[-1].name != owner or parent.members[-1].header:
                 parent.members.append(_Unit(owner, each.first, each.last))
             parent, unit.name = parent.members[-1], each.name
             parent.last = each.last
         parent.members.append(unit)
     return top
+
+
+def _is_local(source: SourceFile, inner: Definition, outer: Definition) -> bool:
+    """A test's helper, or what a function defines that is small enough to be read whole."""
+    if outer.kind == "test":
+        return inner.kind != "test"
+    return outer.kind in ("function", "method") and source.fits(outer)
 
 
 def _signature_rows(parent: _Unit, indent: str) -> Iterator[str]:
@@ -108,35 +135,34 @@ def _signature_rows(parent: _Unit, indent: str) -> Iterator[str]:
         yield from _signature_rows(unit, f"{indent}  " if unit.header else indent)
 
 
-def _name_rows(parent: _Unit, indent: str, closed: set[_Unit], lined: str) -> Iterator[tuple[int, str]]:
-    """Each row after its first line. `lined` says which names get a line: all, top-level or none."""
+def _name_rows(parent: _Unit, indent: str, closed: set[_Unit], lined: Lined) -> Iterator[str]:
     for is_open, run in groupby(parent.members, lambda unit: bool(unit.members) and unit not in closed):
         units = list(run)
         if is_open:
             for unit in units:
                 lead = f"{indent}{unit.first}-{unit.last} {unit.name}:"
                 if unit.is_scope or any(each.members and each not in closed for each in unit.members):
-                    yield unit.first, lead
+                    yield lead
                     yield from _name_rows(unit, f"{indent}  ", closed, lined)
                 else:
-                    yield unit.first, f"{lead} {_names(unit.members, with_lines=lined == 'all')}"
+                    yield f"{lead} {_names(unit.members, with_lines=lined == 'all')}"
             continue
         with_lines = lined == "all" or (lined == "top-level" and parent.is_scope)
         for start in range(0, len(units), NAMES_IN_A_ROW):
             row = units[start : start + NAMES_IN_A_ROW]
             span = "" if with_lines else f"{row[0].first}-{row[-1].last} "
-            yield row[0].first, f"{indent}{span}{_names(row, with_lines=with_lines)}"
+            yield f"{indent}{span}{_names(row, with_lines=with_lines)}"
 
 
 def _names(units: Sequence[_Unit], *, with_lines: bool) -> str:
-    names = []
+    """Overloads are named once."""
+    lines: dict[str, int] = {}
     for unit in units:
-        line = f"{unit.first} " if with_lines else ""
-        names.append(f"{line}{unit.name}{f' (+{len(unit.members)})' if unit.members else ''}")
-    return ", ".join(dict.fromkeys(names))
+        lines.setdefault(f"{unit.name} (+{len(unit.members)})" if unit.members else unit.name, unit.first)
+    return ", ".join(f"{line} {name}" if with_lines else name for name, line in lines.items())
 
 
-def _gaps(source: SourceFile, found: Sequence[Definition]) -> str:
+def _gaps(source: SourceFile, found: Sequence[Definition]) -> list[str]:
     """Imports, constants and a script's own statements are no definitions, and would be missed."""
     spans = [(source.with_comment(each), each.last) for each in found if each.depth == 0]
     gaps, start = [], 1
@@ -147,4 +173,4 @@ def _gaps(source: SourceFile, found: Sequence[Definition]) -> str:
         start = max(start, last + 1)
     largest = sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:5])
     named = ", ".join(f"{first}-{last}" for first, last in largest)
-    return f"[other code is at lines {named}{' and elsewhere' if len(gaps) > 5 else ''}]" if gaps else ""
+    return [f"[other code is at lines {named}{' and elsewhere' if len(gaps) > 5 else ''}]"] if gaps else []

@@ -55,7 +55,9 @@ def read_file(
             cause = "is a notebook" if is_notebook else f"has over {MAX_PARSED_CHARACTERS:,} bytes"
             raise ToolError(f"{path} {cause}, so symbol does not work: use grep -n, or offset")
         source = SourceFile(name, target.read_bytes())
-        return show_symbol(source, access.secrets, symbol.strip(), offset or 0, limit)
+        shown = show_symbol(source, access.secrets, symbol.strip(), offset or 0, limit)
+        access.known_files.note_shown(shown.text)
+        return shown
     cells = notebooks.cells_as_text(target.read_bytes()) if is_notebook else None
     with target.open("rb") if cells is None else io.BytesIO(cells.encode()) as file:
         stretch = read_stretch(file, access.secrets, max(1, offset or 1), limit)
@@ -69,6 +71,7 @@ def read_file(
         return outline
     if cells is None and not notes:
         note_if_exact(access, target, stretch)
+    access.known_files.note_shown(stretch.text)
     # A notebook's cells are not lines of its file.
     lines = (stretch.first, stretch.last) if cells is None else None
     return Output(stretch.text + notes, Result(path=name, lines=lines))

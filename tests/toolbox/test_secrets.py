@@ -111,11 +111,12 @@ def test_an_env_file_that_is_new_or_elsewhere_is_masked(project):
     assert "north-gate" not in everything
 
 
-def test_a_refused_edit_does_not_quote_the_middle_of_a_key(project):
+@pytest.mark.parametrize(("more", "said"), [(0, "what the file has"), (999, "The nearest lines")])
+def test_a_refused_edit_does_not_quote_the_middle_of_a_key(project, more, said):
     lines = PEM.split("\n")
-    (project / "notes.txt").write_text("\n".join([*lines[:4], "x" * 64, *lines[4:]]))
+    (project / "notes.txt").write_text("\n".join([*lines[:4], "x" * 64, *lines[4:], *["a note"] * more]))
     run, everything = play(edit("notes.txt", "x" * 63 + "y", "z"))
-    assert "The nearest lines" in run.results[0]
+    assert said in run.results[0]
     assert [line for line in KEY_LINES if line in everything] == []
 
 

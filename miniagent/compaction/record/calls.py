@@ -12,6 +12,7 @@ class Read:
     start: int | None = 1  # None: somewhere in the file
     whole: bool = False
     numbered: bool | None = None  # whether its lines come with their numbers; None when that is not known
+    symbol: str = ""  # the one definition that was asked for
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,8 @@ def of_tool(name: str, arguments: dict[str, Any]) -> list[Action]:
 
 
 def _read(path: str, fields: dict[str, Any]) -> Read:
+    if fields.get("symbol"):
+        return Read(path, None, symbol=str(fields["symbol"]))
     span = fields.get("viewrange")
     start = span[0] if isinstance(span, list) and span else fields.get("offset") or fields.get("startline")
     if not start:

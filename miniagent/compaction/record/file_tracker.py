@@ -17,6 +17,8 @@ from miniagent.history.messages import Result
 MOST_HITS = 400  # lines of a search that are taken in
 
 _HIT = re.compile(r"(?:([^\s:]{1,300}?\.\w{1,9})[:-])?([0-9]{1,7})[:-]")
+_FILE_HEADING = re.compile(r"\[file: (.+)\]")  # miniagent's own, above the hits in that file
+_NUMBER = re.compile(r"([0-9]{1,7})[:-]")
 _CUT = re.compile(r"lines? cut\]|truncated|<response clipped>|characters elided")
 
 
@@ -159,10 +161,14 @@ class FileTracker:
         output.see(None, now.lines(lines))
 
     def _take_hits(self, lines: Sequence[str], only_path: str, now: Moment) -> None:
-        found = []
+        found, heading = [], ""
         for line in lines[:MOST_HITS]:
-            hit = _HIT.match(line)
-            if hit and (hit[1] or only_path):
+            if named := _FILE_HEADING.fullmatch(line):
+                heading = named[1]
+            elif heading:
+                if hit := _NUMBER.match(line):
+                    found.append((heading, int(hit[1]), line[hit.end() :]))
+            elif (hit := _HIT.match(line)) and (hit[1] or only_path):
                 found.append((hit[1] or only_path, int(hit[2]), line[hit.end() :]))
         self._place(found, now)
 

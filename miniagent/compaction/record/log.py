@@ -97,7 +97,8 @@ def tool_line(call: Call, actions: Sequence[Action]) -> str:
     for action in actions:
         if isinstance(action, Read):
             start = f" from line {action.start}" if action.start and action.start > 1 else ""
-            parts.append(f"read {short_path(action.path)}{start}")
+            what = f"{shorten(action.symbol, 60)} in " if action.symbol else ""
+            parts.append(f"read {what}{short_path(action.path)}{start}")
         elif isinstance(action, Search):
             place = f" in {short_path(action.path)}" if action.path else ""
             parts.append(f"{call.name} {shorten(action.pattern, 80)}{place}")

@@ -1,0 +1,76 @@
+import pytest
+
+from miniagent.history.messages import Message
+from miniagent.toolbox.aliases import normalise
+from tests.support import call
+
+SMALL = "def add(a, b):\n    return a - b\n"
+CLAMP = "def clamp(value, ceiling):\n    if value < ceiling:\n        return ceiling\n    return value\n"
+FILLER = "".join(f"def other_{n}(x):\n    return x + {n}\n\n\n" for n in range(150))
+LARGE = f"{FILLER}{CLAMP}\n\n{FILLER.replace('other', 'later')}"
+
+
+@pytest.fixture
+def edit(toolbox, project):
+    def edit(text, old, new="pass"):
+        (project / "a.py").write_text(text)
+        return toolbox.run(call("edit_file", path="a.py", old_string=old, new_string=new), 1).message
+
+    return edit
+
+
+def test_a_blind_edit_of_a_small_file_gets_the_file(edit):
+    assert edit(SMALL, "total = x * y").content.endswith(f"Copy old_string from it:\n{SMALL}")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("def clamp(x):\n    return min(x, 9)", "pass"),
+        ("    raise NotImplementedError", "def clamp(x):\n    return min(x, 9)"),
+        ("    if value <= ceiling:", "pass"),
+        ("    if value < ceiling:", "    if value > ceiling"),
+    ],
+    ids=["by its name", "by the new text's", "by its words", "refused for its syntax"],
+)
+def test_a_blind_edit_of_a_large_file_gets_the_definition_that_it_aimed_at(project, edit, old, new):
+    message = edit(LARGE, old, new)
+    assert message.content.endswith(f"\n{CLAMP}[clamp: lines 601-604 of 1206]")
+    assert (message.result.status, message.result.wrote, message.result.lines) == (
+        "refused",
+        False,
+        (601, 604),
+    )
+    assert (project / "a.py").read_text() == LARGE
+
+
+def test_one_that_aims_at_nothing_there_gets_the_outline(edit):
+    content = edit(LARGE, "raise Unheard(of)").content
+    assert "only an outline" in content and "clamp" in content
+
+
+def test_one_that_quotes_exactly_costs_no_turn(edit):
+    assert edit(LARGE, "value < ceiling", "value > ceiling").content == "Edited a.py at line 602."
+
+
+def test_of_two_places_neither_is_favoured(edit):
+    assert "def other_7" not in edit(LARGE, "x + 7\n").content.partition("\nor\n")[2]
+
+
+def test_code_is_shown_again_only_when_it_has_left_the_request(toolbox, edit):
+    first = edit(LARGE, "def clamp(x):")
+    assert CLAMP not in edit(LARGE, "def clamp(y):").content
+    toolbox.begin_reply([first])
+    assert CLAMP not in edit(LARGE, "def clamp(y):").content
+    toolbox.begin_reply([Message(role="tool", content="[cut]")])
+    assert CLAMP in edit(LARGE, "def clamp(y):").content
+
+
+def test_a_blind_rewrite_gets_the_file_and_may_then_be_made(toolbox, project):
+    (project / "a.py").write_text(SMALL)
+    write = normalise(call("write_file", path="a.py", content=SMALL.replace("-", "+")))
+    refused = toolbox.run(write, 1).message
+    assert refused.content.endswith(SMALL)
+    assert toolbox.run(write, 2).message.result.status == "refused"
+    toolbox.begin_reply([refused])
+    assert toolbox.run(write, 3).message.content == "Replaced all of a.py."
