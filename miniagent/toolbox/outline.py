@@ -41,6 +41,10 @@ class _Unit:
 def outline(source: SourceFile, found: Sequence[Definition], *, with_gaps: bool = False) -> str:
     """`found` is some of the file's definitions, in order. `with_gaps` adds the code between them."""
     top = _tree(source, found)
+    only = top
+    while len(only.members) == 1:  # without its members, nothing would be left to show
+        only = only.members[0]
+        only.is_scope = True
     gaps = _gaps(source, found) if with_gaps else []
 
     def fits(rows: Sequence[str]) -> bool:

@@ -16,7 +16,7 @@ from miniagent.toolbox.source_file import SourceFile
 from miniagent.toolbox.tool import QUOTED_WIDTH, Output, ToolError
 
 MAX_SHOWN, MAX_SHOWN_CHARACTERS = 4, ROOM // 2  # of several definitions with one name
-MAX_LISTED = 30
+MAX_LISTED, MAX_METHODS = 30, 100
 MAX_MENTIONS = 5
 MAX_NAME = 80
 MINIFIED_WIDTH = 500  # characters in the average line
@@ -89,7 +89,7 @@ def _show_lines(source: SourceFile, secrets: Secrets, found: Definition, first: 
         if found.kind in ("class", "type") and each.depth == found.depth
     ]
     if outside and len(text) < ROOM // 2:
-        text += f"\n[its methods in this file: {listed(outside, MAX_LISTED)}]"
+        text += f"\n[its methods in this file: {listed(outside, MAX_METHODS)}]"
     return Output(text, Result(path=source.name, lines=(stretch.first, stretch.last)))
 
 

@@ -114,6 +114,7 @@ def test_a_large_class_gives_its_outline_and_a_large_function_its_start(read):
     outline = read(a_class("Big", 12, 30), symbol="Big")
     assert "\n  34-64 def method_1(total)\n" in outline.content
     assert outline.result.lines is None
+    assert "method_100" in read(a_class("Big", 900), symbol="Big").content
     start = read(function("long", 400) + function("other"), symbol="long")
     first, last = start.result.lines
     assert start.content.endswith(f"continue with offset={last + 1} to line 401]")
