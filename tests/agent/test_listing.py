@@ -47,6 +47,11 @@ def test_what_is_ignored_is_left_out(project):
     assert describe_folder(project / "web/out", cautious).endswith("holds: c.js")
 
 
+def test_an_ignore_file_with_a_bad_pattern_does_not_stop_the_start(project):
+    make(project, "a.py", ".gitignore", text="[z-a]\n")
+    assert describe_folder(project, cautious).endswith("holds: a.py")
+
+
 def test_the_system_prompt_names_the_test_command_if_there_is_one(project):
     assert "tests run" not in system_prompt(project, "", cautious, 8000)
     make(project, "go.mod", "a_test.go")
