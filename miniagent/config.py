@@ -20,6 +20,8 @@ MAX_BYTES = 2**20
 
 Rule = Literal[
     "named-files",
+    "finder",
+    "coverage",
     "repetition",
     "promises",
     "refused-edits",
@@ -27,6 +29,7 @@ Rule = Literal[
     "check-after-edits",
     "unchanged",
     "hang-limit",
+    "stall",
     "restart",
     "take-back",
     "new-seeds",
@@ -79,6 +82,7 @@ class Settings(Frozen):
         "auto", "The form of calls: `auto`, `native`, `text` or `plain`."
     )
     check_retries: int = _setting(3, "How often a failing check goes back to the model.", ge=0)
+    attempts: PositiveInt = _setting(1, "Most attempts at a job with a check. The best by the check is kept.")
     fresh_attempts: bool | None = _setting(
         None,
         "Whether a model starts afresh when its edits fail the check. By default the profile decides.",

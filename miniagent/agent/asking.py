@@ -61,11 +61,11 @@ class Asker:
         self.session, self.model, self.on_text, self.cancel = session, model, on_text, cancel
         self._answered = False
         self._cuts = CutWatch(session)
-        self.turns_left = self._max_turns = 0
+        self.turns_left = self.max_turns = 0
 
     def allow_turns(self, turns: int) -> None:
         """A job begins. A request that fails by the server's fault is none of its turns."""
-        self.turns_left = self._max_turns = turns
+        self.turns_left = self.max_turns = turns
 
     def ask(self, asking: Asking) -> Message:
         """A reply with calls or an answer, already in the history."""
@@ -75,7 +75,7 @@ class Asker:
             if self.cancel.is_set():
                 raise Cancelled
             if self.turns_left <= 0:
-                reason = f"The limit of {plural(self._max_turns, 'turn')} was reached"
+                reason = f"The limit of {plural(self.max_turns, 'turn')} was reached"
                 raise GaveUp(End(status="unfinished", reason=reason))
             reply, fault = self._request(tries, asking)
             if fault is None or not fault.server:

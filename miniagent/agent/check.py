@@ -19,6 +19,8 @@ class Check:
     run: Callable[[Patience], CheckOutput]
     retries: int  # how often a failure goes back to the model. With 0 the model never hears of the check
     command: str = ""  # the user's own, masked. A task's is never named, since it may hold the answer
+    line: str = ""  # what the shell runs, for measuring which lines its tests reach
+    attempts: int = 1  # at the whole job, until one passes
     hidden: bool = False  # the model may learn that it fails, but not what it printed
     protected: tuple[str, ...] = ()  # files and folders that the check puts back
     put_back: Callable[[], Sequence[str]] = list  # those of them that the model has changed all the same
@@ -35,7 +37,7 @@ def command_check(command: str, access: Access, retries: int, *, allow_test_chan
         bounded = patience._replace(total=min(patience.total, MAX_TIMEOUT))
         return run_check(access.sandbox, command, bounded, access.cancel, reach)
 
-    return Check(run, retries, access.secrets.mask(command), guards_tests=not allow_test_changes)
+    return Check(run, retries, access.secrets.mask(command), command, guards_tests=not allow_test_changes)
 
 
 def task_check(task: Task, workspace: Path, retries: int, hidden: Sequence[Path] = ()) -> Check:
@@ -47,6 +49,7 @@ def task_check(task: Task, workspace: Path, retries: int, hidden: Sequence[Path]
     return Check(
         lambda patience: accept(task, workspace, hidden, patience),
         retries,
+        line=task.check,
         hidden=(task.folder / "hidden").is_dir(),
         protected=tuple(originals),
         put_back=put_back,

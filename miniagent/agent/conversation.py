@@ -17,6 +17,7 @@ from miniagent.agent.loop import MAX_TURNS, Agent
 from miniagent.agent.rules import project_rules
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
+from miniagent.finder import Index
 from miniagent.history.events import Compaction, End, Event, Header
 from miniagent.history.messages import Message
 from miniagent.secrets import ToUser, WorkspaceSecrets
@@ -82,10 +83,20 @@ class Conversation:
         self.path = path or own_traces() / trace_name(place.workspace.name)
         self.header = header or new_header("chat", workspace=str(place.workspace))
         self.agent: Agent | None = None  # until the first message
-        self._parts = launch.Parts(settings, place, frontend, self.secrets, Permissions(place.mode), tools)
+        self._parts = launch.Parts(
+            settings,
+            place,
+            frontend,
+            self.secrets,
+            Permissions(place.mode),
+            tools,
+            Index(place.workspace, place.hidden),
+        )
         self._connection, self._trace = contextlib.ExitStack(), contextlib.ExitStack()
         self._draining = threading.Lock()
         self._rules_said: list[str] = []
+        if self.header.source == "chat" and "finder" not in settings.without:  # while the user types
+            self._parts.index.start()
 
     @property
     def mode(self) -> Mode:
@@ -146,6 +157,7 @@ class Conversation:
                 self.settings.check_retries,
                 allow_test_changes=self.settings.allow_test_changes,
             )
+        check = check and replace(check, attempts=self.settings.attempts)
         return self.agent.run(self.backend.max_turns or MAX_TURNS, check)
 
     def steer(self, text: str) -> None:

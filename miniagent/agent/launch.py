@@ -19,6 +19,7 @@ from miniagent.agent.summariser import recording_summariser
 from miniagent.agent.system_prompt import system_prompt
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
+from miniagent.finder import Index
 from miniagent.history.archive import Archive, all_archives
 from miniagent.history.events import Added, Event, Header, Notice, Setup
 from miniagent.history.messages import Message
@@ -63,6 +64,7 @@ class Parts:
     secrets: Secrets
     permissions: Permissions
     tools: Tools
+    index: Index
     inbox: Inbox = field(default_factory=Inbox)
     cancel: threading.Event = field(default_factory=threading.Event)
 
@@ -185,7 +187,7 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
         asker = Asker(
             session, backend.model, parts.frontend.text, parts.cancel, parts.secrets.mask, parts.tools
         )
-        agent = Agent(session, asker, Toolbox(access, parts.tools), changes, events)
+        agent = Agent(session, asker, Toolbox(access, parts.tools), changes, events, parts.index)
         agent.inbox = parts.inbox
         try:
             yield agent

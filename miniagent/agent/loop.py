@@ -5,14 +5,18 @@ from collections.abc import Iterable, Sequence
 
 from miniagent.agent.acting import Actor
 from miniagent.agent.asking import Asker, GaveUp
-from miniagent.agent.briefing import restart, show_named_files
+from miniagent.agent.briefing import show_named_files
 from miniagent.agent.check import Check
 from miniagent.agent.coach.choose import choose_coach
-from miniagent.agent.coach.moves import Move, Restart, ShowNamedFiles, TakeBack, Tell
-from miniagent.agent.coach.plain import Job, Plain
+from miniagent.agent.coach.job import Job
+from miniagent.agent.coach.moves import MoreTurns, Move, Restart, ShowFound, ShowNamedFiles, TakeBack, Tell
+from miniagent.agent.coach.plain import Plain
+from miniagent.agent.found import show_found
 from miniagent.agent.inbox import Inbox
+from miniagent.agent.restarting import restart
 from miniagent.agent.work import Work
 from miniagent.errors import Cancelled, MiniagentError
+from miniagent.finder import Index
 from miniagent.history.events import End, Event, Notice
 from miniagent.session.session import Session
 from miniagent.toolbox.toolbox import Toolbox
@@ -29,11 +33,17 @@ class Agent:
     """Only the thread that calls `run` records events. Others use `inbox` and `cancel`."""
 
     def __init__(
-        self, session: Session, asker: Asker, toolbox: Toolbox, changes: Changes, events: Iterable[Event] = ()
+        self,
+        session: Session,
+        asker: Asker,
+        toolbox: Toolbox,
+        changes: Changes,
+        events: Iterable[Event] = (),
+        index: Index | None = None,
     ) -> None:
         """`events` are those that the session began with."""
         self.session, self.asker, self.toolbox, self.changes = session, asker, toolbox, changes
-        self.inbox = Inbox()
+        self.inbox, self.index = Inbox(), index or Index(toolbox.access.sandbox.root)
         self.cancel: threading.Event = asker.cancel
         self.work = Work(changes, toolbox.tools, events)
         session.listeners.append(self.work.apply)
@@ -44,10 +54,7 @@ class Agent:
         """Work on what the user last asked, then record how it ended."""
         try:
             self._take_on(max_turns, check)
-            end = self.follow(self.coach.on_start())
-            while end is None:
-                end = self.step()
-            end = self.coach.on_end(end)
+            end = self._work()
         except (KeyboardInterrupt, Cancelled):
             end = End(status="interrupted")
         except MiniagentError as error:
@@ -57,6 +64,14 @@ class Agent:
         end = self._with_facts(end)
         self.session.record(end)
         return end
+
+    def _work(self) -> End:
+        end = self.follow(self.coach.on_start())
+        while True:
+            while end is None:
+                end = self.step()
+            if end := self.follow(self.coach.on_end(end)):
+                return end
 
     def step(self) -> End | None:
         """One reply and what follows from it. Returns the job's end, when it has come."""
@@ -86,6 +101,10 @@ class Agent:
                     session.tell(f"[miniagent] {move.text}", origin=move.origin)
                 case ShowNamedFiles():
                     show_named_files(session, self.toolbox)
+                case ShowFound():
+                    show_found(session, self.toolbox, move.found, names_others=move.runners_up)
+                case MoreTurns():
+                    self.asker.allow_turns(self.asker.max_turns)
                 case Restart():
                     restart(session, self.toolbox, move)
                 case TakeBack():
@@ -101,7 +120,7 @@ class Agent:
         access.protected.clear()
         access.protected.update(access.sandbox.root / name for name in (check.protected if check else ()))
         self.asker.allow_turns(max_turns)
-        job = Job(self.session, self.toolbox, self.work, lambda: self.asker.turns_left > 0)
+        job = Job(self.session, self.toolbox, self.work, self.index, lambda: self.asker.turns_left > 0)
         self.coach: Plain = choose_coach(job, check)
 
     def _with_facts(self, end: End) -> End:

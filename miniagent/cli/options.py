@@ -107,6 +107,12 @@ agent = together(
     click.option("--max-turns", type=POSITIVE, metavar="N", help="Most requests for one job."),
     check_retries,
     click.option(
+        "--attempts",
+        type=POSITIVE,
+        metavar="N",
+        help="Try a job with a check up to N times, and keep the best.",
+    ),
+    click.option(
         "--allow-test-changes",
         is_flag=True,
         default=None,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from miniagent.agent.check import Check
-from miniagent.agent.coach.plain import Job
+from miniagent.agent.coach.job import Job
 from miniagent.structure.runs import Run, Trend, describe
 from miniagent.text.shorten import clip, condense
 from miniagent.text.words import for_shell, listed

@@ -4,9 +4,12 @@ from miniagent.agent.acting import Acted, Remark
 from miniagent.agent.asking import Asking
 from miniagent.agent.check import Check
 from miniagent.agent.coach.checker import Checker, Outcome
-from miniagent.agent.coach.moves import Move, Tell
-from miniagent.agent.coach.plain import NOT_BEGUN, Job, Plain
+from miniagent.agent.coach.finding import together
+from miniagent.agent.coach.job import Job
+from miniagent.agent.coach.moves import Move, ShowFound, Tell
+from miniagent.agent.coach.plain import NOT_BEGUN, Plain
 from miniagent.agent.fault import how_to_call
+from miniagent.finder import Found
 from miniagent.history.events import End, Notice
 from miniagent.text.words import listed
 
@@ -22,7 +25,7 @@ class Checked(Plain):
     def __init__(self, job: Job, check: Check) -> None:
         super().__init__(job)
         self.check, self.checker = check, Checker(check, job)
-        self._retries_left = check.retries
+        self.retries_left = check.retries
         self.edits: set[str] = set()  # the arguments of those that stand
 
     @property
@@ -40,7 +43,23 @@ class Checked(Plain):
             moves.insert(0, Notice(text=text))
         return moves
 
-    def opening_words(self) -> list[Move]:
+    def found_at_first(self) -> Found:
+        last = self.checker.last
+        return self.found_for(last) if last and self.job.uses("first-failure") else super().found_at_first()
+
+    def found_for(self, outcome: Outcome) -> Found:
+        reading = outcome.reading
+        run = reading.run if reading.shown else None  # of hidden tests, not even the place may be told
+        by_failure = self.finding.for_failure(run, self.check.line, reading.seconds)
+        return together(by_failure, self.finding.for_request())
+
+    def after_failures(self, acted: Acted) -> list[Move]:
+        last = self.checker.last
+        if not (last and last.trend == "moved_on" and self.finding.is_new(last.reading.run)):
+            return super().after_failures(acted) if self.check.hidden or not last or last.passed else []
+        return [ShowFound(self.found_for(last), runners_up=False)]
+
+    def opening_words(self, shows_code: bool) -> list[Move]:
         last, forms = self.checker.last, how_to_call(self.job.session.setup)
         # Output that reports no error, of a command that the model is not told, only draws it from the task.
         is_telling = last and (last.reports_error or (last.reading.shown and self.check.command))
@@ -48,7 +67,7 @@ class Checked(Plain):
             return [Tell(self.standing(last), "check")]
         if forms and self.check.retries:
             return [Tell(f"{NOT_BEGUN}{forms}")]
-        return super().opening_words()
+        return super().opening_words(shows_code)
 
     def standing(self, outcome: Outcome) -> str:
         """A failure, for a model that has no earlier one before it."""
@@ -73,9 +92,9 @@ class Checked(Plain):
     def judge(self) -> list[Move]:
         job, outcome = self.job, self.checker.run()
         can_help = not job.is_read_only and outcome.reading.hangs < 2
-        may_go_on = can_help and self._retries_left > 0 and job.has_turns_left()
+        may_go_on = can_help and self.retries_left > 0 and job.has_turns_left()
         if not outcome.passed and may_go_on:
-            self._retries_left -= 1
+            self.retries_left -= 1
             words = outcome.words
             if job.work.changed_nothing:
                 words = f"{NOTHING_CHANGED} {words}{how_to_call(job.session.setup)}"
@@ -89,17 +108,17 @@ class Checked(Plain):
             return [Notice(text="No file was changed, so the model goes on"), nudge]
         return [self._verdict(outcome)]
 
-    def on_end(self, end: End) -> End:
+    def on_end(self, end: End) -> list[Move]:
         """A job that was cut short has still succeeded, if its check failed before and passes now."""
         if end.status != "unfinished" or end.check_passed is not None:
-            return end
+            return [end]
         verdict = self._verdict(self.checker.run())
         if verdict.status == "accepted" and not self.job.work.unasked:
-            return verdict.model_copy(update={"reason": f"{end.reason}, and the check passes"})
+            return [verdict.model_copy(update={"reason": f"{end.reason}, and the check passes"})]
         standing = "The check passes" if verdict.check_passed else "The check fails"
         reason = f"{end.reason}. {verdict.reason or standing}"
         facts = {"check_passed": verdict.check_passed, "check_output": verdict.check_output}
-        return end.model_copy(update={"reason": reason} | facts)
+        return [end.model_copy(update={"reason": reason} | facts)]
 
     def _verdict(self, outcome: Outcome) -> End:
         job, baseline, tests = self.job, self.checker.baseline, self.checker.tests

@@ -7,7 +7,7 @@ from miniagent.agent.check import Check
 from miniagent.agent.coach import check_words
 from miniagent.agent.coach.check_words import NO_OBJECTION, Objection
 from miniagent.agent.coach.earlier_tests import EarlierTests
-from miniagent.agent.coach.plain import Job
+from miniagent.agent.coach.job import Job
 from miniagent.agent.coach.runner import Reading, Runner
 from miniagent.agent.repetition import without_noise
 from miniagent.history.events import Baseline

@@ -1,9 +1,10 @@
 """Which coach a job gets."""
 
 from miniagent.agent.check import Check
-from miniagent.agent.coach.checked import Checked
 from miniagent.agent.coach.fresh_attempts import FreshAttempts
-from miniagent.agent.coach.plain import Job, Plain
+from miniagent.agent.coach.job import Job
+from miniagent.agent.coach.persistent import Persistent
+from miniagent.agent.coach.plain import Plain
 
 
 def choose_coach(job: Job, check: Check | None) -> Plain:
@@ -12,4 +13,4 @@ def choose_coach(job: Job, check: Check | None) -> Plain:
         return Plain(job)
     if job.session.setup.profile.fresh_attempts:
         return FreshAttempts(job, check)
-    return Checked(job, check)
+    return Persistent(job, check)

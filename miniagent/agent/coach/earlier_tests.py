@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from miniagent.agent.coach import wishes
-from miniagent.agent.coach.plain import Job
+from miniagent.agent.coach.job import Job
 from miniagent.history.events import Baseline
 from miniagent.structure.code import Definition, definitions, language_of
 from miniagent.structure.commands import commands_in

@@ -4,6 +4,8 @@ With its own failed reply before it, such a model says the same again, and quote
 So the next request holds the task, the files as they are now, a line for each edit, and the check's failure.
 """
 
+from collections.abc import Sequence
+
 from miniagent.agent.acting import Acted, Made
 from miniagent.agent.asking import Asking
 from miniagent.agent.check import Check
@@ -12,8 +14,10 @@ from miniagent.agent.coach.check_words import FINISH
 from miniagent.agent.coach.checked import Checked
 from miniagent.agent.coach.checker import Outcome
 from miniagent.agent.coach.earlier_tests import touches_tests
+from miniagent.agent.coach.job import Job
 from miniagent.agent.coach.moves import Move, Restart, TakeBack, Tell
-from miniagent.agent.coach.plain import STOP_AT, Job
+from miniagent.agent.coach.persistent import Persistent
+from miniagent.agent.coach.plain import STOP_AT
 from miniagent.agent.fault import how_to_call, how_to_edit
 from miniagent.agent.inbox import Letter
 from miniagent.history.events import End, Notice
@@ -30,7 +34,7 @@ GO_ON = "So some part of the request is not yet done, or is done wrongly."
 REPORT = "If nothing else was asked for, tell the user in plain sentences all that you changed."
 
 
-class FreshAttempts(Checked):
+class FreshAttempts(Persistent):
     def __init__(self, job: Job, check: Check) -> None:
         super().__init__(job, check)
         self._since = len(job.session.context.history)  # from here on there has been nothing but attempts
@@ -72,6 +76,7 @@ class FreshAttempts(Checked):
             return self._after_failed_attempt(acted, before, now)
         self._keep_history()
         if acted.repeats > 1 and self.guides_the_work and self.job.uses("repetition"):
+            self.note_progress(acted, stands=True)
             return self._redirect()
         return [*self._recall_edits(), *super().on_results(acted)]
 
@@ -88,11 +93,13 @@ class FreshAttempts(Checked):
         )
 
     def _after_failed_attempt(self, acted: Acted, before: Outcome, now: Outcome) -> list[Move]:
-        take_back = self._take_back(acted, before, now)
+        insisted = self._result_of(acted) in self._taken_back  # as on the first of several edits
+        take_back = None if insisted else self._take_back(acted, before, now)
+        self.note_progress(acted, stands=take_back is None, insisted=insisted)
         if take_back:
             # Its error is not quoted: told of one that is gone, the model sets about curing that.
             self.checker.go_back_to(before)
-            self.edits -= {made.call.arguments for made in acted.edits}
+            self.forget(acted.edits)
             self._account += [account.taken_back(made, take_back.why) for made in acted.edits]
         else:
             self._account += [account.stays(made, now) for made in acted.edits]
@@ -105,19 +112,37 @@ class FreshAttempts(Checked):
         moves: list[Move] = [take_back] if take_back else []
         if not self.job.uses("restart"):
             self._unreported = []
-            return [*moves, *super().on_results(acted)]
+            return [*moves, *Checked.on_results(self, acted)]
         if self._fruitless >= MOST_FRUITLESS:
             reason = f"{self._fruitless} attempts in a row brought no progress"
             return [*moves, End(status="unfinished", reason=reason)]
-        return [*moves, self._restart(acted, before if take_back else now)]
+        if stalled := [] if take_back else self.restart_if_stalled(now):
+            self._account = []
+            return stalled
+        return [*moves, self._next_attempt(acted, before if take_back else now)]
+
+    def goes_back_from(self, outcome: Outcome) -> bool:
+        """This model builds on its own useless edits."""
+        return True
+
+    def forget(self, edits: Sequence[Made]) -> None:
+        super().forget(edits)
+        self._unreported = [made for made in self._unreported if made not in edits]
+
+    def begin_again(self) -> None:
+        super().begin_again()
+        self._account, self._fruitless, self._taken_back = [], 0, set()
+
+    def _result_of(self, acted: Acted) -> frozenset[tuple[str, str]]:
+        changed = self.job.work.files_changed_by([step for made in acted.edits for step in made.steps])
+        return frozenset((path, change.after.id) for path, change in changed.items())
 
     def _take_back(self, acted: Acted, before: Outcome, now: Outcome) -> TakeBack | None:
         job, steps = self.job, [step for made in acted.edits for step in made.steps]
         if not job.uses("take-back") or job.toolbox.access.permissions.would_ask(Action("edit", "")):
             return None
         changed = job.work.files_changed_by(steps)
-        result = frozenset((path, change.after.id) for path, change in changed.items())
-        if not changed or result in self._taken_back:  # the model insists, as on the first of several edits
+        if not changed:
             return None
         if self._only_bends(changed, before, now):
             why = "changed tests that must pass as they were"
@@ -128,7 +153,7 @@ class FreshAttempts(Checked):
         plan = plan_take_back(job.work.changes, steps)
         if plan is None:
             return None
-        self._taken_back.add(result)
+        self._taken_back.add(self._result_of(acted))
         return TakeBack(plan, why)
 
     def _only_bends(self, changed: dict[str, Change], before: Outcome, now: Outcome) -> bool:
@@ -146,18 +171,14 @@ class FreshAttempts(Checked):
             return False
         return all(self.checker.fails_alike() for _ in range(CONFIRMATIONS))
 
-    def _restart(self, acted: Acted, outcome: Outcome) -> Restart:
-        history = self.job.session.context.history
-        start = next(at for at in range(self._since, len(history)) if history[at].role == "assistant")
-        aimed_at = [account.path_of(made) for made in acted.calls if made.kind == "edit"]
-        results = [message.result for message in history[start:] if message.result]
-        paths = list(dict.fromkeys(filter(None, [*aimed_at, *(result.path for result in results)])))
-        # Where it was last edited, or else the middle of what was last shown of it.
-        near = {result.path: sum(result.lines) // 2 for result in results if result.lines}
+    def _next_attempt(self, acted: Acted, outcome: Outcome) -> Restart:
         # Refusals and outputs are passed on once, since they are soon out of date.
         latest = [account.outcome(made) for made in acted.calls if made not in acted.edits]
         lines = "".join(f"- {line}\n" for line in dict.fromkeys([*self._account, *latest]))
-        return Restart(start, paths, near, (f"So far:\n{lines}\n" if lines else "") + self.standing(outcome))
+        aimed_at = [made for made in acted.calls if made.kind == "edit"]
+        return self.restart(
+            self._since, f"So far:\n{lines}\n" if lines else "", outcome, [*self._unreported, *aimed_at]
+        )
 
     def _keep_history(self) -> None:
         """Something has been said or found out that no later attempt may drop."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from miniagent.finder import Found
 from miniagent.history.events import End, Notice
 from miniagent.history.messages import Origin
 from miniagent.workspace.undo.planning import UndoPlan
@@ -22,12 +23,24 @@ class ShowNamedFiles:
 
 
 @dataclass(frozen=True)
+class ShowFound:
+    found: Found
+    runners_up: bool = True  # name them too, which takes a user message
+
+
+@dataclass(frozen=True)
+class MoreTurns:
+    """Another attempt at the job begins, with as many turns as the first."""
+
+
+@dataclass(frozen=True)
 class Restart:
     """The history from `start` on gives way to the files as they are now, and `text`."""
 
     start: int
     paths: Sequence[str]
     near: Mapping[str, int]  # the line to show, of a file that is too large to show whole
+    found: Found
     text: str
 
 
@@ -37,4 +50,4 @@ class TakeBack:
     why: str  # what the edits did, such as "made the check worse"
 
 
-Move = Tell | ShowNamedFiles | Restart | TakeBack | Notice | End
+Move = Tell | ShowNamedFiles | ShowFound | MoreTurns | Restart | TakeBack | Notice | End

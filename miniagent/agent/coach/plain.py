@@ -1,22 +1,20 @@
 """The coach of a job with no check. The other coaches build on it."""
 
 import re
-from collections.abc import Callable
-from typing import NamedTuple
 
 from miniagent.agent.acting import Acted, Remark
 from miniagent.agent.asking import Asking
 from miniagent.agent.briefing import named_files
-from miniagent.agent.coach.moves import Move, ShowNamedFiles, Tell
+from miniagent.agent.coach.finding import Finding
+from miniagent.agent.coach.job import Job
+from miniagent.agent.coach.moves import Move, ShowFound, ShowNamedFiles, Tell
 from miniagent.agent.fault import how_to_call
 from miniagent.agent.inbox import Letter
-from miniagent.agent.work import Work
-from miniagent.config import Rule
+from miniagent.finder import Found
 from miniagent.history.events import End, Notice
 from miniagent.history.messages import Message
-from miniagent.session.session import Session
+from miniagent.structure.runs import read_run
 from miniagent.toolbox.access import NO_TERMINAL
-from miniagent.toolbox.toolbox import Toolbox
 
 WARN_AT, STOP_AT = 3, 6  # times that one call gives one result
 MOST_FOLLOW_UPS = 2  # of promises, with no call between them
@@ -51,25 +49,10 @@ _LEAVES_IT_TO_THE_USER = re.compile(
 )
 
 
-class Job(NamedTuple):
-    """What a coach may look at."""
-
-    session: Session
-    toolbox: Toolbox
-    work: Work
-    has_turns_left: Callable[[], bool]
-
-    def uses(self, rule: Rule) -> bool:
-        return rule not in self.session.setup.without
-
-    @property
-    def is_read_only(self) -> bool:
-        return self.toolbox.access.permissions.mode == "read_only"
-
-
 class Plain:
     def __init__(self, job: Job) -> None:
-        self.job = job
+        self.job, self.finding = job, Finding(job)
+        self.asked_at = len(job.session.context.history)  # the request is the last message before it
         self._follow_ups = 0
         self._has_challenged = False
 
@@ -81,13 +64,19 @@ class Plain:
         if last.role != "user" or last.synthetic:
             return []
         shown: list[Move] = [ShowNamedFiles()] if self.job.uses("named-files") else []
-        return [*shown, *self.opening_words()]
+        found = self.found_at_first()
+        return [*shown, ShowFound(found), *self.opening_words(bool(found.units))]
 
-    def opening_words(self) -> list[Move]:
+    def found_at_first(self) -> Found:
+        return self.finding.for_request()
+
+    def opening_words(self, shows_code: bool) -> list[Move]:
         """A plain caller imitates what it read last, so the form of a call follows a file's text."""
         session, root = self.job.session, self.job.toolbox.access.sandbox.root
         forms = how_to_call(session.setup)
-        if forms and self.job.uses("named-files") and named_files(session.context.history, root):
+        if forms and (
+            shows_code or (self.job.uses("named-files") and named_files(session.context.history, root))
+        ):
             return [Tell(f"{NOT_BEGUN} {UNLESS_A_QUESTION}{forms}")]
         return []
 
@@ -105,11 +94,20 @@ class Plain:
 
     def on_results(self, acted: Acted) -> list[Move]:
         if acted.repeats < WARN_AT or not self.job.uses("repetition"):
-            return []
+            return self.after_failures(acted)
         if acted.repeats < STOP_AT:
             return [Notice(text="The model is repeating itself"), Tell(REPEATED.format(acted.repeats))]
         reason = f"The model is in a loop: it made the same call {acted.repeats} times with the same result"
         return [End(status="unfinished", reason=reason)]
+
+    def after_failures(self, acted: Acted) -> list[Move]:
+        """The model has run tests, and they fail as they have not before: it gets the code that they are about."""
+        root = self.job.toolbox.access.sandbox.root
+        for made in reversed(acted.calls):
+            run = read_run(made.text, root) if made.kind == "run" and self.job.uses("finder") else None
+            if self.finding.is_new(run):
+                return [ShowFound(self.finding.for_failure(run), runners_up=False)]
+        return []
 
     def on_answer(self, answer: Message) -> list[Move]:
         """A reply has no call, so the model may take the job for done."""
@@ -145,9 +143,9 @@ class Plain:
         self._has_challenged = True
         return True
 
-    def on_end(self, end: End) -> End:
+    def on_end(self, end: End) -> list[Move]:
         """The job has ended, by the coach's decision or for want of a usable reply."""
-        return end
+        return [end]
 
 
 def _ends_with_a_promise(answer: str) -> bool:

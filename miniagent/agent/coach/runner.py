@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from miniagent.agent.check import Check
 from miniagent.agent.coach.check_words import failure_for_model
-from miniagent.agent.coach.plain import Job
+from miniagent.agent.coach.job import Job
 from miniagent.structure.runs import Run, read_run
 from miniagent.text.shorten import uncoloured
 from miniagent.workspace.checking import ENDLESS, Patience

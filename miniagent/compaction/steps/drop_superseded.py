@@ -1,6 +1,6 @@
 """Messages go as soon as a later one says that it stands for them, as that of a fresh attempt does."""
 
-from miniagent.compaction.boundaries import CONTINUE
+from miniagent.compaction.boundaries import CONTINUE, NO_REPLY
 from miniagent.compaction.engine import Cut, Layer, Resources
 from miniagent.history.events import Replacement
 from miniagent.history.fold import Context
@@ -21,10 +21,9 @@ def _superseded(context: Context) -> list[int]:
 def _drop(context: Context, resources: Resources) -> Cut:
     positions = _superseded(context)
     start, stop = positions[0], positions[-1] + 1
-    follows_a_note = (
-        context.entries[start - 1].message.role == context.entries[stop].message.role == "assistant"
-    )
-    change = Replacement(start=start, stop=stop, entries=(CONTINUE,) if follows_a_note else ())
+    roles = {context.entries[start - 1].message.role, context.entries[stop].message.role}
+    between = (CONTINUE,) if roles == {"assistant"} else (NO_REPLY,) if roles == {"user"} else ()
+    change = Replacement(start=start, stop=stop, entries=between)
     return Cut([change], "the last attempt, apart from its edits; the files are shown as they are now")
 
 

@@ -1,0 +1,25 @@
+"""What a coach may look at."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from miniagent.agent.work import Work
+from miniagent.config import Rule
+from miniagent.finder import Index
+from miniagent.session.session import Session
+from miniagent.toolbox.toolbox import Toolbox
+
+
+class Job(NamedTuple):
+    session: Session
+    toolbox: Toolbox
+    work: Work
+    index: Index
+    has_turns_left: Callable[[], bool]
+
+    def uses(self, rule: Rule) -> bool:
+        return rule not in self.session.setup.without
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.toolbox.access.permissions.mode == "read_only"
