@@ -41,7 +41,7 @@ def test_the_next_request_holds_the_present_state_and_nothing_stale(monkeypatch,
     assert second.count("def double") == 1 and "return x + x" in second and "return x + 2" not in second
     assert "calc.py near line 2 cured a failure" in second and "x + 2" not in second
     assert "you replaced `x + 2` with `x + x`" in requests[2]
-    assert "half(8) == 4" in second and "double(3) == 6" not in second
+    assert "AssertionError: 16" in second and "AssertionError: 5" not in second
     assert "My first idea." not in second
     assert "My first idea." in [message.content for message in run.history]
     assert [event.layer for event in run.of(Compaction)] == ["attempt"]

@@ -1,7 +1,7 @@
 """What a coach may look at."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from miniagent.agent.work import Work
 from miniagent.config import Rule
@@ -10,7 +10,8 @@ from miniagent.session.session import Session
 from miniagent.toolbox.toolbox import Toolbox
 
 
-class Job(NamedTuple):
+@dataclass(frozen=True)
+class Job:
     session: Session
     toolbox: Toolbox
     work: Work

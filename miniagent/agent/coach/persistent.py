@@ -150,7 +150,7 @@ class Persistent(Checked):
         self._wasted, self._has_restarted = 0, False
 
     def restart(self, since: int, words: str, outcome: Outcome, edits: Sequence[Made]) -> Restart:
-        """All that the model was shown or has said after `since` gives way to the code as it is, and `words`."""
+        """The history after `since` gives way to the code as it is now, and to `words`."""
         job, history = self.job, self.job.session.context.history
         start = next(
             (at for at in range(since, len(history)) if history[at].role == "assistant"), len(history)

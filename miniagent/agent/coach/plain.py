@@ -101,7 +101,7 @@ class Plain:
         return [End(status="unfinished", reason=reason)]
 
     def after_failures(self, acted: Acted) -> list[Move]:
-        """The model has run tests, and they fail as they have not before: it gets the code that they are about."""
+        """When tests fail as they have not before, the model gets the code that they are about."""
         root = self.job.toolbox.access.sandbox.root
         for made in reversed(acted.calls):
             run = read_run(made.text, root) if made.kind == "run" and self.job.uses("finder") else None

@@ -18,6 +18,7 @@ from miniagent.config import load_settings
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
 from miniagent.paths import private_folder
+from miniagent.structure.runners import detect_test_command
 from miniagent.task.prepare import prepare, remove
 from miniagent.task.spec import Task, bundled, load_task
 from miniagent.text.shorten import clip
@@ -112,6 +113,9 @@ def _one_job(
         if text and piped:
             text = f"{text}\n\n{_fitted(mask(piped), conversation.backend, archive)}"
         end = conversation.send(text or piped, check)
+        tests = detect_test_command(workspace) if end.status == "done" and end.changed and not check else None
+        if tests and job.offer_check(tests):
+            end = conversation.go_on(tests)
     job.finish(end, conversation.header, conversation.path)
 
 

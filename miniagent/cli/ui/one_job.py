@@ -22,6 +22,7 @@ from miniagent.cli.ui.signals import Stop, on_termination
 from miniagent.history.events import End, Event, Header
 from miniagent.history.messages import Call
 from miniagent.text.failures import is_failure
+from miniagent.text.words import for_shell
 from miniagent.toolbox.permissions import Action, Answer
 from miniagent.trace.totals import Totals, totals
 
@@ -75,6 +76,17 @@ class OneJob(Screen):
         words = None if self._yes else ask_at_terminal(plain(question_for(action)))
         self.wait("running")
         return Answer("unasked") if words is None else answer_from(words)
+
+    def offer_check(self, command: str) -> bool:
+        """Whether the user wants a finished job held to its project's tests. With --yes it is only named."""
+        question = f"No check was given. Run `{command}`, and have the model go on if it fails? [y]es, [n]o:"
+        words = None if self._yes else ask_at_terminal(plain(question))
+        if words is None:
+            self.say(
+                f"No check was given. --check {for_shell(command)} holds a job to this project's tests.",
+                "dim",
+            )
+        return words is not None and answer_from(words).allows
 
     def finish(self, end: End, header: Header | None, path: Path | None) -> NoReturn:
         """Report the job, and exit with its code."""
