@@ -1,7 +1,7 @@
-"""The small tasks through miniagent, its first release, Pi and mini-swe-agent: `make compare`.
+"""Tasks through miniagent, its last release, mini-swe-agent and Pi: `make compare`.
 
-All use one model, one server, a window of 8,192 and one time limit. A task is solved when its check passes
-on the files as they are when the agent stops or the time is up. The same command goes on where it stopped.
+All use one model, one server, a window of 8,192 and one allowance of reply tokens. A task is solved when its
+check passes on the files as the agent leaves them. The same command goes on where it stopped.
 """
 
 import contextlib
@@ -32,10 +32,11 @@ from miniagent.workspace.sandbox import Sandbox, confinement
 from tools.meter import Meter
 
 ROOT = Path(__file__).parent.parent
-FIRST_RELEASE = "74be1fe"
-AGENTS = ("miniagent", FIRST_RELEASE, "pi", "mini-swe-agent")
+LAST_RELEASE = "d5c9620"
+AGENTS = ("miniagent", LAST_RELEASE, "mini-swe-agent", "pi")
 PI, MINI_SWE = "@earendil-works/pi-coding-agent@1.11.0", "mini-swe-agent==2.4.6"
 WINDOW = 8192
+TESTS = "It is done when this command passes: {}"  # miniagent hears its check, so the peers are told theirs
 QUIET = {
     "MSWEA_CONFIGURED": "true",
     "MSWEA_COST_TRACKING": "ignore_errors",
@@ -54,7 +55,7 @@ def install(agent, peers):
         return
     click.echo(f"Installing {agent} in {folder}", err=True)
     folder.mkdir(parents=True, exist_ok=True)
-    if agent == FIRST_RELEASE:
+    if agent == LAST_RELEASE:
         archive = subprocess.check_output(["git", "archive", agent, "miniagent"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     elif agent == "pi":
@@ -94,7 +95,9 @@ def run_peer(agent, task, work, peers, url, model, seconds):
     hidden = [ROOT / "tasks", data_folder(), user_file().parent]
     with contextlib.closing(Sandbox(work, network=True, hidden=hidden)) as sandbox:
         variables = [f"{name}={value}" for name, value in (QUIET | {"HOME": sandbox.scratch}).items()]
-        command = peer_command(agent, peers, sandbox.scratch, url, model, task.prompt)
+        command = peer_command(
+            agent, peers, sandbox.scratch, url, model, f"{task.prompt}\n\n{TESTS.format(task.check)}"
+        )
         finished = sandbox.run(shlex.join(["env", *variables, *map(str, command)]), seconds)
     return finished.code is not None, finished.output
 
@@ -111,7 +114,7 @@ def run_miniagent(source, arguments, home, seconds):
             return False, process.communicate()[0]
 
 
-def run_once(agent, task, backend, peers, out, seconds):
+def run_once(agent, task, backend, peers, out, seconds, allowance):
     setup = backend.setup
     name, model = f"{task.name}.{agent}", setup.served_as or setup.model
     trace = out / f"{name}.jsonl"
@@ -120,15 +123,15 @@ def run_once(agent, task, backend, peers, out, seconds):
         work, home = Path(scratch, "work").resolve(), Path(scratch, "home")
         prepare(task, work)
         start = time.monotonic()
-        with Meter(setup.base_url, backend.key) as meter:
+        with Meter(setup.base_url, backend.key, allowance) as meter:
             options = ["--base-url", meter.url, "--model", model, "--window", WINDOW, "--trace", trace]
             if setup.ruler.sha256:
                 options += ["--tokenizer", setup.ruler.name]
             if agent == "miniagent":
                 in_time, output = run_miniagent(ROOT, [task.folder, *options], home, seconds)
                 work = Path(read_header(trace).workspace) if trace.exists() else work
-            elif agent == FIRST_RELEASE:
-                arguments = ["-p", task.prompt, "--yes", "--cwd", work, *options]
+            elif agent == LAST_RELEASE:
+                arguments = ["-p", task.prompt, "--check", task.check, "--yes", "--cwd", work, *options]
                 in_time, output = run_miniagent(peers / agent, arguments, home, seconds)
             else:
                 in_time, output = run_peer(agent, task, work, peers, meter.url, model, seconds)
@@ -142,6 +145,13 @@ def run_once(agent, task, backend, peers, out, seconds):
         "in_time": in_time,
         "seconds": took,
     } | asdict(meter.reading)
+
+
+def _commit():
+    """Of the last change to the agent, so that a table never mixes the runs of two versions."""
+    return subprocess.check_output(
+        ["git", "log", "-1", "--format=%h", "miniagent"], cwd=ROOT, text=True
+    ).strip()
 
 
 def table(runs, method):
@@ -164,8 +174,10 @@ def table(runs, method):
             *(str(sum(run["requests"] - run["answered"] for run in some)) for some in own),
         ]
     )
-    heading = "{model} on {server}, {machine}; window {window:,}, {seconds} s a task.".format(
-        **method, window=WINDOW
+    heading = (
+        "{model} on {server}, {machine}; window {window:,}, {reply_tokens:,} reply tokens a run.".format(
+            **method, window=WINDOW
+        )
     )
     if "jobs" in method:
         heading += f" {method['jobs']} runs shared the server at a time."
@@ -184,8 +196,9 @@ def describe(run):
 @click.option("--base-url", help="A running server. Without one, miniagent starts its own.")
 @click.option("--model")
 @click.option("--tokenizer")
-@click.option("--agent", "agents", type=click.Choice(AGENTS), multiple=True, default=AGENTS)
-@click.option("--seconds", default=600, show_default=True, help="The time limit of one run.")
+@click.option("--agent", "agents", type=click.Choice(AGENTS), multiple=True, default=AGENTS[:3])
+@click.option("--reply-tokens", default=3000, show_default=True, help="What one run may have, in all.")
+@click.option("--seconds", default=3600, show_default=True, help="After which a run is stopped.")
 @click.option(
     "--jobs",
     type=click.IntRange(1),
@@ -197,7 +210,7 @@ def describe(run):
 @click.option(
     "--peers", type=Path, default="studies/peers", show_default=True, help="Where they are installed."
 )
-def main(names, agents, seconds, jobs, out, peers, **flags):
+def main(names, agents, reply_tokens, seconds, jobs, out, peers, **flags):
     if not confinement():
         raise click.ClickException("commands cannot be confined here: `miniagent doctor` says why")
     if "pi" in agents and not shutil.which("npm"):
@@ -217,7 +230,9 @@ def main(names, agents, seconds, jobs, out, peers, **flags):
             "model": setup.model,
             "server": setup.server or "a server",
             "machine": machine,
+            "reply_tokens": reply_tokens,
             "seconds": seconds,
+            "miniagent": _commit(),
         }
         if jobs > 1:
             method["jobs"] = jobs
@@ -227,12 +242,13 @@ def main(names, agents, seconds, jobs, out, peers, **flags):
                 f"{out} holds runs made another way ({stored['method']}): give another --out"
             )
         done = {(run["task"], run["agent"]) for run in stored["runs"]}
-        tasks = find_tasks(names or [ROOT / "tasks/small"])
+        tasks = find_tasks(names or [ROOT / "tasks/planted/dev"])
         cells = [(task, agent) for task in tasks for agent in agents if (task.name, agent) not in done]
         pool = ThreadPoolExecutor(jobs)
         try:
             started = [
-                pool.submit(run_once, agent, task, backend, peers, out, seconds) for task, agent in cells
+                pool.submit(run_once, agent, task, backend, peers, out, seconds, reply_tokens)
+                for task, agent in cells
             ]
             for future in as_completed(started):
                 stored["runs"].append(run := future.result())

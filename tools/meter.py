@@ -1,4 +1,4 @@
-"""A relay that passes any agent's requests on unchanged, and adds up the usage that the server reports."""
+"""A relay that adds up the usage that a server reports for any agent, and can ration its reply tokens."""
 
 import contextlib
 import http.client
@@ -20,7 +20,9 @@ class Reading:
 
 
 class Meter:
-    def __init__(self, upstream, key=None):
+    def __init__(self, upstream, key=None, allowance=None):
+        """With an `allowance` of reply tokens, no reply may be longer than what is left of it."""
+        self.allowance = allowance
         self.headers = {"Content-Type": "application/json"}
         if key:
             self.headers["Authorization"] = f"Bearer {key}"
@@ -48,8 +50,20 @@ class Meter:
         self._connections.append(connection.sock)
         return connection
 
+    @property
+    def is_spent(self):
+        return self.allowance is not None and self.reading.completion_tokens >= self.allowance
+
+    def rationed(self, body):
+        if self.allowance is None:
+            return body
+        request, left = json.loads(body), self.allowance - self.reading.completion_tokens
+        for field in {"max_tokens", *(request.keys() & {"max_completion_tokens"})}:
+            request[field] = min(request.get(field) or left, left)
+        return json.dumps(request).encode()
+
     def count(self, body):
-        """`body` is a whole response: one JSON object, or a stream of them."""
+        """`body` is a whole response: one JSON object, or a stream of them. True if it has usage."""
         usage = None
         for piece in [body, *body.split(b"\n")]:
             with contextlib.suppress(ValueError, AttributeError):
@@ -60,6 +74,7 @@ class Meter:
             self.reading.prompt_tokens += usage["prompt_tokens"]
             self.reading.completion_tokens += usage["completion_tokens"]
             self.reading.prefill += usage["prompt_tokens"] - cached
+        return bool(usage)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -68,9 +83,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        is_chat, answer = self.path.endswith("/chat/completions"), b""
+        is_chat, answer, counted = self.path.endswith("/chat/completions"), b"", False
+        if is_chat and self.meter.is_spent:
+            return self.refuse()
         if is_chat:
             self.meter.reading.requests += 1
+            body = self.meter.rationed(body)
         with (
             contextlib.suppress(OSError, http.client.HTTPException),
             contextlib.closing(self.meter.connect()) as upstream,
@@ -82,8 +100,19 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             while piece := response.read1(65536):
                 answer += piece
+                # Counted before the agent has the end, since it may ask again at once.
+                if is_chat and not counted and (b"data: [DONE]" in answer[-20:] or response.isclosed()):
+                    counted = self.meter.count(answer)
                 self.wfile.write(piece)
-        if is_chat:
+        if is_chat and not counted:
             self.meter.count(answer)
+
+    def refuse(self):
+        """As a wrong key, which no agent asks again after."""
+        body = json.dumps({"error": {"message": "The reply tokens of this run are used up."}}).encode()
+        self.send_response(401)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(body)
 
     do_POST = do_GET
