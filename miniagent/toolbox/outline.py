@@ -65,6 +65,8 @@ def _forms(top: _Unit, fits: Fits) -> Iterator[list[str]]:
         return [*rows, _CLOSED] if closed else rows
 
     def with_fewest_closed(lined: Lined) -> list[str]:
+        if not fits(shortest := names(len(closable), lined)):
+            return shortest
         return names(bisect_left(range(len(closable)), True, key=lambda n: fits(names(n, lined))), lined)
 
     yield list(_signature_rows(top, ""))
