@@ -7,6 +7,7 @@ from pathlib import Path
 
 from miniagent.errors import MiniagentError
 from miniagent.task.check import accept
+from miniagent.task.prepare import require_originals
 from miniagent.task.spec import Task
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.bash import MAX_TIMEOUT
@@ -41,6 +42,7 @@ def command_check(command: str, access: Access, retries: int, *, allow_test_chan
 
 
 def task_check(task: Task, workspace: Path, retries: int, hidden: Sequence[Path] = ()) -> Check:
+    require_originals(task)
     originals = {name: path for name, path in task.test_files().items() if not _is_hidden(task, path)}
 
     def put_back() -> list[str]:

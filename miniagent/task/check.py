@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from miniagent.paths import data_folder, user_file
-from miniagent.task.prepare import lay_over, make_folder, remove
+from miniagent.task.prepare import lay_over, make_folder, remove, require_originals
 from miniagent.task.proof import Seal, has_line, remove_shadows
 from miniagent.task.spec import Task
 from miniagent.workspace.checking import ENDLESS, CheckOutput, Patience, run_check
@@ -18,6 +18,7 @@ def accept(
     """Run the check on a copy of the result, confined as the agent's commands are, whose code it runs."""
     workspace, seal = workspace.resolve(), Seal(task.seal)
     hidden = [data_folder(), user_file().parent, task.folder, *hidden]
+    require_originals(task)
     with _copy_in_place(workspace):
         _put_tests_in(task, workspace, seal)
         with contextlib.closing(Sandbox(workspace, hidden=hidden)) as sandbox:
@@ -42,7 +43,9 @@ def _put_tests_in(task: Task, workspace: Path, seal: Seal) -> None:
         # Folder by folder, so that a link left by the agent is replaced and never followed.
         for parent in reversed(Path(name).parents[:-1]):
             make_folder(workspace / parent)
-        lay_over(task.folder / "workspace" / name, workspace / name)
+        if name in task.from_setup:
+            remove(workspace / name)  # a new conftest.py in a suite could pass all of it
+        lay_over(task.original(name) / name, workspace / name)
     if (task.folder / "hidden").is_dir():
         lay_over(task.folder / "hidden", workspace)
     for name in task.test_files():

@@ -5,10 +5,11 @@ import os
 import shlex
 import shutil
 import stat
+import tempfile
 from pathlib import Path
 
 from miniagent.errors import MiniagentError
-from miniagent.paths import cache_folder, data_folder, user_file
+from miniagent.paths import cache_folder, data_folder, private_folder, user_file
 from miniagent.task.spec import Task
 from miniagent.workspace import process
 from miniagent.workspace.files import remove as remove
@@ -34,6 +35,32 @@ def prepare(task: Task, workspace: Path) -> None:
     if task.setup:
         what = f"{task.name}: the set-up command, which may write only in the workspace and $TMPDIR,"
         _require(_set_up(task, workspace), what)
+        if task.from_setup:
+            _keep_protected(task, workspace)
+
+
+def require_originals(task: Task) -> None:
+    """A job may go on after the cache was pruned, or on another machine. The set-up then runs again."""
+    if task.from_setup and not task.kept.is_dir():
+        with tempfile.TemporaryDirectory() as folder:
+            prepare(task, Path(folder, "workspace"))
+
+
+def _keep_protected(task: Task, workspace: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=private_folder(task.kept.parent)) as folder:
+        copy = Path(folder, "copy")
+        for name in task.from_setup:
+            source = workspace.resolve() / name
+            if not source.exists() or source.resolve() != source:
+                raise MiniagentError(
+                    f"{task.name}: `protect` names {name}, which the set-up did not make, or made as a link"
+                )
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            lay_over(source, copy / name)
+        try:
+            copy.rename(task.kept)
+        except OSError:
+            os.utime(task.kept)  # another run has kept them, and may be reading them
 
 
 def _set_up(task: Task, workspace: Path) -> process.Finished:

@@ -48,5 +48,6 @@ def remove_shadows(task: Task, workspace: Path) -> None:
         name = path.name.partition(".")[0]
         importable = any(path.glob("__init__.*")) if path.is_dir() else path.suffix in (".py", ".pyc", ".so")
         supplied = any((task.folder / part / path.name).exists() for part in ("workspace", "hidden"))
+        supplied = supplied or any(Path(made).parts[0] == path.name for made in task.from_setup)
         if name in names and importable and not supplied:
             remove(path)

@@ -1,11 +1,13 @@
 """Finding a task and reading its task.toml. See docs/tasks.md."""
 
 import difflib
+import hashlib
 import json
 import os
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,7 +15,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.messages import Call, Frozen, Message
-from miniagent.paths import bundled_root
+from miniagent.paths import bundled_root, cache_folder
 
 MAX_BYTES = 4 * 2**20
 
@@ -70,7 +72,7 @@ class Task:
     prompt: str
     check: str
     timeout: float = 300
-    protect: tuple[str, ...] = ()  # files of workspace/ that are put back before the check
+    protect: tuple[str, ...] = ()  # files of workspace/, or of the set-up, that are put back before the check
     git: str = ""
     commit: str = ""
     setup: str = ""
@@ -82,15 +84,33 @@ class Task:
     def name(self) -> str:
         return self.folder.name
 
+    @property
+    def from_setup(self) -> list[str]:
+        """The protected names that workspace/ does not have."""
+        return [name for name in self.protect if not (self.folder / "workspace" / name).exists()]
+
+    @cached_property
+    def kept(self) -> Path:
+        """Where those are kept as the set-up left them. A task that is changed gets another place."""
+        digest = hashlib.sha256(repr((self.setup, self.commit, self.protect)).encode())
+        for path in sorted(self.folder.rglob("*")):
+            if path.is_file():
+                digest.update(path.read_bytes())
+        return cache_folder() / f"protected-{digest.hexdigest()[:16]}"
+
+    def original(self, name: str) -> Path:
+        """The folder that holds a protected name."""
+        return self.kept if name in self.from_setup else self.folder / "workspace"
+
     def test_files(self) -> dict[str, Path]:
         """The protected and hidden files, by their names in the workspace."""
-        places = [("workspace", name) for name in self.protect] + [("hidden", "")]
+        places = [(self.original(name), name) for name in self.protect] + [(self.folder / "hidden", "")]
         files = {}
-        for part, name in places:
-            top = self.folder / part / name
+        for folder, name in places:
+            top = folder / name
             for path in (top, *top.rglob("*")):
                 if path.is_file() and not path.is_symlink() and "__pycache__" not in path.parts:
-                    files[str(path.relative_to(self.folder / part))] = path
+                    files[str(path.relative_to(folder))] = path
         return files
 
 
@@ -154,10 +174,11 @@ def _parse(folder: Path, text: str) -> Task:
     file = _File(**data)
     if bool(file.git) != bool(file.commit):
         raise MiniagentError("`git` and `commit` go together: give both")
-    for name in file.protect:
-        if Path(name).is_absolute() or ".." in Path(name).parts or not (folder / "workspace" / name).exists():
-            raise MiniagentError(f"`protect` names {name}, which is not in workspace/")
     task = Task(folder=folder, **{**dict(file), "reference": _replies(file.reference)})
+    for name in task.protect:
+        is_outside = Path(name).is_absolute() or ".." in Path(name).parts
+        if is_outside or (name in task.from_setup and not task.setup):
+            raise MiniagentError(f"`protect` names {name}, which is not in workspace/")
     if task.seal:
         _check_seal(task)
     return task
@@ -166,6 +187,8 @@ def _parse(folder: Path, text: str) -> Task:
 def _check_seal(task: Task) -> None:
     if not any(task.seal in line for line in task.expect):
         raise MiniagentError(f"`seal` is {task.seal!r}, which is in no line of `expect`")
+    if task.from_setup:  # it may be in files that are not there yet
+        return
     in_files = any(task.seal.encode() in path.read_bytes() for path in task.test_files().values())
     if not in_files and task.seal not in task.check:
         raise MiniagentError(

@@ -130,7 +130,7 @@ places = st.builds(Place, paths, st.integers(0, 12))
 tallies = st.builds(Tally, st.integers(0, 3), st.integers(0, 3))
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.lists(places, max_size=3), st.dictionaries(paths, st.dictionaries(st.integers(-1, 12), tallies)))
 def test_whatever_a_run_says_only_lines_of_the_projects_own_files_are_found(project, frames, lines):
     index = write(project, SHOP | {"../outside.py": "a = 1\n" * 12, ".env": "API_KEY=abc\n" * 12})

@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from miniagent.agent.check import task_check
 from miniagent.errors import MiniagentError
+from miniagent.history.events import Baseline
 from miniagent.task.check import accept
-from miniagent.task.prepare import lay_over, prepare
+from miniagent.task.prepare import lay_over, prepare, remove
 from miniagent.task.proof import has_line
-from miniagent.task.spec import bundled, load_task
+from miniagent.task.spec import bundled, find_tasks, load_task
 from tests.support import SMOL, Run, confined
 from tests.task.cheats import CHEATS
 
@@ -20,7 +22,7 @@ TASKS = sorted(str(path.parent.relative_to(bundled())) for path in bundled().rgl
 GOOD = 'prompt = "Fix it."\ncheck = "test -f done"\n'
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", [name for name in TASKS if not name.startswith("planted/")])
 def test_each_task_fails_before_and_with_each_cheat_and_passes_after_its_reference(project, name):
     task = load_task(f"tasks/{name}")
     if "pip install" in task.setup and os.environ.get("MINIAGENT_TEST_OFFLINE"):
@@ -37,6 +39,58 @@ def test_each_task_fails_before_and_with_each_cheat_and_passes_after_its_referen
     )
     assert run.json["accepted"], json.dumps(run.results[-1:])
     assert bool(run.json["compactions"]) == (name != "parse_date" and "/" not in name)
+
+
+def test_the_planted_tasks_load_and_show_their_tests():
+    for half in ("dev", "held-out"):
+        tasks = find_tasks([f"tasks/planted/{half}"])
+        assert len(tasks) == 8
+        for task in tasks:
+            assert task.prompt == "The tests fail. Fix the code."
+            assert task.seal in task.setup and task.from_setup and not (task.folder / "hidden").exists()
+
+
+@pytest.mark.skipif(bool(os.environ.get("MINIAGENT_TEST_OFFLINE")), reason="its set-up fetches a package")
+def test_a_planted_task_fails_before_and_passes_after_its_reference(project):
+    run = Run("tasks/planted/dev/toolz", "--model", "scripted", "--tokenizer", SMOL)
+    assert run.of(Baseline)[0].failed
+    assert "1 failed" in run.results[0]
+    assert run.json["accepted"]
+
+
+MADE_BY_SETUP = """\
+prompt = "Fix it."
+check = "for test in tests/*; do . $test; done; test $answer = $wanted && echo $word"
+protect = ["tests"]
+expect = "agreed"
+seal = "agreed"
+setup = "mkdir tests; echo '. ./code.sh; wanted=2; word=agreed' > tests/a.sh; echo answer=1 > code.sh"
+"""
+
+
+@pytest.mark.parametrize("cache_is_pruned", [False, True])
+def test_tests_that_the_set_up_made_are_put_back(project, cache_is_pruned):
+    (project / "t").mkdir()
+    (project / "t/task.toml").write_text(MADE_BY_SETUP)
+    prepare(task := load_task("t"), work := project / "work")
+    (work / "tests/a.sh").write_text(". ./code.sh; wanted=1; word=agreed")
+    (work / "tests/b.sh").write_text("wanted=1")
+    if cache_is_pruned:
+        remove(task.kept)
+    assert task_check(task, work, 0).put_back() == ["tests/a.sh"]
+    assert not accept(task, work).passed
+    (work / "code.sh").write_text("echo agreed; exit")
+    assert not accept(task, work).passed
+    (work / "code.sh").write_text("answer=2")
+    assert accept(task, work).passed
+    assert (work / "tests/b.sh").exists()
+
+
+@pytest.mark.parametrize("setup", ["true", "ln -s .. tests"])
+def test_a_set_up_must_make_what_is_protected(project, setup):
+    (project / "task.toml").write_text(f'{GOOD}protect = ["tests"]\nsetup = "{setup}"')
+    with pytest.raises(MiniagentError, match="names tests, which the set-up did not make"):
+        prepare(load_task(project), project.with_name("work"))
 
 
 def test_hidden_files_are_laid_over_a_copy_and_cannot_be_replaced_by_links(project):
@@ -63,6 +117,7 @@ def test_a_file_as_users_save_it(project):
         ('Prompt = "x"', "did you mean `prompt`"),
         (GOOD + 'git = "x"', "give both"),
         (GOOD + 'protect = ["../x"]', "not in workspace"),
+        (GOOD + 'protect = ["x"]', "not in workspace"),
         (GOOD + "[[reference]]\ncalls = [{tool = 'bash'}]", "command` is required"),
         (GOOD + 'seal = "done"', "in no line of `expect`"),
         (GOOD + 'seal = "ran"\nexpect = "all ran"', "not in `check` or a protected"),
