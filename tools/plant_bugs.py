@@ -76,7 +76,7 @@ SWAPS = {
 FETCH = """\
 python3 -m pip download -q --no-deps --no-binary {name} -d "$TMPDIR/archive" {name}=={version}
 mkdir "$TMPDIR/release"
-tar -xzf "$TMPDIR"/archive/*.tar.gz -C "$TMPDIR/release" --strip-components 1
+tar -xzf "$TMPDIR"/archive/*.tar.gz -C "$TMPDIR/release" --strip-components 1 --no-same-owner
 """
 PLANT = """\
 python3 - "$TMPDIR/release/{path}" <<'END'
