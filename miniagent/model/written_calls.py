@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from miniagent.history.messages import Call, arguments_of
+from miniagent.history.messages import Call
 from miniagent.model.call_syntaxes import MAX_CALLS, SYNTAXES, Syntax, calls_from_json, syntaxes_for
 from miniagent.model.lenient_json import loads_leniently
 from miniagent.model.quoting import (
     PLACE,
+    announces_a_step,
     fenced_places,
     introduces_a_specimen,
     is_quoted_in_line,
@@ -151,10 +152,15 @@ def _outline(blocks: Sequence[_Block], rest: str) -> str:
 
 
 def _before_any_result(blocks: Sequence[_Block]) -> list[_Block]:
-    """Words after a command or a read are an invented result, so the calls after them rest on nothing."""
+    """Words after a command or a read are an invented result, so the calls after them rest on nothing.
+
+    A command that is only suggested, as by "You can then run:", does not hold back the edits before it.
+    """
     made = [blocks[0]]
     for block in blocks[1:]:
         if _INVENTED_RESULT.search(block.before) or (_has_words(block.before) and not made[-1].only_edits):
+            break
+        if not block.only_edits and may_introduce_a_quotation(block.before):
             break
         made.append(block)
     return made
@@ -188,13 +194,18 @@ def _may_be_shown(made: Sequence[_Block], after: str, plain: bool, seen: str) ->
         return True
     if not _has_words(before + after):
         return False
-    if any(block.source in seen or may_introduce_a_quotation(block.before) for block in made):
+    seen = "".join(seen.split())  # a copy may have other line endings, or another depth
+    if any(
+        "".join(block.source.split()) in seen or may_introduce_a_quotation(block.before) for block in made
+    ):
         return True
     # A real call ends its reply, but for a result that the model may go on to invent.
     if not _has_words(before) or not _has_words(after) or _INVENTED_RESULT.match(after.lstrip()):
         return False
-    # Plain callers often explain on both sides of a call. That is let pass where little can go wrong.
-    return not (plain and all(_is_read_or_replacement(call) for block in made for call in block.calls))
+    # Plain callers often explain on both sides of a call. That is let pass for what undo can take back.
+    names = {call.name for block in made for call in block.calls}
+    is_announced = any(announces_a_step(block.before) for block in made)
+    return not (plain and is_announced and names <= {"read_file", "edit_file", "write_file"})
 
 
 def _is_inside_something(before: str, after: str) -> bool:
@@ -209,13 +220,6 @@ def _is_inside_something(before: str, after: str) -> bool:
         if closing[0] != "</s>" and not is_opened and not is_quoted_in_line(earlier):
             return True
     return False
-
-
-def _is_read_or_replacement(call: Call) -> bool:
-    """A replacement does nothing unless the file has its old text."""
-    return call.name == "read_file" or (
-        call.name == "edit_file" and bool(arguments_of(call).get("old_string"))
-    )
 
 
 def _trouble_with_unknown_syntax(text: str) -> Trouble | None:

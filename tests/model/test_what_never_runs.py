@@ -155,6 +155,10 @@ def test_an_empty_file_and_the_next_are_both_written(ending):
     [
         "The file contains:\n{}\nThat is all.",
         "Die Datei:\n\n{}\n\nMehr nicht.",
+        "I will read it out. The manual's example:\n{}\nThat would fix it.",
+        "**The file contains:**\n{}",
+        "Here is the content of notes.md:\n```\n{}\n```",
+        "<!--\n{}\n-->",
         "Die Datei:\n```xml\n{}\n```\nMehr nicht.",
         "Die Datei:\n~~~\n# Usage\n{}\n~~~",
         "1. Die Datei:\n   ```\n   {}\n   ```\n2. Mehr nicht.",
@@ -164,7 +168,11 @@ def test_an_empty_file_and_the_next_are_both_written(ending):
     ],
 )
 def test_a_quoted_call_does_not_run_and_its_text_is_kept(form, plain, frame):
-    for call in (form("bash", command="rm a"), form("write_file", path="a", content="x\n")):
+    for call in (
+        form("bash", command="rm a"),
+        form("write_file", path="a", content="x\n"),
+        form("edit_file", path="a", old_string="1", new_string="2"),
+    ):
         message, _ = repair(says(frame.format(call)), TOOLS, 1, plain=plain)
         assert not message.calls
         assert message.content == frame.format(call) or form is as_harmony  # its control tokens are defused
@@ -175,8 +183,34 @@ def test_a_plain_callers_replacement_may_stand_between_sentences_unless_it_may_b
     text = f"Here is the fix:\n```xml\n{edit}\n```\nThe number was wrong."
     assert read(text) == read(edit)
     assert read(text, seen=f"# Manual\n{edit}\n") == ([], "doubtful")
+    assert read(text, seen=edit.replace("\n", "\r\n  ")) == ([], "doubtful")
     assert read(text.replace("Here is the fix", "The file contains")) == ([], "doubtful")
     assert read(edit, seen=edit) == read(edit)  # so the model can insist
+
+
+def test_a_plain_callers_file_may_stand_between_sentences_but_no_command():
+    write = as_plain("write_file", path="a", content="x\n")
+    assert read(f"I will create it.\n{write}\nThat is all.") == read(write)
+    assert read("I will check it.\n<bash>rm a</bash>\nThat is all.") == ([], "doubtful")
+
+
+def test_a_command_that_is_only_suggested_does_not_hold_back_the_edit_before_it():
+    edit = as_plain("edit_file", path="a", old_string="1", new_string="2")
+    assert read(f"Here is the fix:\n{edit}\nThen you can run:\n<bash>make</bash>") == read(edit)
+
+
+@each_form
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Let me see what the file contains:",
+        "It failed. I'll check what the log says:",
+        "Let's open it to see what it looks like:",
+    ],
+)
+def test_a_wish_to_know_what_a_file_holds_is_no_quotation(form, words):
+    text = f"{words}\n{form('bash', command='cat a')}"
+    assert read(text, plain=form is as_plain) == ([("bash", {"command": "cat a"})], None)
 
 
 def test_a_plain_callers_fenced_command_may_have_a_sentence_after_it():
