@@ -14,6 +14,23 @@ MAX_MACROS_TRIED = 8
 _MACRO = re.compile(r"\b(?:[A-Z][A-Z0-9_]{2,}|_\w+)\b")
 _LOOP_MACRO = re.compile(r"^([ \t]+)\w+_\w+ ?\([^\n]*\) \{", re.MULTILINE)
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(?:if|el|endif).*", re.MULTILINE)
+# Everyday code that a grammar lacks, each with what the grammar can read in its place.
+_BARE_AMPERSAND = ("&", "|")  # in JSX's text and attributes
+_TYPESCRIPT_GAPS = [
+    (r"""(?<=typeof )import\(["'][^"'\n]{1,200}["']\)|\bimport\(["'][^"'\n]{1,200}["']\)(?=\.)""", "_"),
+    (r"(?<=[\w)])<\{[^`]{0,500}\}>(?=`)", ""),
+    (r"\bexport type \*", "export *"),
+]
+_C_GAPS = [(r"\bva_arg\(\w+, [\w *]+\)", "0")]
+_GAPS = {
+    "javascript": [_BARE_AMPERSAND],
+    "typescript": _TYPESCRIPT_GAPS,
+    "tsx": [_BARE_AMPERSAND, *_TYPESCRIPT_GAPS],
+    "c": _C_GAPS,
+    "cpp": [*_C_GAPS, (r"= \{\}(?=[,)])", "= 0")],
+    "swift": [(r"\(\(\)\)", "(0)")],
+    "shell": [(r"\b10#(?=\$)", "")],
+}
 _OPENERS = {"(": ")", "[": "]", "{": "}", "${": "}", "#{": "}", "\\(": ")", "$(": ")"}
 
 
@@ -25,8 +42,20 @@ class Flaw(NamedTuple):
 
 
 def flaws(path: str, text: str) -> list[Flaw]:
-    root = tree_of(path, text)
+    root = _tree_without_gaps(path, text)
     return list(_flaws_in(root)) if root else []
+
+
+def _tree_without_gaps(path: str, text: str) -> Node | None:
+    """If the text is sound but for the grammar's known gaps, the tree of a text that avoids them."""
+    root = tree_of(path, text)
+    if root is None or not root.has_error:
+        return root
+    readable = text
+    for pattern, stand_in in _GAPS.get(language_of(path) or "", ()):
+        readable = re.sub(pattern, stand_in, readable)
+    other = tree_of(path, readable) if readable != text else None
+    return other if other and not other.has_error else root
 
 
 def new_flaw(path: str, before: str, after: str) -> Flaw | None:
@@ -53,7 +82,7 @@ def _without(macro: str, text: str) -> str:
 
 def _flaw_of_change(path: str, before: str, after: str) -> Flaw | None:
     """A grammar's recovery from one flaw may change far from an edit, so old flaws make it more careful."""
-    old_root, new_root = tree_of(path, before), tree_of(path, after)
+    old_root, new_root = _tree_without_gaps(path, before), _tree_without_gaps(path, after)
     if old_root is None or new_root is None or not new_root.has_error:
         return None
     had, has = list(_flaws_in(old_root)), list(_flaws_in(new_root))

@@ -21,6 +21,7 @@ _CLOSES = re.compile(r"[})\]]|</|(?:end|fi|done|esac|else|elif|elsif|when|rescue
 _GOES_ON = re.compile(r"(?:[\\=+*&|?.>-]|\))$")
 _CONTINUES = re.compile(r"[.?:+&|<]")
 _LEAVES = re.compile(r"(?:return|raise|continue|break)\b")
+_YAML = (".yaml", ".yml")
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//)\s.*")
 _MAKE_RULE = re.compile(r"[^\s#=][^#=]*:(?!:?=)[^=]*")
 _MAKE_STATEMENT = re.compile(
@@ -31,6 +32,7 @@ _MAKE_STATEMENT = re.compile(
 class _Style(NamedTuple):
     language: str | None
     step: int
+    is_yaml: bool
 
 
 def indented(path: str, match: Match) -> str:
@@ -125,7 +127,8 @@ def _first_word(text: str) -> list[str]:
 
 def _cost(path: str, match: Match, new: str) -> int:
     """How badly the new lines fit each other, and the nearest line on each side."""
-    style = _Style(language_of(path), step_of(match.text.split("\n")) or USUAL_STEP)
+    step = step_of(match.text.split("\n")) or USUAL_STEP
+    style = _Style(language_of(path), step, path.lower().endswith(_YAML))
     rest_of_line, _, below = match.text[match.stop :].partition("\n")
     top = _placed_lines(match.text[: match.start].removeprefix("\ufeff"), style)[-1:]
     bottom = _placed_lines(below, style)[:1]
@@ -176,7 +179,10 @@ def _step_cost(above: str, line: str, style: _Style) -> int:
         is_unreachable = style.language == "python" and _LEAVES.match(above)
         return IS_WRONG if (closes and not opens) or is_unreachable else FITS
     if above.startswith(("- ", "* ")) and style.language is None:
-        return FITS  # a list's item may have more lines, or items of its own
+        # A list's item may have more lines. In YAML it has items of its own only under a key.
+        if not line.startswith(above[:2]) or above.startswith("- - "):
+            return FITS
+        return IS_WRONG if style.is_yaml else FITS if 2 <= step <= USUAL_STEP else IS_ODD
     if above[step - 1 : step] in ("(", "[", "{"):
         return FITS  # it is lined up under a bracket
     if above.count("(") > above.count(")") or _CONTINUES.match(line) or _GOES_ON.search(above):
@@ -189,7 +195,7 @@ def refuse_wrong_white_space(path: str, before: str, after: str) -> None:
     file = PurePath(path.lower())
     if file.name in ("makefile", "gnumakefile") or file.suffix == ".mk":
         find, advice = _commands_without_tab, "a Makefile's commands must begin with a tab"
-    elif file.suffix in (".yaml", ".yml"):
+    elif file.suffix in _YAML:
         find, advice = _lines_with_tab, "YAML must be indented with spaces"
     else:
         return

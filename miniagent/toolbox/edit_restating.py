@@ -24,6 +24,7 @@ _PREAMBLE = (
     "require ",
 )  # what may introduce a definition
 _DECORATORS = ("@", "#[")
+_NAMING = re.compile(r"(\w+[?>\]]* [\w.:]+)\(")  # as in `fun add(` and `List<int> Sort(`
 
 
 def refuse_restated_definition(path: str, match: Match) -> None:
@@ -135,8 +136,12 @@ def _refuse_restated_heading(match: Match, lines: list[str], first: int) -> None
     depth = len(indent_of(lines[first - 1]))
     above = (line for line in reversed(lines[: first - 1]) if line.strip() and len(indent_of(line)) < depth)
     heading = next(above, "").strip()
-    opening = match.new.strip().partition("\n")[0].strip()
-    if opening == heading and re.search(r"\w[(:]", heading) and heading not in match.old:
+    given = (line.strip() for line in match.new.split("\n"))
+    opening = next((line for line in given if line and not line.startswith((*_PREAMBLE, "--"))), "")
+    old_name, new_name = (_NAMING.findall(line[:200])[:1] for line in (heading, opening))
+    is_same_name = old_name and old_name == new_name and not heading.endswith(("(", ","))
+    is_same_line = opening == heading and re.search(r"\w[(:]", heading)
+    if (is_same_name or is_same_line) and heading not in match.old:
         raise ToolError(
             "the new text repeats the line that it would go under. Nothing changed. "
             f"Give only what replaces the quoted lines, or quote from this line on:\n{quote_lines([heading])}"

@@ -8,6 +8,7 @@ from miniagent.toolbox.tool import ToolError
 LOOP = "def f(xs):\n    for x in xs:\n        total += x\n    return total\n"
 ADD = "def add(a, b):\n    return a - b\n"
 YAML = "db:\n  host: a\n  port: 1\nname: b\n"
+STEPS = "job:\n  steps:\n    - run: a\n    - run: z\n"
 MAKE = "all:\n\tcc a.c\n\tstrip a\n"
 
 
@@ -24,6 +25,10 @@ MAKE = "all:\n\tcc a.c\n\tstrip a\n"
         ("a.rb", "def f\n  go\nend\n", "go", "if a\n  go\nend", "if a\n    go\n  end"),
         ("a.yaml", YAML, "host: a", "host: a\nuser: u", "host: a\n  user: u"),
         ("a.yaml", YAML, "port: 1", "port: 1\n  user: u", "port: 1\n  user: u"),
+        ("a.yml", STEPS, "- run: a", "- run: a\n    - run: b", "- run: a\n    - run: b"),
+        ("a.yml", STEPS, "- run: a", "- run: a\n- run: b", "- run: a\n    - run: b"),
+        ("a.yml", "os:\n  - linux\n", "- linux", "- linux\n  - osx", "- linux\n  - osx"),
+        ("a.md", "To do:\n\n * one\n", "* one", "* one\n * two", "* one\n * two"),
         ("Makefile", MAKE, "cc a.c", "cc a.c\nls", "cc a.c\n\tls"),
         ("Makefile", MAKE, "strip a", "strip a\n    ls", "strip a\n\tls"),
     ],
@@ -100,6 +105,8 @@ def test_a_restated_definition_is_refused_with_what_to_quote(path, text, old, ne
     ("path", "text", "old", "new"),
     [
         ("a.kt", "fun f() {\n  go(0)\n}\n", "go(0)", "fun f() {\n  go(1)\n}"),
+        ("a.kt", "fun f() {\n  go(0)\n}\n", "go(0)", "private fun f(a: Int) {\n  go(a)\n}"),
+        ("a.lua", "function f()\n  go(0)\nend\n", "go(0)", "-- Goes.\nfunction f(a)\n  go(a)\nend"),
         ("a.yml", YAML, "port: 1", "db:\n  port: 2"),
     ],
 )
@@ -115,6 +122,7 @@ def test_without_a_grammar_a_repeated_heading_is_refused(path, text, old, new):
         ("a.py", ADD, "def add(a, b):", "def add(a, b):\n    if not a:\n        return b"),
         ("a.py", ADD, "def add(a, b):", "def neg(a):\n    return -a\n\n\ndef add(a, b=0):"),
         ("a.py", ADD, "    return a - b", "    return a - b\n\n\n@add.register\ndef add(a):\n    return a"),
+        ("a.php", "function f($n) {\n  return 0;\n}\n", "return 0;", "return f($n - 1);"),
         ("A.java", "class A {\n  int a;\n}\n", "  int a;", "  A() {}"),
         (
             "A.java",
@@ -138,6 +146,7 @@ MACROS = "API int EXPORT f(void) NOTHROW;\n\n\nint g(void) {\n  return h(1);\n}\
         ("a.py", LOOP, "    return total", "    break"),
         ("a.py", f"type X = int\n{ADD}", "    return a - b", "    pass\nreturn b"),
         ("a.py", f"print 'old'\n\n\n{ADD}", "a - b", "(a - b"),
+        ("a.tsx", "const a = <p>Q & A</p>;\n", "</p>", "</p"),
         ("a.c", MACROS, "h(1);", "h(1;"),
         ("a.c", MACROS, "h(1);", "h(1) 2;"),
         ("a.c", "void *f(void) {\n  return 0;\n}\n", "0;", "NULL"),
@@ -158,6 +167,14 @@ def test_a_new_fault_is_found_whatever_else_the_file_holds(path, text, old, new)
         ("a.h", "int a;\n", "int a;", "int f(int new, char *class) { return new; }"),
         ("a.py", ADD, "def add(a, b):", "def add[T: int](a: T, b: T):"),
         ("a.py", ADD, "a - b", 'f"{a["b"]}"'),
+        ("a.jsx", "const a = <p>Terms</p>;\n", "Terms", "Terms & Conditions"),
+        ("a.tsx", 'const a: A & B = <a href="/x" />;\n', "/x", "/x?a=1&b=2"),
+        ("a.ts", "const a = await load();\n", "load", "load<typeof import('./a')>"),
+        ("a.ts", "const A = styled.div`x`;\n", "div", "div<{ wide: boolean }>"),
+        ("a.cpp", "void f(List a) {}\n", "List a", "List a = {}"),
+        ("a.c", "void f(void) {\n  g(0);\n}\n", "g(0)", "g(va_arg(a, char *))"),
+        ("a.swift", "done(nil)\n", "nil", ".success(())"),
+        ("a.sh", "echo $((1))\n", "1", "10#$month"),
     ],
 )
 def test_macros_and_newer_syntax_are_no_fault(path, text, old, new):
