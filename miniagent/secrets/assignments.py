@@ -23,7 +23,12 @@ _TELLING = re.compile(
 )
 _NAME_END = re.compile(rf"[\w-]{{0,{MAX_NAME}}}", re.ASCII)
 _QUOTE = r"""\\{0,3}["'`]"""  # escaped, in JSON text
-_GAP = r"(?:\s|\\n){1,40}"
+# Formatters put a long value on the next line, which may begin with grep's or diff's marks.
+_NEXT_LINE = (
+    r"[ \t]{0,9}(?:(?:#|//)[^\n\\]{0,120}|\\{1,2})?(?:\r?\n|(?:\\r)?\\n)"
+    r"(?:(?:[^\s\"']{1,200}[:-])? {0,9}\d{1,7}(?:[:\t-]|\\t)|[-+])?(?:[ \t]|\\t){0,80}"
+)
+_GAP = rf"(?:(?:\s|\\n){{1,40}}|{_NEXT_LINE})"
 _JOINT = re.compile(
     rf"(?:{_QUOTE}\]?|\[\d*\])?(?:"
     # The value is a field further on, as in `name: X, value: Y`, or on the next line of a YAML block.
@@ -40,11 +45,6 @@ _JOINT = re.compile(
 _QUOTED = re.compile(
     r"""(?:[buNL@]|\[(?:\]byte\()?)?(?:"((?:[^"\\\n]|\\.){1,4000})"|'((?:[^'\\\n]|\\.){1,4000})'"""
     r"""|\\{1,3}"([^"\\\n]{1,4000})\\{1,3}"|`([^`\n]{1,4000})`)"""
-)
-# Formatters put a long value on the next line, which may begin with grep's or diff's marks.
-_NEXT_LINE = (
-    r"[ \t]{0,9}(?:(?:#|//)[^\n\\]{0,120}|\\{1,2})?(?:\r?\n|(?:\\r)?\\n)"
-    r"(?:(?:[^\s\"']{1,200}[:-])? {0,9}\d{1,7}(?:[:\t-]|\\t)|[-+])?(?:[ \t]|\\t){0,80}"
 )
 _WRAP = re.compile(rf"\(?(?:{_NEXT_LINE}){{1,3}}|\(")
 _NEXT_PIECE = re.compile(rf"(?: ?[+.])?{_NEXT_LINE}(?:[+.] )?")

@@ -18,6 +18,8 @@ _SOURCE = re.compile(
     r".*\.(?:py|pyi|[cm]?[jt]sx?|vue|svelte|go|rs|java|kt|scala|[ch](?:pp|c|h)?|cs|m|rb|swift|php|p[lm]|lua"
     r"|exs?|dart|sql|html|css|proto|graphql)|Makefile"
 )
+_MANIFESTS = ("pyproject.toml", "package.json", "Cargo.toml")
+_DECLARED_NAME = re.compile(r"""^[ \t{]*"?name"? *[=:] *["']([^"'\n]+)["']""", re.MULTILINE)
 
 
 class OwnNames:
@@ -33,7 +35,8 @@ class OwnNames:
         sources = [path for path in files if _SOURCE.fullmatch(os.path.basename(path))]
         if sources != self._sources:
             self._in_source = {word: True for word, found in self._in_source.items() if found}
-        self._paths, self._sources = "\n".join(map(_in_words, [str(self._root), *files])), sources
+        names = [str(self._root), *files, *_declared_names(self._root)]
+        self._paths, self._sources = "\n".join(map(_in_words, names)), sources
         return [Path(path) for path in files]
 
     def __contains__(self, value: str) -> bool:
@@ -58,6 +61,16 @@ class OwnNames:
             if searched > MAX_SEARCHED_BYTES:
                 break
         return False
+
+
+def _declared_names(root: Path) -> list[str]:
+    """What the project calls itself, which need not be any folder's name."""
+    names = []
+    for path in (root / manifest for manifest in _MANIFESTS):
+        with contextlib.suppress(OSError):
+            if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+                names += _DECLARED_NAME.findall(path.read_text("utf-8-sig", errors="replace"))[:1]
+    return names
 
 
 def _in_words(path: str) -> str:

@@ -148,6 +148,8 @@ def test_an_ordinary_value_in_such_a_place_stays(line):
         '+API_SECRET = (\n+    "@K"\n+)',
         'app.py:11:API_SECRET = (\napp.py-12-    "@K"',
         '    11\tAPI_SECRET = (\n    12\t    "@K"',
+        "app.yml:7:- name: DB_PASSWORD\napp.yml-8-  value: @K",
+        "+- name: DB_PASSWORD\n+  value: @K",
     ],
 )
 @pytest.mark.parametrize("written", [str, lambda text: text.replace("\n", "\r\n"), json.dumps])

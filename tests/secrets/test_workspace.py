@@ -26,6 +26,8 @@ def secrets_of(project, files):
         ("shop-api", "cmd/shop_api/main.go", ""),
         ("shop.settings", "shop/settings.py", ""),
         ("warehouse", "a.py", "def warehouse(): ..."),
+        ("warehouse", "pyproject.toml", '[project]\r\nname = "warehouse-api"\r\n'),
+        ("warehouse", "package.json", '{"name": "@acme/warehouse"}'),
         ("warehouse", "a.ts", 'query("SELECT * FROM warehouse")'),
     ],
 )
