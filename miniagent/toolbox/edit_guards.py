@@ -15,7 +15,8 @@ LEAST_REWRITTEN_SHARE = 0.75  # of its lines, that a file which is written anew 
 
 # A comment, on a line of its own or after code, or a line that is only a remark in brackets or after dots.
 _COMMENT = re.compile(
-    r"(?:^|\s)(?:#+|//+|\{?/\*+|<!--|--\s|;;)(.*)|^((?:\.\.\.|…)(?:\s.*)?|[(\[][a-z. ]+[)\]])$"
+    r"(?:^|\s)(?:#+|//+|\{?/\*+|<!--|--\s|;;)(.*)"
+    r"|^[*_]{0,2}((?:\.\.\.|…)(?:\s.*)?|[(\[][A-Za-z.… ]+[)\]])[*_]{0,2}$"
 )
 _PLAINLY_ELIDES = re.compile(
     r"(?:\.\.\.|…).{0,40}\b(?:existing|rest|remaining|other|unchanged|previous|same)\b"

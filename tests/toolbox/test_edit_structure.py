@@ -2,7 +2,7 @@
 
 import pytest
 
-from miniagent.toolbox.edit_plan import plan_edit
+from miniagent.toolbox.edit_plan import plan_edit, plan_rewrite
 from miniagent.toolbox.tool import ToolError
 
 LOOP = "def f(xs):\n    for x in xs:\n        total += x\n    return total\n"
@@ -186,3 +186,11 @@ def test_only_a_refusal_by_a_grammar_offers_a_way_around_it():
         with pytest.raises(ToolError, match="break the syntax") as refusal:
             plan_edit(path, "f(1)\n", "1)", "1")
         assert ("with a command" in str(refusal.value)) == is_offered
+
+
+@pytest.mark.parametrize("remark", ["[Remaining sections unchanged]", "*(... rest of the file ...)*"])
+def test_a_remark_in_markdown_does_not_replace_a_section(remark):
+    text = "# Shop\n\n## Install\n\nRun make.\n\n## Licence\n\nMIT.\n"
+    new = text.replace("## Licence\n\nMIT.", f"## Use\n\nOpen it.\n\n{remark}")
+    with pytest.raises(ToolError, match="in place of"):
+        plan_rewrite("README.md", text, new, is_own=False)
