@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from miniagent.agent.coach.moves import Restart
 from miniagent.history.events import Added, Notice
@@ -20,8 +21,19 @@ MAX_WORDS = 2000  # of the request that are looked at
 SHARE = 1 / 3  # of the room that is left in the budget
 # Without this, a small model takes the lines that it sees for the whole file.
 ONLY_THE_START = "[This is only the start of a long file. A shell command can search or process all of it.]"
+NOT_IN_THE_HISTORY = 0  # a call's place names the archive of its cut result, and a read is never cut
 
 _WORD = re.compile(r"""@"[^"\n]+"|`[^`\n]+`|@?[\w./~-]+""")
+
+
+class Read(NamedTuple):
+    call: Call
+    result: Message
+
+    @property
+    def lines(self) -> tuple[int, int] | None:
+        """The first and the last that it shows."""
+        return self.result.result.lines if self.result.result else None
 
 
 def named_files(history: Sequence[Message], root: Path) -> list[str]:
@@ -73,31 +85,41 @@ def show_files(
 
     Of a larger one the start is shown, or the lines around the one that it was `edited_at`.
     """
-    number = len(session.context.history)
     room = (session.resources.budget - session.counter.count(staying)) * SHARE
-    calls: list[Call] = []
-    results: list[Message] = []
+    reads: list[Read] = []
     whole: list[str] = []
     for name in names:
-        if len(calls) == MAX_FILES:
+        if len(reads) == MAX_FILES:
             break
         for arguments in _ways_to_read(toolbox.access.sandbox.root, name, (edited_at or {}).get(name)):
-            text = json.dumps(arguments, ensure_ascii=False)
-            call = Call(id=f"read_{number}_{len(calls)}", name="read_file", arguments=text)
-            read = toolbox.run(call, number + 1 + len(calls)).message
+            call, result = read_unasked(toolbox, **arguments)
             if "limit" in arguments and "offset" not in arguments:
-                read = read.with_content(f"{read.content}\n{ONLY_THE_START}")
-            tokens = session.counter.message(read)
-            if read.result and read.result.status == "ok" and tokens <= room:
+                result = result.with_content(f"{result.content}\n{ONLY_THE_START}")
+            tokens = session.counter.message(result)
+            if result.result and result.result.status == "ok" and tokens <= room:
                 room -= tokens
-                calls.append(call)
-                results.append(read.model_copy(update={"origin": "briefing"}))
+                reads.append(Read(call, result))
                 whole += [] if "limit" in arguments else [name]
                 break
+    record_reads(session, reads)
+    return whole
+
+
+def read_unasked(toolbox: Toolbox, **arguments: str | int) -> Read:
+    """Through the tool, so that the text is masked and counts as seen. Nothing is recorded yet."""
+    call = Call(id="", name="read_file", arguments=json.dumps(arguments, ensure_ascii=False))
+    return Read(call, toolbox.run(call, NOT_IN_THE_HISTORY).message)
+
+
+def record_reads(session: Session, reads: Sequence[Read]) -> None:
+    number = len(session.context.history)
+    calls, results = [], []
+    for place, (call, result) in enumerate(reads):
+        calls.append(call.model_copy(update={"id": f"read_{number}_{place}"}))
+        results.append(result.model_copy(update={"call_id": calls[-1].id, "origin": "briefing"}))
     if calls:
         asked = Message(role="assistant", calls=tuple(calls), synthetic=True, origin="briefing")
         session.record(*(Added(message=message) for message in (asked, *results)))
-    return whole
 
 
 def _ways_to_read(root: Path, name: str, edited_at: int | None) -> list[Json]:

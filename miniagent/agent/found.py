@@ -1,22 +1,19 @@
 """Putting the code that the finder has found into the request."""
 
-import json
 from collections.abc import Sequence
 
+from miniagent.agent.briefing import Read, read_unasked, record_reads
 from miniagent.finder import Found, Unit
-from miniagent.history.events import Added
-from miniagent.history.messages import Call, Json, Message
+from miniagent.finder.choosing import choose, runners_up, whole_file
+from miniagent.history.messages import Message
 from miniagent.session.session import Session
 from miniagent.toolbox.toolbox import Toolbox
 
-SHARE = 0.5  # of the room that is left in the budget
-MAX_TOKENS = 8000  # whatever the budget, since the model reads each before its first word
-MAX_READS = 12
-MAX_TRIED = 30  # units
-MAX_PATHS = 5  # of runners-up
-NEAR = 4  # lines between two units, which cost less than a second read does
-TOKENS_FOR_A_CALL = 30
-RUNNERS_UP = "[miniagent] Other files that may be relevant: {}"
+SHARE = 0.46  # of the room that is left in the budget
+MAX_TOKENS = 6000  # whatever the budget, since the model must read them all before its first word
+TOKENS_FOR_A_CALL = 20  # besides its arguments
+MAX_COMMENT = 5  # lines above a definition, which a read by name brings too
+RUNNERS_UP = "[miniagent] A search suggests these files too: {}"
 
 
 def show_found(
@@ -25,62 +22,50 @@ def show_found(
     """Add the best units as reads that compaction can drop, and then the runners-up's paths.
 
     `staying` are the messages that the next request will have, by default the whole context.
-    Returns the units that were added.
+    Returns the spans that were added.
     """
     staying = session.context.messages if staying is None else staying
-    room = min(MAX_TOKENS, (session.resources.budget - session.counter.count(staying)) * SHARE)
-    reads: dict[Unit, Message] = {}
-    shown: list[Unit] = []
-    for unit in found.units[:MAX_TRIED]:
-        neighbours = [other for other in reads if _are_near(unit, other)]
-        span = _joined([unit, *neighbours])
+    counter = session.counter
+    reads: dict[Unit, Read] = {}
+
+    def cost_of(span: Unit) -> int | None:
         read = _read(toolbox, span)
-        if read is None or span in reads or _is_shown(read, staying):
-            continue
-        freed = sum(session.counter.message(reads[other]) + TOKENS_FOR_A_CALL for other in neighbours)
-        cost = session.counter.message(read) + TOKENS_FOR_A_CALL - freed
-        if cost <= room and len(reads) - len(neighbours) < MAX_READS:
-            room -= cost
-            reads = {other: reads[other] for other in reads if other not in neighbours} | {span: read}
-            shown.append(unit)
-    _record(session, reads)
-    in_view = {message.result.path for message in (*staying, *reads.values()) if message.result}
-    paths = dict.fromkeys(map(toolbox.masked, [*(unit.path for unit in found.units), *found.paths]))
-    if others := [path for path in paths if path not in in_view][:MAX_PATHS]:
-        session.tell(RUNNERS_UP.format(", ".join(others)), origin="briefing")
-    return shown
+        if read is None:
+            return None
+        if _is_in_view(read.result, staying):
+            return 0
+        reads[span] = read
+        return counter.message(read.result) + counter.text(read.call.arguments) + TOKENS_FOR_A_CALL
+
+    room = min(MAX_TOKENS, (session.resources.budget - counter.count(staying)) * SHARE)
+    spans = choose(toolbox.access.sandbox.root, found.units, cost_of, room)
+    record_reads(session, [reads[span] for span in spans])
+    seen = {message.result.path for message in staying if message.result and message.result.lines}
+    if others := runners_up(found, seen | {span.path for span in spans}):
+        text = RUNNERS_UP.format(toolbox.masked(", ".join(others)))
+        if all(message.content != text for message in staying):
+            session.tell(text, origin="briefing")
+    return spans
 
 
-def _are_near(one: Unit, other: Unit) -> bool:
-    return one.path == other.path and max(one.first, other.first) - min(one.last, other.last) <= NEAR + 1
+def _read(toolbox: Toolbox, span: Unit) -> Read | None:
+    """A definition is read by its name, since the result then says what the lines belong to."""
+    if span == whole_file(toolbox.access.sandbox.root, span.path):
+        read = read_unasked(toolbox, path=span.path)
+        return read if read.lines else None
+    if span.name:
+        read = read_unasked(toolbox, path=span.path, symbol=span.name)
+        if read.lines and read.lines[1] == span.last and 0 <= span.first - read.lines[0] <= MAX_COMMENT:
+            return read
+    read = read_unasked(toolbox, path=span.path, offset=span.first, limit=span.last - span.first + 1)
+    # The start of a definition that is too long for one read is of use. Joined units must come whole.
+    return read if read.lines and (span.name or read.lines[1] == span.last) else None
 
 
-def _joined(units: Sequence[Unit]) -> Unit:
-    return Unit(units[0].path, min(unit.first for unit in units), max(unit.last for unit in units), "")
-
-
-def _call(span: Unit, name: str) -> Call:
-    arguments: Json = {"path": span.path, "offset": span.first, "limit": span.last - span.first + 1}
-    return Call(id=name, name="read_file", arguments=json.dumps(arguments, ensure_ascii=False))
-
-
-def _read(toolbox: Toolbox, span: Unit) -> Message | None:
-    read = toolbox.run(_call(span, ""), 0).message
-    return read if read.result and read.result.lines else None
-
-
-def _is_shown(read: Message, messages: Sequence[Message]) -> bool:
-    code = read.content.rpartition("\n")[0]
-    return any(message.role == "tool" and code in message.content for message in messages)
-
-
-def _record(session: Session, reads: dict[Unit, Message]) -> None:
-    number = len(session.context.history)
-    calls = [_call(span, f"read_{number}_{place}") for place, span in enumerate(reads)]
-    results = [
-        read.model_copy(update={"origin": "briefing", "call_id": call.id})
-        for call, read in zip(calls, reads.values(), strict=True)
-    ]
-    if calls:
-        asked = Message(role="assistant", calls=tuple(calls), synthetic=True, origin="briefing")
-        session.record(*(Added(message=message) for message in (asked, *results)))
+def _is_in_view(read: Message, messages: Sequence[Message]) -> bool:
+    assert read.result
+    code = read.content.rpartition("\n")[0]  # without the note that says which lines these are
+    return any(
+        message.result and message.result.path == read.result.path and code in message.content
+        for message in messages
+    )

@@ -24,6 +24,7 @@ COMMANDS = {
     "undo": "Take back the agent's last changes in this folder.",
     "redo": "Bring back what the last undo took.",
     "diff": "Show what the agent changed in this folder.",
+    "find": "Show the code that some words point to, with no model.",
     "traces": "List recorded runs.",
     "doctor": "Check the server, tool calls, counts and confinement.",
     "replay": "Check a trace's requests, compactions and counts, with no server.",

@@ -1,62 +1,87 @@
 """What the finder knows of a project's files. Words are counted at once, and a file is parsed on demand."""
 
 import threading
+import time
 from array import array
+from bisect import bisect_left
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from miniagent.finder.own_files import MAX_FILE_BYTES, Stamp, own_files
-from miniagent.finder.terms import count_terms, whole_term
+from miniagent.finder import cache
+from miniagent.finder.cache import Counted
+from miniagent.finder.own_files import MAX_FILE_BYTES, Stamp, TooLarge, own_files
+from miniagent.finder.terms import count_terms, declared_term, declared_terms, whole_term
 from miniagent.finder.units import Unit, divide
 from miniagent.paths import cache_folder, data_folder, user_file
 from miniagent.structure.code import Definition, definitions, language_of
+from miniagent.workspace.own_command import index_folder
 from miniagent.workspace.snapshots.entries import read_regular
 
-
-class Counted(NamedTuple):
-    stamp: Stamp
-    terms: "array[int]"
-    counts: "array[int]"
+MAX_BYTES = 500 * 2**20  # of all files
+PATIENCE = 10.0  # seconds that a job waits for the index
+MAX_PARSED = 30  # files, in search of one name
 
 
 class Index:
-    def __init__(self, root: Path, hidden: Sequence[Path] = ()) -> None:
-        """miniagent's own folders stay out, and so do the `hidden` ones."""
+    def __init__(self, root: Path, hidden: Sequence[Path] = (), *, borrowed: Path | None = None) -> None:
+        """miniagent's own folders stay out, and so do the `hidden` ones.
+
+        A command in the sandbox cannot write a cache, so it starts from a `borrowed` one.
+        """
         self.root = root.resolve()
+        self.refusal = ""  # why the folder is not searched, if it is not
         own = [data_folder(), cache_folder(), user_file().parent]
         self._hidden = {str(folder.resolve()) for folder in (*own, *hidden)}
-        self._files: dict[str, Counted] | None = None
+        self._folder, self._may_save = borrowed or index_folder(self.root), borrowed is None
+        self._files: dict[str, Counted] = {}
         self._parsed: dict[str, tuple[int, list[Definition]]] = {}
-        self._lock = threading.Lock()
+        self._worker: threading.Thread | None = None
+        self._counted: dict[str, Counted] = {}  # the worker's, with the files that have no terms
+        self._started = 0.0
+        self._is_refreshed = False
+        if Path.home().resolve().is_relative_to(self.root):
+            self.refusal = "it is, or holds, your home folder"
 
     def start(self) -> None:
         """Refresh in the background."""
-        threading.Thread(target=self.refresh, daemon=True).start()
+        if not self.refusal and not self.is_busy:
+            self._worker = threading.Thread(target=self._update, daemon=True)
+            self._started = time.monotonic()
+            self._worker.start()
 
-    def refresh(self) -> None:
-        """Take in the files that have come, gone or changed."""
-        with self._lock:
-            earlier, files = self._files or {}, {}
-            for path, stamp in own_files(self.root, self._hidden):
-                known = earlier.get(path)
-                if known is None or known.stamp != stamp:
-                    counts = count_terms(self._read(path))
-                    known = Counted(stamp, array("I", counts), array("I", counts.values()))
-                if known.terms:
-                    files[path] = known
-            self._files = files
+    def refresh(self, patience: float | None = PATIENCE) -> None:
+        """Take in the files that have come, gone or changed.
+
+        Nobody waits for a refresh that is `patience` seconds old. It goes on, and `is_busy` says so.
+        """
+        self._wait(patience)  # an earlier refresh may have passed a file before it changed
+        self.start()
+        self._wait(patience)
+        self._is_refreshed = True
+
+    @property
+    def is_busy(self) -> bool:
+        return self._worker is not None and self._worker.is_alive()
 
     @property
     def files(self) -> dict[str, Counted]:
-        if self._files is None:
+        """By their paths from the root, as of the last refresh."""
+        if not self._is_refreshed:
             self.refresh()
-        return self._files or {}
+        return self._files
 
     @property
     def paths(self) -> list[str]:
-        """From the root, as of the last refresh."""
         return list(self.files)
+
+    def holding(self, term: int) -> dict[str, int]:
+        """The files that have a term, and how often."""
+        found = {}
+        for path, (_, _, terms, counts) in self.files.items():
+            place = bisect_left(terms, term)
+            if place < len(terms) and terms[place] == term:
+                found[path] = counts[place]
+        return found
 
     def lines(self, path: str) -> list[str]:
         """As they are now. A file that is not in the index has none."""
@@ -74,15 +99,54 @@ class Index:
         return divide(path, self.lines(path), self.definitions(path))
 
     def named(self, name: str) -> list[Unit]:
-        """The whole definitions of "navigate" or "URL.navigate"."""
-        wanted = whole_term(name.rpartition(".")[2])
-        paths = [path for path, file in self.files.items() if wanted in file.terms and language_of(path)]
+        """The whole definitions of "navigate" or "URL.navigate", in the likeliest files."""
+        *outer, own = name.split(".")
+        declaring = self.holding(declared_term(own))
+        paths = [path for path in self.holding(whole_term(own)) if language_of(path)]
+        # In Python every definition has its keyword, so no other file need be parsed.
+        paths = [path for path in paths if path in declaring or language_of(path) != "python"]
+        for word in outer:
+            holding = self.holding(whole_term(word))
+            paths = [path for path in paths if path in holding]
+        paths.sort(key=lambda path: path not in declaring)
         return [
             Unit(path, found.first, found.last, found.qualified)
-            for path in paths
+            for path in paths[:MAX_PARSED]
             for found in self.definitions(path)
             if f".{found.qualified}".endswith(f".{name}")
         ]
+
+    def _wait(self, patience: float | None) -> None:
+        if self._worker:
+            self._worker.join(None if patience is None else self._started + patience - time.monotonic())
+        if not self.is_busy:  # only here, so that the files never change under a search
+            self._files = {path: file for path, file in self._counted.items() if file.terms}
+
+    def _update(self) -> None:
+        try:
+            stamps = dict(own_files(self.root, self._hidden))
+            if sum(stamp.size for stamp in stamps.values()) > MAX_BYTES:
+                raise TooLarge(f"its files hold over {MAX_BYTES // 2**20} MB")
+        except TooLarge as error:
+            self.refusal, self._counted = str(error), {}
+            return
+        earlier = self._counted or cache.load(self._folder)
+        self._counted = {
+            path: earlier[path]
+            if path in earlier and earlier[path].stamp == stamp
+            else self._count(path, stamp)
+            for path, stamp in stamps.items()
+        }
+        if self._may_save and self._counted != earlier:
+            cache.save(self._folder, self._counted)
+
+    def _count(self, path: str, stamp: Stamp) -> Counted:
+        text = self._read(path)
+        counts = count_terms(text) | dict.fromkeys(declared_terms(text), 1)
+        terms = sorted(counts)
+        return Counted(
+            stamp, sum(counts.values()), array("I", terms), array("I", map(counts.__getitem__, terms))
+        )
 
     def _read(self, path: str) -> str:
         try:

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from miniagent.errors import MiniagentError
-from miniagent.workspace import process
+from miniagent.paths import private_folder
+from miniagent.workspace import own_command, process
 from miniagent.workspace.caches import cache_variables, project_cache
 from miniagent.workspace.confine import Method, system_temporary_folders, wrapper
 from miniagent.workspace.keeper.rules import Right, Rules
@@ -98,6 +99,9 @@ class Sandbox:
         self.scratch = Path(self._scratch.name).resolve()
         self.cache = project_cache(self.top).resolve() if keep_cache else self.scratch / ".cache"
         self.cache.mkdir(exist_ok=True)
+        self._programs = own_command.install(self.scratch, self.root)
+        if keep_cache:  # made now, since a background job's sandbox cannot be given it later
+            self.readable.append(private_folder(own_command.index_folder(self.root)).resolve())
         self._keepers: dict[Rules, tuple[KeeperLine, list[int]]] = {}
 
     @property
@@ -131,7 +135,8 @@ class Sandbox:
         changed = [self.root, self.cache, *(self.repository.git_folders if self.repository else ())]
         hidden = [*(Path(name).resolve() for name in _WAYS_OUT), *self.hidden]
         rights: dict[Path, Right] = dict.fromkeys(hidden, "hide")
-        for needed in (PACKAGE, Path(sys.base_prefix).resolve()):  # by the keeper itself
+        pythons = (Path(prefix).resolve() for prefix in (sys.base_prefix, sys.prefix))
+        for needed in (PACKAGE, *pythons):  # by the keeper, and by `miniagent find`
             if any(map(needed.is_relative_to, self.hidden)) and not needed.is_relative_to(self.root):
                 rights[needed] = "read"
         rights |= dict.fromkeys([*self.readable, *changed], "read")
@@ -166,10 +171,11 @@ class Sandbox:
 
     def _environment(self, rules: Rules) -> dict[str, str]:
         variables = process.environment(self.pass_env) | {"TMPDIR": str(self.scratch), "PWD": str(self.root)}
+        variables["PATH"] = f"{self._programs}{os.pathsep}{variables.get('PATH', os.defpath)}"
         if not method():
             return variables
         # fnm puts Node on the path through a link in /run/user.
-        folders = variables.get("PATH", os.defpath).split(os.pathsep)
+        folders = variables["PATH"].split(os.pathsep)
         folders = [os.path.realpath(name) if name.startswith(_WAYS_OUT) else name for name in folders]
         variables["PATH"] = os.pathsep.join(folders)
         variables |= cache_variables(self.cache, variables, network=rules.network)

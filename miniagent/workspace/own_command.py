@@ -1,0 +1,30 @@
+"""Lets the model run `miniagent find`, though miniagent may be off the path and its data is hidden."""
+
+import hashlib
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from miniagent.paths import data_folder
+from miniagent.workspace.running import PACKAGE
+
+BORROWED_INDEX = "MINIAGENT_BORROWED_INDEX"  # the variable that names the folder of the project's index
+
+
+def index_folder(project: Path) -> Path:
+    """Where the finder keeps a project's index. Commands may read it, and never write it."""
+    return data_folder() / "index" / hashlib.sha256(os.fsencode(project)).hexdigest()[:12]
+
+
+def install(scratch: Path, project: Path) -> Path:
+    """Returns the folder to put on the path."""
+    variables = {BORROWED_INDEX: index_folder(project), "PYTHONPATH": PACKAGE.parent}
+    settings = " ".join(f"{name}={shlex.quote(str(value))}" for name, value in variables.items())
+    # With -P no file of the project is taken for a module, and with -B nothing is written.
+    line = f'{settings} exec {shlex.quote(sys.executable)} -P -B -m miniagent "$@"'
+    program = scratch / ".bin" / "miniagent"
+    program.parent.mkdir()
+    program.write_bytes(os.fsencode(f"#!/bin/sh\n{line}\n"))
+    program.chmod(0o700)
+    return program.parent
