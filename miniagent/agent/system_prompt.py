@@ -9,6 +9,7 @@ from miniagent.structure.runners import detect_test_command
 SYSTEM = (
     "You are a coding agent working in a project folder. Use the tools to do what the user asks: "
     "only a tool call changes anything. Read a file before you edit it, unless you have been shown it. "
+    'To locate code, run `miniagent find "WORDS"` in bash. '
     "Check your change by running it. Once the results show that the work is done, say what you changed."
 )
 
