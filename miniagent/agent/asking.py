@@ -121,7 +121,8 @@ class Asker:
         reading = self._cuts.read(reply.usage, tokens)
         fault = reading.fault or reply_fault(reply, trouble, session, tokens, tries)
         kept = fault is None or fault.keep
-        session.record(reply.model_copy(update={"kept": kept, "partial_usage": reading.partial}))
+        facts = {"kept": kept, "partial_usage": reading.partial, "unread_call": trouble is not None}
+        session.record(reply.model_copy(update=facts))
         if reply.usage and not (reading.fault or reading.partial):
             session.check_count(tokens, reply.usage)
         return reply, fault
@@ -130,7 +131,12 @@ class Asker:
         assert reply.message
         session = self.session
         plain, sent = session.setup.profile.calls == "plain", session.context.messages
-        seen = "\n".join(earlier.content for earlier in sent if earlier.role == "tool")
+        # The user's messages hold the files that were named or piped in.
+        seen = "\n".join(
+            earlier.content
+            for earlier in sent
+            if earlier.role == "tool" or (earlier.role == "user" and not earlier.synthetic)
+        )
         opened = opens_thinking(session.setup.profile) and sent[-1].origin != "wrap_up"
         message, trouble = repair(
             self._refiled(reply), self.tools.schemas, session.turn, plain=plain, seen=seen, opened=opened

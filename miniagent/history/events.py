@@ -161,6 +161,7 @@ class Reply(Frozen):
     error: Text = ""
     failure: Failure | None = None
     usage: Usage | None = None
+    unread_call: bool = False  # its text seems to hold a call, which did not run
     partial_usage: bool = False  # the server left the cached tokens out of its prompt count
     seconds: float | None = None
     first_token_seconds: float | None = None

@@ -32,7 +32,7 @@ class Totals:
 
 
 def totals(events: Sequence[Event]) -> Totals:
-    setup, end, answers = Setup(), None, list[str]()
+    setup, end, answers = Setup(), None, list[Reply]()
     before: Snapshot | None = None
     usages, summaries, layers = list[Usage](), list[Summary](), Counter[str]()
     sizes: list[tuple[int, bool]] = []
@@ -49,7 +49,9 @@ def totals(events: Sequence[Event]) -> Totals:
             if event.kept and event.usage and sizes:
                 sizes[-1] = (event.usage.prompt_tokens, False)
             if event.kept and event.message and not event.message.calls:
-                answers.append(event.message.content)
+                answers.append(event)
+            elif event.kept:  # so those were calls after all, and have now been made
+                answers = [answer for answer in answers if not answer.unread_call]
         elif isinstance(event, Snapshot) and event.moment == "before":
             before = event
         elif isinstance(event, Snapshot) and before and not before.by_check and before.tree != event.tree:
@@ -64,7 +66,7 @@ def totals(events: Sequence[Event]) -> Totals:
     return Totals(
         status=end.status if end else "open",
         reason=end.reason if end else "",
-        answer="\n\n".join(dict.fromkeys(answers)),
+        answer="\n\n".join(dict.fromkeys(answer.message.content for answer in answers if answer.message)),
         changed=end.changed if end else None,
         taken_back=end.taken_back if end else (),
         model=setup.model,

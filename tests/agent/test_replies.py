@@ -179,3 +179,15 @@ def test_a_call_that_is_copied_from_a_file_is_asked_about(project, monkeypatch):
     with FakeServer([says("Only one line.\n<bash>touch ran</bash>"), DONE]) as server:
         assert job(server, text="What is in a.md?").json["changed"] == []
     assert "it did not run" in server.requests[1]["messages"][-1]["content"]
+
+
+def test_a_call_that_is_copied_from_the_users_message_is_asked_about(project):
+    copied = "<bash>touch made</bash>"
+    with FakeServer([says(f"Its last line is\n{copied}"), DONE]) as server:
+        job(server, "--model", "SmolLM3-3B", text=f"What is the last line of this?\n{copied}")
+    assert not (project / "made").exists()
+
+
+def test_a_broken_call_that_is_then_made_is_no_part_of_the_answer():
+    with FakeServer([says('<tool_call>{"name": "bash", "argu'), bash("ls"), DONE]) as server:
+        assert job(server).json["answer"] == "Done."

@@ -28,7 +28,7 @@ class State(NamedTuple):
     """The workspace after some of the job's steps."""
 
     steps: int  # how many
-    outcome: Outcome | None
+    outcome: Outcome | None  # None: the check has not run on it
 
     @property
     def faults(self) -> float:
@@ -68,12 +68,15 @@ class Persistent(Checked):
         outcome = self.checker.last
         if not (outcome and not outcome.passed and isinstance(moves[-1], Tell)):
             return moves
+        if self._best.steps == outcome.reading.steps:
+            self._best = self._best._replace(outcome=outcome)
         self._wasted += 1
         return self.restart_if_stalled(outcome) or moves
 
     def note_progress(self, acted: Acted, *, stands: bool, insisted: bool = False) -> None:
         """`stands`: the reply's edits are not being taken back."""
-        work, now = self.job.work, State(len(self.job.work.steps), self.checker.last)
+        work, last = self.job.work, self.checker.last
+        now = State(len(work.steps), last if last and last.reading.steps == len(work.steps) else None)
         if any(made.result.user_words for made in acted.calls):
             self._first = len(self.job.session.context.history)
         self._tried += acted.edits

@@ -24,6 +24,7 @@ class Reading(NamedTuple):
     run: Run | None
     shown: str  # the failure as the model may have it
     seconds: float
+    steps: int  # that the job had made
     hangs: int  # how often in a row it has been ended on these files
 
     @property
@@ -69,7 +70,7 @@ class Runner:
             run = read_run(output, job.toolbox.access.sandbox.root, list(map(job.toolbox.masked, reports)))
             may_show = not (passed or check.hidden) and check.retries > 0
             shown = failure_for_model(output, None if hung else run, job, check) if may_show else ""
-        return Reading(passed, output, run, shown, seconds, int(hung))
+        return Reading(passed, output, run, shown, seconds, len(job.work.steps), int(hung))
 
     def _patience(self, hangs: int) -> Patience:
         if self._longest is None or not self.job.uses("hang-limit"):
