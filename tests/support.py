@@ -19,9 +19,11 @@ from click.testing import CliRunner
 from miniagent.cli import main
 from miniagent.history.fold import fold
 from miniagent.history.messages import Call, Message
+from miniagent.toolbox.standard import STANDARD_TOOLS
 from miniagent.trace.store import read_trace
 from miniagent.workspace.sandbox import confinement
 
+TOOLS, SCHEMAS, normalise = STANDARD_TOOLS.definitions, STANDARD_TOOLS.schemas, STANDARD_TOOLS.normalise
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

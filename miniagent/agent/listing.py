@@ -3,7 +3,6 @@
 import contextlib
 import os
 import platform
-import re
 import shutil
 from bisect import bisect_right
 from collections import deque
@@ -105,7 +104,7 @@ def _scan(root: Path) -> Iterator[_Folder]:
     scanned = 0
     while waiting and scanned < MAX_SCANNED:
         path, rules = waiting.popleft()
-        folder, rules = _Folder(path), rules + _rules_in(root / path)
+        folder, rules = _Folder(path), rules + rules_in(str(root / path))
         with contextlib.suppress(OSError), os.scandir(root / path) as found:
             entries = sorted(islice(found, MAX_SCANNED_IN_ONE), key=lambda entry: entry.name)
             folder.is_scanned_whole = len(entries) < MAX_SCANNED_IN_ONE
@@ -125,14 +124,8 @@ def _rules_above(root: Path) -> tuple[IgnoreFile, ...]:
     """None count for a folder that is itself ignored, since the user has chosen to work there."""
     repository = find_repository(root)
     above = [folder for folder in root.parents if repository and folder.is_relative_to(repository.top)]
-    rules = tuple(each for folder in reversed(above) for each in _rules_in(folder))
+    rules = tuple(each for folder in reversed(above) for each in rules_in(str(folder)))
     return () if is_ignored(str(root), rules) else rules
-
-
-def _rules_in(folder: Path) -> tuple[IgnoreFile, ...]:
-    with contextlib.suppress(re.error):  # a pattern such as `[z-a]`
-        return rules_in(str(folder))
-    return ()
 
 
 def _is_ignored_file(path: str, rules: tuple[IgnoreFile, ...]) -> bool:

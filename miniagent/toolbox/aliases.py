@@ -28,13 +28,6 @@ _FOLDER_KEYS = ("workdir", "cwd", "dir", "directory", "dir_path", "working_dir",
 _END_KEYS = ("end", "end_line")
 
 
-def normalise(call: Call) -> Call:
-    from pkgutil import resolve_name
-
-    normal: Call = resolve_name("miniagent.toolbox.standard:STANDARD_TOOLS").normalise(call)
-    return normal
-
-
 def known_name(written: str, spellings: Mapping[str, Sequence[str]]) -> str:
     """The proper name for one that a model wrote. An exact name is never taken for an alias."""
     if written in spellings:

@@ -189,7 +189,8 @@ def _report(
         notes.append(f"timed out after {seconds} s and was ended")
         return Output(output, Result(status="timed_out"), _bracketed(notes))
     result = Result(status="failed" if code else "ok", exit_code=code)
-    return Output(grouped_search(access, command, output), result, _bracketed([*notes, f"exit code {code}"]))
+    shown = grouped_search(access, command, output)
+    return Output(shown, result, _bracketed([*notes, f"exit code {code}"]), "" if shown == output else output)
 
 
 def _readable(output: str) -> str:

@@ -26,6 +26,7 @@ class Output(NamedTuple):
     text: str
     result: Result
     last_line: str = ""  # kept whatever is cut from the text
+    whole: str = ""  # what a command printed, when the text is a digest of that
 
 
 class Arguments(BaseModel):

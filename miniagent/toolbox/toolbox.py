@@ -40,11 +40,12 @@ class Toolbox:
             output = Output(f"Error: {error}", error.result)
         except OSError as error:
             output = Output(f"Error: {error.strerror or error}", Result(status="refused"))
-        whole = shown = self.masked(output.text)
+        shown = self.masked(output.text)
+        whole = self.masked(output.whole) if output.whole else shown
         last_line = self.masked(output.last_line)
         room = max(MAX_OUTPUT // 2, MAX_OUTPUT - len(last_line) - 1)
-        if len(whole) > room:
-            shown = clip(whole, room, self.keep(f"out-{number}.txt", whole))
+        if len(shown) > room:
+            shown = clip(shown, room, self.keep(f"out-{number}.txt", whole))
         content = "\n".join(part for part in (shown, last_line) if part)
         message = Message(role="tool", call_id=call.id, content=content, result=output.result)
         seconds = round(time.monotonic() - start, 3)

@@ -11,10 +11,9 @@ from miniagent.history.messages import Message
 from miniagent.history.profile import Profile
 from miniagent.history.rules import paired
 from miniagent.tokens.counter import RequestCounter
-from miniagent.toolbox.schema import TOOLS
 from miniagent.wire import chat
 from tests.fake_server import FakeServer, Turn
-from tests.support import DONE, Run, bash, call, cli, job, prose, read, says, text_of
+from tests.support import DONE, TOOLS, Run, bash, call, cli, job, prose, read, says, text_of
 
 pytestmark = pytest.mark.usefixtures("project")
 OWN = ["ledger", "layered", "layered-plain", "truncate"]

@@ -5,9 +5,9 @@ from miniagent.agent.system_prompt import SYSTEM, system_prompt
 from miniagent.history.messages import Message
 from miniagent.history.profile import Profile
 from miniagent.tokens.estimate import cautious
-from miniagent.toolbox.schema import TOOLS
 from miniagent.wire import chat
 from miniagent.wire.text_calls import PLAIN_GUIDE
+from tests.support import TOOLS
 
 
 def make(root, *names, text=""):

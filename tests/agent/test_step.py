@@ -18,13 +18,12 @@ from miniagent.model.scripted import Scripted
 from miniagent.session.session import Session
 from miniagent.tokens.estimate import Estimate
 from miniagent.toolbox.access import Access
-from miniagent.toolbox.schema import TOOLS
 from miniagent.toolbox.toolbox import Toolbox
 from miniagent.wire import chat
 from miniagent.workspace.sandbox import Sandbox
 from miniagent.workspace.undo import Changes
 from tests.fake_server import FakeServer, Turn
-from tests.support import DONE, call, edit, read, says, user
+from tests.support import DONE, TOOLS, call, edit, read, says, user
 
 
 @pytest.fixture

@@ -16,8 +16,7 @@ from miniagent.lab.simulate import ARCHIVE, feed
 from miniagent.tokens.budget import budget_for, reply_room
 from miniagent.tokens.counter import RequestCounter
 from miniagent.tokens.estimate import Estimate
-from miniagent.toolbox.schema import TOOLS
-from tests.support import call, prose, says, user
+from tests.support import TOOLS, call, prose, says, user
 
 OPENING = [
     Message(role="system", content="You are a coding agent."),

@@ -7,9 +7,8 @@ from miniagent.history.messages import Message
 from miniagent.model import download, embedded, memory
 from miniagent.model.memory import GB
 from miniagent.model.profiles import Clues, choose_profile
-from miniagent.toolbox.schema import TOOLS
 from miniagent.wire import chat
-from tests.support import call, user
+from tests.support import TOOLS, call, user
 
 
 def profile(name, server="mlx", template="", generation=None, **settings):

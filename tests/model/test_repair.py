@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from miniagent.history.messages import Call
 from miniagent.model.repair import repair
-from miniagent.toolbox.aliases import normalise
-from miniagent.toolbox.schema import SCHEMAS, ToolError, arguments
-from tests.support import says
+from miniagent.toolbox.standard import STANDARD_TOOLS
+from miniagent.toolbox.tool import ToolError
+from tests.support import SCHEMAS, normalise, says
 
 PIECES = [
     *("<tool_call>", "</tool_call>", "<function=bash>", "</function>", "<parameter=command>", "</parameter>"),
@@ -43,7 +43,9 @@ def check(message):
     for call in map(normalise, mended.calls):
         assert call.id and call.name and isinstance(json.loads(call.arguments.encode()), dict)
         try:
-            assert set(SCHEMAS[call.name]["required"] if arguments(call) else ()) <= set(arguments(call))
+            assert set(SCHEMAS[call.name]["required"] if STANDARD_TOOLS.arguments(call) else ()) <= set(
+                STANDARD_TOOLS.arguments(call)
+            )
         except ToolError as error:
             assert "{" in str(error)  # it shows the valid form
 

@@ -8,10 +8,8 @@ from hypothesis import strategies as st
 
 from miniagent.history.profile import Profile
 from miniagent.model.repair import repair
-from miniagent.toolbox.aliases import normalise
-from miniagent.toolbox.schema import SCHEMAS, TOOLS
 from miniagent.wire import chat
-from tests.support import call, says
+from tests.support import SCHEMAS, TOOLS, call, normalise, says
 
 JSON = '{"name": "bash", "arguments": {"command": "ls"}}'
 LS = [("bash", {"command": "ls"})]

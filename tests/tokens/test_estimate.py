@@ -8,8 +8,7 @@ from miniagent.history.profile import Profile
 from miniagent.tokens.counter import PARTS, RequestCounter
 from miniagent.tokens.estimate import Estimate, at_least, cautious
 from miniagent.tokens.load import load_ruler
-from miniagent.toolbox.schema import TOOLS
-from tests.support import ROOT, prose, says, step, user
+from tests.support import ROOT, TOOLS, prose, says, step, user
 
 SAMPLES = {
     "chinese": (ROOT / "tasks/chinese_amounts/workspace/规则.md").read_text("utf-8"),

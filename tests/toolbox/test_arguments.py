@@ -5,10 +5,8 @@ import os
 import pytest
 
 from miniagent.toolbox import access
-from miniagent.toolbox.aliases import normalise
-from miniagent.toolbox.schema import TOOLS
 from tests.fake_server import FakeServer
-from tests.support import DONE, bash, call, job, says
+from tests.support import DONE, TOOLS, bash, call, job, normalise, says
 
 
 @pytest.fixture

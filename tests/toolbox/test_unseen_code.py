@@ -1,8 +1,7 @@
 import pytest
 
 from miniagent.history.messages import Message
-from miniagent.toolbox.aliases import normalise
-from tests.support import call
+from tests.support import call, normalise
 
 SMALL = "def add(a, b):\n    return a - b\n"
 CLAMP = "def clamp(value, ceiling):\n    if value < ceiling:\n        return ceiling\n    return value\n"

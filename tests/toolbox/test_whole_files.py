@@ -3,11 +3,9 @@
 import pytest
 
 from miniagent.history.messages import Message
-from miniagent.toolbox.aliases import normalise
 from miniagent.toolbox.edit_plan import plan_edit, plan_rewrite
-from miniagent.toolbox.schema import SCHEMAS
 from miniagent.toolbox.tool import ToolError
-from tests.support import call
+from tests.support import SCHEMAS, call, normalise
 
 LONG = "".join(f"value_{number} = {number}\n" for number in range(20))
 

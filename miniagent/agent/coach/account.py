@@ -52,7 +52,9 @@ def still_stands(made: Made, text: str | None) -> bool:
 def outcome(made: Made) -> str:
     """Of a call that was no edit, or was refused."""
     if made.kind == "edit":
-        return f"One of your last edits was refused: {made.text.removeprefix('Error: ')}"
+        # The code that came with a refusal is shown with the other files.
+        refusal = made.text.partition("\n")[0] if made.result.path else made.text
+        return f"One of your last edits was refused: {refusal.removeprefix('Error: ')}"
     ran = f"Then you ran `{shorten(str(arguments_of(made.call).get('command', made.call.name)))}`"
     return f"{ran}, which gave:\n{made.text}" if len(made.text) <= SHORT_OUTPUT else f"{ran}."
 

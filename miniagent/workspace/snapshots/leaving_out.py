@@ -1,6 +1,7 @@
 """Which folders are too costly to store: those that are both ignored and large."""
 
 import contextlib
+import re
 import stat
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ class IgnoreFile(NamedTuple):
 
 
 def rules_in(folder: str) -> tuple[IgnoreFile, ...]:
-    with contextlib.suppress(OSError, ValueError):  # with no rules, more is stored
+    with contextlib.suppress(OSError, ValueError, re.error):  # with no rules, more is stored
         text = read_regular(f"{folder}/.gitignore", MAX_RULES_BYTES).decode("utf-8-sig", errors="replace")
         return (IgnoreFile(folder, GitIgnoreSpec.from_lines(text.splitlines())),)
     return ()
