@@ -39,7 +39,7 @@ def show_found(
 
     room = min(MAX_TOKENS, (session.resources.budget - counter.count(staying)) * SHARE)
     spans = choose(toolbox.access.sandbox.root, found.units, cost_of, room)
-    record_reads(session, [reads[span] for span in spans])
+    record_reads(session, [_by_name(toolbox, span, reads[span]) for span in spans])
     seen = {message.result.path for message in staying if message.result and message.result.lines}
     if others := runners_up(found, seen | {span.path for span in spans}):
         text = RUNNERS_UP.format(toolbox.masked(", ".join(others)))
@@ -49,17 +49,23 @@ def show_found(
 
 
 def _read(toolbox: Toolbox, span: Unit) -> Read | None:
-    """A definition is read by its name, since the result then says what the lines belong to."""
     if span == whole_file(toolbox.access.sandbox.root, span.path):
         read = read_unasked(toolbox, path=span.path)
-        return read if read.lines else None
-    if span.name:
-        read = read_unasked(toolbox, path=span.path, symbol=span.name)
-        if read.lines and read.lines[1] == span.last and 0 <= span.first - read.lines[0] <= MAX_COMMENT:
-            return read
-    read = read_unasked(toolbox, path=span.path, offset=span.first, limit=span.last - span.first + 1)
+    else:
+        read = read_unasked(toolbox, path=span.path, offset=span.first, limit=span.last - span.first + 1)
     # The start of a definition that is too long for one read is of use. Joined units must come whole.
     return read if read.lines and (span.name or read.lines[1] == span.last) else None
+
+
+def _by_name(toolbox: Toolbox, span: Unit, read: Read) -> Read:
+    """The same lines as a definition, if they are one, since the result then says what they belong to."""
+    if not span.name:
+        return read
+    named = read_unasked(toolbox, path=span.path, symbol=span.name)
+    is_the_same = (
+        named.lines and named.lines[1] == span.last and 0 <= span.first - named.lines[0] <= MAX_COMMENT
+    )
+    return named if is_the_same else read
 
 
 def _is_in_view(read: Message, messages: Sequence[Message]) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -84,10 +85,10 @@ def read_clues(text: str) -> Clues:
     return Clues(terms, in_title, names, code, _mentions(text), frozenset(phrases_of(text)))
 
 
-def phrases_of(text: str) -> set[tuple[str, ...]]:
+def phrases_of(text: str) -> Iterator[tuple[str, ...]]:
     """Punctuation is passed over, so a message still matches when its source breaks it across lines."""
     words = _WORD.findall(text)
-    return set(zip(*(words[start:] for start in range(PHRASE)), strict=False))
+    return zip(*(words[start:] for start in range(PHRASE)), strict=False)
 
 
 def _weight(count: int) -> float:

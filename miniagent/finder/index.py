@@ -19,6 +19,7 @@ from miniagent.workspace.snapshots.entries import read_regular
 
 MAX_BYTES = 500 * 2**20  # of all files
 PATIENCE = 10.0  # seconds that a job waits for the index
+MINIFIED_WIDTH = 2000  # bytes in the average line
 MAX_PARSED = 30  # files, in search of one name
 
 
@@ -153,4 +154,6 @@ class Index:
             data = read_regular(f"{self.root}/{path}", MAX_FILE_BYTES)
         except OSError:
             return ""
-        return "" if b"\0" in data else data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        if b"\0" in data or len(data) > MINIFIED_WIDTH * (data.count(b"\n") + 1):
+            return ""
+        return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")

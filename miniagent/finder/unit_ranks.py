@@ -14,6 +14,7 @@ from miniagent.finder.units import Unit
 
 # The weights of the signals, which docs/finder.md explains.
 TEXT, NAME, NAME_WORDS, WORDING, FRAME, LINE = 1.0, 0.3, 0.4, 0.6, 0.4, 2.0
+BETWEEN = 0.6  # what lies between definitions is mostly imports and prose
 USUAL_LENGTH = 120  # terms in a unit
 UNSEEN_UNITS = 5  # so that a word is not common for being in the only unit of a file
 HALF_SURE = 3  # shared phrases
@@ -25,6 +26,7 @@ class Match(NamedTuple):
     unit: Unit
     terms: frozenset[int]  # that both have
     phrases: frozenset[tuple[str, ...]]
+    is_between: bool
     text: float = 0  # each signal is from 0 to about 1
     name: float = 0
     name_words: float = 0
@@ -34,7 +36,8 @@ class Match(NamedTuple):
     @property
     def score(self) -> float:
         by_name = NAME * self.name + NAME_WORDS * self.name_words
-        return TEXT * self.text + by_name + WORDING * self.wording + self.place
+        by_words = TEXT * self.text + by_name + WORDING * self.wording
+        return by_words * (BETWEEN if self.is_between else 1) + self.place
 
 
 def match_units(
@@ -64,6 +67,7 @@ def _match_file(
         term: clues.terms[term] * math.sqrt(rarities[term] * rarity(holders[term], len(texts) + UNSEEN_UNITS))
         for term in holders
     }
+    holding_definitions = {unit.name.rpartition(".")[0] for unit in texts if unit.name}
     pointing = LINE if sum(bool(mention.line) for mention in clues.mentions) == 1 else FRAME
     for unit, text in texts.items():
         length = sum(counts[unit].values()) / USUAL_LENGTH
@@ -71,7 +75,8 @@ def _match_file(
         yield Match(
             unit,
             shared[unit],
-            clues.phrases & phrases_of(text),
+            clues.phrases.intersection(phrases_of(text)),
+            is_between=unit.name in holding_definitions,
             text=sum(weights[term] * saturated(counts[unit][term], length) for term in shared[unit]),
             name_words=sum(clues.terms[term] * rarities[term] for term in in_name),
             place=pointing if any(_points_at(mention, unit) for mention in mentions) else 0,

@@ -22,6 +22,7 @@ def test_only_the_projects_own_text_files_are_held(project, tmp_path, monkeypatc
     write(project, dict.fromkeys([*left_out, "src/a.py", "keep.log", "notes.xyz"], "some words"))
     rules = "\ufeffout/\r\n!\r\n*.log\r\n!keep.log\r\n"
     write(project, {".gitignore": rules, "src/.gitignore": "made.py", "picture.bin": "some\0words"})
+    write(project, {"bundle.js": "some(words);" * 1000})
     write(tmp_path, {"outside/b.py": "some words"})
     (project / "link.py").symlink_to(tmp_path / "outside/b.py")
     (project / "linked").symlink_to(tmp_path / "outside")
