@@ -7,8 +7,10 @@ from miniagent.finder.file_ranks import Holders, module_of, rarity
 from miniagent.finder.terms import count_terms, whole_term
 from miniagent.finder.unit_ranks import Match
 
-ENOUGH = 2.0
+ENOUGH = 1.6  # more than any one plain word has
 IN_A_NAME = 1.5  # the weight of a word in a unit's name or its file's, against one in its text
+AS_CODE = 3.0  # and of one that the request writes as code
+COMMON = 0.45  # the least rarity of a word, since even common ones seldom meet by chance
 FEWEST_FILES = 100  # in a smaller project, a word is not common for being in a few files
 
 
@@ -32,8 +34,8 @@ def is_evident(match: Match, clues: Clues, rarities: Mapping[int, float]) -> boo
     written_as_code = {whole_term(name) for name in clues.code}
     evidence = 0.0
     for term in named | (subject & match.terms):
-        weight = ENOUGH * IN_A_NAME if term in written_as_code else IN_A_NAME if term in named else 1
-        evidence += weight * rarities[term]
+        weight = AS_CODE if term in written_as_code else IN_A_NAME if term in named else 1
+        evidence += weight * max(COMMON, rarities[term])
     return evidence >= ENOUGH
 
 

@@ -169,6 +169,13 @@ def named_outright(mentions: Mapping[str, list[Mention]]) -> set[str]:
     return {path for path in mentions if is_one_place or any(not each.line for each in mentions[path])}
 
 
+def declaring_the_title(index: Index, clues: Clues) -> set[str]:
+    """Files that alone declare an identifier of the first line, as in "test_refund is flaky"."""
+    names = [name for name in clues.code if whole_term(name) in clues.title]
+    declaring = [index.holding(declared_term(name)) for name in names if len(count_terms(name)) > 1]
+    return {path for paths in declaring if len(paths) == 1 for path in paths}
+
+
 def module_of(path: str) -> str:
     module = posixpath.splitext(path)[0]
     folder, _, name = module.rpartition("/")

@@ -94,7 +94,9 @@ def _rules_above(root: Path) -> tuple[_Rules, ...]:
     files = [(file.resolve(), repository.top) for file in git.ignore_files(root)]
     above = [folder for folder in reversed(root.parents) if folder.is_relative_to(repository.top)]
     files += [(folder / ".gitignore", folder) for folder in above]
-    return tuple(rules for file, folder in files for rules in _rules_in(file, str(folder)))
+    rules = tuple(rules for file, folder in files for rules in _rules_in(file, str(folder)))
+    # A project may lie in a folder that the repository around it ignores.
+    return () if above and _is_ignored(f"{root}/", rules) else rules
 
 
 def _rules_in(file: Path, folder: str) -> tuple[_Rules, ...]:

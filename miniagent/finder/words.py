@@ -6,7 +6,14 @@ from miniagent.finder.choosing import MAX_TRIED
 from miniagent.finder.clues import read_clues
 from miniagent.finder.evidence import is_evident, relative_rarities
 from miniagent.finder.excerpts import excerpts
-from miniagent.finder.file_ranks import mentioned, named_outright, rank_files, rarity, standing
+from miniagent.finder.file_ranks import (
+    declaring_the_title,
+    mentioned,
+    named_outright,
+    rank_files,
+    rarity,
+    standing,
+)
 from miniagent.finder.index import PATIENCE, Index
 from miniagent.finder.unit_ranks import Match, match_units
 from miniagent.finder.units import Found
@@ -36,8 +43,7 @@ def search(index: Index, text: str, patience: float | None = PATIENCE) -> tuple[
     holders = {term: index.holding(term) for term in clues.terms}
     rarities = {term: rarity(len(holders[term]), len(index.files)) for term in holders}
     mentions = mentioned(index, clues)
-
-    named = named_outright(mentions)
+    named = named_outright(mentions) | declaring_the_title(index, clues)
 
     def standing_of(path: str) -> float:
         return 1 if path in named else standing(path)

@@ -37,6 +37,8 @@ def test_the_repositorys_rules_hold_in_a_folder_of_it(project):
     write(project, {".gitignore": "/web/made.js", ".git/info/exclude": "mine.js"})
     write(project, dict.fromkeys(["web/made.js", "web/mine.js", "web/app.js"], "words"))
     assert Index(project / "web").paths == ["app.js"]
+    write(project, {".gitignore": "web/"})
+    assert "app.js" in Index(project / "web").paths
 
 
 def test_a_refresh_sees_what_has_changed(project):

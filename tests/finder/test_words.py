@@ -48,6 +48,7 @@ def test_words_that_point_nowhere_bring_nothing(shop, text):
 
 
 def test_a_test_that_is_named_is_not_demoted(shop):
+    assert from_words(shop, "test_apply_discount is flaky").paths[0] == "tests/test_basket.py"
     assert (
         from_words(shop, "Extend tests/test_basket.py for apply_discount").paths[0] == "tests/test_basket.py"
     )

@@ -19,7 +19,7 @@ ROOM = 7000  # characters, so that the model's `bash` gets all of it
 NOT_SURE = "These words point to no code clearly, so a request with them would bring none."
 
 
-@click.command()
+@click.command(context_settings={"ignore_unknown_options": True})  # the words may be about a --flag
 @click.argument("words", nargs=-1, required=True)
 @click.option(
     "--cwd", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Search this folder."
