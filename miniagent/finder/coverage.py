@@ -20,7 +20,7 @@ from miniagent.structure.runs import Run, read_reports
 from miniagent.workspace.sandbox import Reach, Sandbox
 
 LEAST_SECONDS, MOST_SECONDS, TIMES_THE_CHECK = 5, 30, 3
-FOR_THE_TESTS = 0.8  # of the time. The rest is for counting their lines
+FOR_THE_TESTS = 0.75  # of the time. The rest is for counting their lines
 
 _PROBE = Path(__file__).with_name("coverage_probe.py")
 _OWN_PATH = re.compile(r"\bPYTHONPATH=")

@@ -29,7 +29,7 @@ _LIBRARIES = ["*/site-packages/*", "*/dist-packages/*", str(FOLDER / "*")]
 
 
 def short_name(name: str) -> str:
-    """A runner's text, its report and its objects agree only on the last part of a test's name."""
+    """A runner's text, its report and its objects may agree only on the last part of a test's name."""
     test, bracket, parameters = name.partition("[")
     return re.split(r"::|\.", test)[-1] + bracket + parameters
 
@@ -41,7 +41,8 @@ class Probe:
 
         orders = json.loads((FOLDER / "orders.json").read_text())
         self.root, self.deadline = orders["root"], orders["deadline"]
-        self.failing = {short_name(name) for name in orders["failing"]}
+        self.full_names = set(orders["failing"])
+        self.failing = {short_name(name) for name in self.full_names}
         names = [*orders["files"], *(name.partition("::")[0] for name in orders["failing"])]
         self.files = {os.path.basename(name) for name in names}
         self.collect_until = time.time() + (self.deadline - time.time()) * FOR_COLLECTING
@@ -57,7 +58,9 @@ class Probe:
 
     def in_order(self, tests: list[Any], name_of: Callable[[Any], str]) -> list[Any]:
         """Some that fail, and then the others by their distance from one that does."""
-        failing = [at for at, test in enumerate(tests) if short_name(name_of(test)) in self.failing]
+        names = list(map(name_of, tests))
+        failing = [at for at, name in enumerate(names) if name in self.full_names]
+        failing = failing or [at for at, name in enumerate(names) if short_name(name) in self.failing]
         first = failing[:: len(failing) // FIRST_FAILURES + 1]
         order = sorted(range(len(tests)), key=lambda at: _rank(at, first))
         return [tests[at] for at in order]

@@ -35,6 +35,6 @@ def _frames(files: Files, case: Case) -> list[Unit]:
     found: list[Unit] = []
     for frame in reversed(case.frames):
         file = files[frame.path]
-        if (unit := file.unit_at(frame.line)) and not file.is_test(frame.line):
-            found += [part for part in file.parts(unit) if part.first <= frame.line <= part.last]
+        if (part := file.part_at(frame.line)) and not file.is_test(frame.line):
+            found.append(part)
     return list(dict.fromkeys(found))[:MAX_FRAMES]

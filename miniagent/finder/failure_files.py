@@ -38,6 +38,7 @@ class File:
 
     def __init__(self, index: Index, path: str) -> None:
         self._index, self.path, self.lines = index, path, index.lines(path)
+        self._parts: dict[Unit, list[Unit]] = {}
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -62,8 +63,19 @@ class File:
     def line(self, number: int) -> str:
         return "".join(self.lines[number - 1 : number])
 
-    def unit_at(self, number: int) -> Unit | None:
-        return self._units.get(number)
+    def _parts_around(self, number: int) -> list[Unit]:
+        unit = self._units.get(number)
+        if unit and unit not in self._parts:
+            self._parts[unit] = self.parts(unit)
+        return self._parts[unit] if unit else []
+
+    def part_at(self, number: int) -> Unit | None:
+        return next((part for part in self._parts_around(number) if part.first <= number <= part.last), None)
+
+    def with_signature(self, part: Unit) -> list[Unit]:
+        """If a docstring has parted the two. A default value there may be the fault."""
+        parts = self._parts_around(part.first)
+        return [parts[0], part] if part in parts[1:] and parts[0].last + 1 < parts[1].first else [part]
 
     def unit_of(self, found: Definition) -> Unit:
         return Unit(self.path, found.first, found.last, found.qualified)

@@ -77,7 +77,8 @@ def test_of_a_long_function_the_suspect_part_is_shown_and_not_its_docstring(proj
     lines = {number: Tally(1, 0 if number == 200 else 9) for number in range(54, 354)}
     index = write(project, SHOP | {"shop/cart.py": long})
     code = from_failure(index, failing(IN_TEST), Suspicion(Tally(1, 9), {"shop/cart.py": lines})).units[2:]
-    assert code[0].first <= 200 <= code[0].last < code[0].first + 30
+    assert code[0][1:3] == (1, 1)
+    assert code[1].first <= 200 <= code[1].last < code[1].first + 30
     assert not any(unit.first <= 30 <= unit.last for unit in code)
 
 
