@@ -1,6 +1,7 @@
 """Ranking code by the lines that failing tests run and passing ones do not."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from miniagent.finder.coverage import Suspicion, Tally
@@ -10,12 +11,14 @@ from miniagent.structure.file_kinds import is_test_file
 from miniagent.structure.runs import Case
 
 MAX_FILES = 60  # that are parsed, from the most suspect
-MAX_LINES = 300  # whose constants are looked up, likewise
+MAX_LINES = 2000  # whose constants are looked up, likewise
 MAX_NAMESAKES = 3  # of more constants with one name, only those in a class that the test names count
 INNERMOST_FRAME, OTHER_FRAME, NAMED_BY_THE_TEST = 0.5, 0.15, 0.15  # added to a score of at most 1
 AT_IMPORT = 0.5  # the first test to import a module runs all of it, through no fault of those lines
 CONSTANT = 0.9  # of the score of a line that uses it
+NAMED_ROW = 0.5  # added for the part of a long table that has a key which the test names
 
+_KEY = re.compile(r"""^\s*["'](\w+)["']\s*:""", re.MULTILINE)
 _DEFINING = ("def ", "async def ", "class ", "@")
 
 Line = tuple[str, int]
@@ -37,7 +40,7 @@ def _scored_lines(files: Files, sources: list[str], suspicion: Suspicion) -> dic
     """Those that a failing test runs. The best has 1."""
     by_file = {
         path: {
-            at: _ochiai(tally, suspicion.tests) for at, tally in suspicion.lines[path].items() if tally.failed
+            at: _score(tally, suspicion.tests) for at, tally in suspicion.lines[path].items() if tally.failed
         }
         for path in sources
     }
@@ -51,8 +54,10 @@ def _scored_lines(files: Files, sources: list[str], suspicion: Suspicion) -> dic
     return {line: score / best for line, score in scores.items()}
 
 
-def _ochiai(line: Tally, tests: Tally) -> float:
-    return line.failed / math.sqrt(tests.failed * (line.failed + line.passed))
+def _score(line: Tally, tests: Tally) -> float:
+    """Ochiai's formula, times the share of the failures that the line could explain."""
+    share = line.failed / tests.failed
+    return share * math.sqrt(share * line.failed / (line.failed + line.passed))
 
 
 def _runs_at_import(file: File, number: int) -> bool:
@@ -75,13 +80,26 @@ def _used(
     files: Files, lines: dict[Line, float], sources: list[str], named: set[str]
 ) -> Iterator[tuple[Unit, float]]:
     """The constants that the lines use. They run at import, so coverage says nothing of them."""
+    uses: dict[tuple[str, str], float] = {}
     for (path, number), score in sorted(lines.items(), key=lambda item: -item[1])[:MAX_LINES]:
         for name in names_in(files[path].line(number)):
-            units = files[path].constants.get(name, [])
-            if not units and name.isupper():
-                others = [files[other] for other in sources if name in files[other].names]
-                units = [unit for other in others for unit in other.constants.get(name, [])]
-            if len(units) > MAX_NAMESAKES:
-                units = [unit for unit in units if unit.name.partition(".")[0] in named]
-            for unit in units:
-                yield from ((part, score * CONSTANT) for part in files[unit.path].parts(unit)[:2])
+            uses.setdefault((path, name), score * CONSTANT)
+    for (path, name), score in uses.items():
+        for constant in _constants(files, sources, path, name, named):
+            parts = files[constant.path].parts(constant)
+            rows = [part for part in parts if named.intersection(_KEY.findall(files.text(part)))]
+            if len(parts) > 1 and 0 < len(rows) <= MAX_NAMESAKES:
+                yield from ((part, score + NAMED_ROW) for part in rows)
+            else:
+                yield from ((part, score) for part in parts[:2])
+
+
+def _constants(files: Files, sources: list[str], path: str, name: str, named: set[str]) -> list[Unit]:
+    """Those that a name may mean in a file."""
+    units = files[path].constants.get(name, [])
+    if not units and name.isupper():
+        others = [files[other] for other in sources if name in files[other].names]
+        units = [unit for other in others for unit in other.constants.get(name, [])]
+    if len(units) > MAX_NAMESAKES:
+        return [unit for unit in units if unit.name.partition(".")[0] in named]
+    return units

@@ -82,6 +82,21 @@ def test_of_a_long_function_the_suspect_part_is_shown_and_not_its_docstring(proj
     assert not any(unit.first <= 30 <= unit.last for unit in code)
 
 
+def test_a_line_that_explains_every_failure_beats_one_that_explains_few(project):
+    lines = {"shop/cart.py": {5: Tally(10, 60), 7: Tally(2, 0)}}
+    found = from_failure(write(project, SHOP), failing(IN_TEST), Suspicion(Tally(10, 99), lines))
+    assert names(found)[2:] == ["with_tax", "count"]
+
+
+def test_of_a_long_table_the_row_that_the_test_names_is_shown(project):
+    rows = "".join(f'    "{"gross" if row == 150 else row}": 1,\n' for row in range(4, 300))
+    index = write(
+        project, SHOP | {"shop/cart.py": f"def rate(key):\n    return RATES[key]\nRATES = {{\n{rows}}}"}
+    )
+    found = from_failure(index, failing(IN_TEST), Suspicion(Tally(1, 9), {"shop/cart.py": {2: Tally(1, 9)}}))
+    assert [unit.first <= 150 <= unit.last for unit in found.units[2:]] == [True, False]
+
+
 def test_of_a_long_test_the_lines_before_the_failure_are_shown(project):
     index = write(project, {"test_a.py": "def test_a():\n" + "    assert step()\n" * 200})
     found = from_failure(index, failing(Place("test_a.py", 100)))
