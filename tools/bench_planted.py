@@ -16,8 +16,8 @@ import sys
 import time
 from pathlib import Path
 
-from miniagent.agent.found import MAX_READS, MAX_TRIED
-from miniagent.finder import Index
+from miniagent.finder import Index, Unit
+from miniagent.finder.choosing import choose
 from miniagent.finder.coverage import measure, seconds_for
 from miniagent.finder.failure import from_failure
 from miniagent.structure.runs import read_run
@@ -87,16 +87,18 @@ def in_found(bug: Bug, package: Package, out: Path, with_coverage: bool) -> tupl
     with planted(bug, out / bug.package, runnable=False) as work:
         index = Index(work)
         units = from_failure(index, run, suspicion if with_coverage else None).units
-        room, reads, shown = ROOM, 0, False
-        for unit in units[:MAX_TRIED]:
-            cost = len("\n".join(index.lines(unit.path)[unit.first - 1 : unit.last])) // 4 + TOKENS_FOR_A_READ
-            if cost <= room and reads < MAX_READS:
-                room, reads = room - cost, reads + 1
-                shown = shown or (unit.path == bug.path and unit.first <= bug.line <= unit.last)
-    ranks = [
-        n for n, unit in enumerate(units, 1) if unit.path == bug.path and unit.first <= bug.line <= unit.last
-    ]
-    return shown, f"rank {ranks[0] if ranks else None}, measured {suspicion and tuple(suspicion.tests)}"
+
+        def cost_of(span: Unit) -> int:
+            return len("\n".join(index.lines(span.path)[span.first - 1 : span.last])) // 4 + TOKENS_FOR_A_READ
+
+        spans = choose(work, units, cost_of, ROOM)
+    ranks = [rank for rank, unit in enumerate(units, 1) if holds(unit, bug)]
+    remark = f"rank {ranks[0] if ranks else None}, measured {suspicion and tuple(suspicion.tests)}"
+    return any(holds(span, bug) for span in spans), remark
+
+
+def holds(unit: Unit, bug: Bug) -> bool:
+    return unit.path == bug.path and unit.first <= bug.line <= unit.last
 
 
 def main() -> None:

@@ -1,10 +1,11 @@
 """What failing tests call, by name. It needs no run, so it serves for every language that is known."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from miniagent.finder.failure_files import Files, length, module_name, names_in
+from miniagent.finder.failure_files import Files, Use, length, module_name
 from miniagent.finder.failure_tests import code_of_test, helpers_of
 from miniagent.finder.units import Unit
 from miniagent.structure.code import language_of
@@ -15,10 +16,10 @@ MAX_TESTS = 3
 MAX_FOLLOWED = 20  # units, whose own calls are looked up
 MAX_MODULES = 40  # that are searched for one file's names
 MAX_NAMESAKES = 3  # a name with more definitions says nothing
+MAX_PARTS = 5  # of a long function
 SMALL_CLASS = 40  # lines. Of a larger one, only the constructor is meant by its name
 
 _CONSTRUCTORS = ("__init__", "__new__", "constructor", "initialize", "init", "new")
-_COMMENT = re.compile(r"(?:^|\s)(?:#|//) .*")
 
 
 def called_by(files: Files, cases: Sequence[Case], frames: Sequence[Unit]) -> list[Unit]:
@@ -50,30 +51,40 @@ class _Search:
         self._seen: dict[str, list[list[str]]] = {}
 
     def named_in(self, unit: Unit) -> list[Unit]:
-        """The code that has the names which a unit uses, each from the nearest files that define it."""
+        """The code that has the names which a unit uses."""
         found: list[Unit] = []
-        for name in names_in(_COMMENT.sub("", self._files.text(unit))):
-            for paths in self._visible_from(unit.path):
-                units = [
-                    defined
-                    for path in paths
-                    if name in self._files[path].names
-                    for defined in self._defined_in(path).get(name, [])
+        uses, text = self._files[unit.path].uses(unit), self._files.text(unit)
+        names = {use.name for use in uses}
+        for use in uses:
+            if not use.is_member and _is_variable(use.name, text):
+                continue
+            units = self._meant_by(use, unit)
+            akin = [each for each in units if _owner(each) in names or _is_akin(each, unit)]
+            if len(akin or units) <= MAX_NAMESAKES:
+                found += [
+                    part for each in akin or units for part in self._files[each.path].parts(each)[:MAX_PARTS]
                 ]
-                if units:
-                    found += self._as_shown(units if len(units) <= MAX_NAMESAKES else _akin(units, unit))
-                    break
         return found
 
-    def _as_shown(self, units: list[Unit]) -> list[Unit]:
-        return [part for unit in units for part in self._files[unit.path].parts(unit)[:3]]
+    def _meant_by(self, use: Use, user: Unit) -> list[Unit]:
+        """From the nearest files that define it. A bare name is no member of another class."""
+        for paths in self._visible_from(user.path):
+            units = [
+                unit
+                for path in paths
+                if use.name in self._files[path].names
+                for unit in self._defined_in(path).get(use.name, [])
+                if use.is_member or _owner(unit) in ("", use.name, _owner(user))
+            ]
+            if units:
+                return units
+        return []
 
     def _visible_from(self, path: str) -> list[list[str]]:
         """The file itself, those that it imports, those that they import, and those in its folder."""
         if path not in self._seen:
             imported = self._imported_by([path])
-            folder = PurePosixPath(path).parent
-            beside = [other for other in self._sources if PurePosixPath(other).parent == folder]
+            beside = [other for other in self._sources if posixpath.dirname(other) == posixpath.dirname(path)]
             rings = [[path], imported, self._imported_by(imported), beside]
             if len(self._sources) <= MAX_MODULES:
                 rings.append(self._sources)
@@ -108,7 +119,18 @@ class _Search:
         return self._known[path]
 
 
-def _akin(units: list[Unit], user: Unit) -> list[Unit]:
-    """Those of a class that the user's own name has in it, as `TestMatrix.test_add` has `Matrix`."""
-    owners = [(unit, unit.name.rpartition(".")[0]) for unit in units]
-    return [unit for unit, owner in owners if owner and owner in user.name][:MAX_NAMESAKES]
+def _owner(unit: Unit) -> str:
+    return unit.name.rpartition(".")[0]
+
+
+def _is_akin(unit: Unit, user: Unit) -> bool:
+    """As `Matrix.add` is to `Matrix.double`, and to `TestMatrix.test_add`."""
+    return bool(_owner(unit)) and _owner(unit) in user.name
+
+
+def _is_variable(name: str, text: str) -> bool:
+    """Whether the code gives the name a value itself."""
+    word = re.escape(name)
+    return bool(
+        re.search(rf"(?<![.\w]){word}(?:, ?\w+)* :?= |\bfor \(?(?:\w+,? )*{word}\b(?:,| in | of )", text)
+    )

@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from tree_sitter import Node
 
 from miniagent.finder.index import Index
 from miniagent.finder.units import Unit
 from miniagent.structure.code import Definition
+from miniagent.structure.code_trees import first_line, last_line, text_of, tree_of
 from miniagent.structure.file_kinds import is_test_file
 
 WHOLE_LINES = 60  # a function with more, less its docstring, is shown in parts
@@ -15,10 +19,16 @@ PART_LINES = 30
 DOCSTRING_LINES = 8  # a longer one is left out
 
 _NAME = re.compile(r"[^\W\d]\w*")
+_NAME_NODES = ("identifier", "constant", "word", "variable_name")
 _DOCSTRING = re.compile(r""":[ \t]*(?:#.*)?\n\s*?^[ \t]*[ru]?("{3}|'{3})((?s:.*?))\1""", re.MULTILINE)
 _ASSIGNMENT = re.compile(
     r"\s*(?:#\s*define\s+(\w+)|(?:[\w<>\[\]()]+\s+){0,5}?(\w+)(?:\[[^=]{0,80}\])?\s*(?::[^=]{0,200})?=(?!=))"
 )
+
+
+class Use(NamedTuple):
+    name: str
+    is_member: bool  # as in `a.name`
 
 
 def names_in(text: str) -> list[str]:
@@ -56,6 +66,24 @@ class File:
     @cached_property
     def _innermost(self) -> dict[int, Definition]:
         return {number: found for found in self.definitions for number in range(found.first, found.last + 1)}
+
+    @cached_property
+    def _tree(self) -> Node | None:
+        return tree_of(self.path, "\n".join(self.lines))
+
+    def uses(self, unit: Unit) -> list[Use]:
+        """The names in its code, in order, and none from a string or a comment."""
+        found, waiting = [], [self._tree] if self._tree else []
+        while waiting:
+            node = waiting.pop()
+            if first_line(node) > unit.last or last_line(node) < unit.first:
+                continue
+            if node.child_count:
+                waiting += reversed(node.children)
+            elif node.type.endswith(_NAME_NODES):
+                before = self.line(first_line(node)).encode()[: node.start_point[1]]
+                found.append(Use(text_of(node), before.endswith((b".", b"::", b"->"))))
+        return list(dict.fromkeys(found))
 
     def text(self, unit: Unit) -> str:
         return "\n".join(self.lines[unit.first - 1 : unit.last])
