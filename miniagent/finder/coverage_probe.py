@@ -16,6 +16,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -86,6 +87,7 @@ class Probe:
 
     def report(self) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        warnings.simplefilter("ignore")
         self.coverage.stop()
         data, passed = self.coverage.get_data(), self.passed - self.failed
         lines = {
@@ -115,21 +117,26 @@ def pytest_addoption() -> None:
     """The first hook of all, so the project has not been imported yet."""
     global probe
     if "probe" not in globals():
-        probe = Probe()
+        with warnings.catch_warnings():  # the project may have made them errors
+            warnings.simplefilter("ignore")
+            probe = Probe()
 
 
-def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> None:
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Iterator[None]:
     # pytest-cov would take the tracer over, and xdist would run the tests in other processes.
-    known = early_config.known_args_namespace
+    known, options = early_config.known_args_namespace, ["--maxfail=0", "--continue-on-collection-errors"]
     if hasattr(known, "no_cov"):
         known.no_cov = True
-        args.append("--no-cov")
+        options.append("--no-cov")
     if hasattr(known, "numprocesses"):
-        args.append("--numprocesses=0")
-    args += ["--maxfail=0", "--continue-on-collection-errors"]
+        options.append("--numprocesses=0")
+    end = args.index("--") if "--" in args else len(args)
+    args[end:end] = options
+    yield
 
 
-pytest_load_initial_conftests.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
+# Only a wrapper comes before pytest-cov's hook. This is pytest.hookimpl, for a project that may lack pytest.
+pytest_load_initial_conftests.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
 
 
 def pytest_make_collect_report(collector: Any) -> Any:

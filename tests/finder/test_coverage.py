@@ -49,7 +49,7 @@ def sandbox(project, monkeypatch):
 def test_pytest_is_measured_whatever_its_settings_and_the_project_stays_as_it_is(project, sandbox):
     (project / ".coveragerc").write_text("[run]\nomit = src/*\ndata_file = kept\n")
     before = sorted(project.rglob("*"))
-    command = f"touch made; PYTHONPATH=src {PYTHON} -m pytest -x -p xdist.plugin -n 2"
+    command = f"touch made; PYTHONPATH=src {PYTHON} -m pytest -x -p xdist.plugin -n 2 -- test_sizes.py"
     suspicion = measure(sandbox, command, BY_PYTEST, 60)
     assert (suspicion.tests, suspicion.lines["src/sizes.py"]) == (Tally(1, 2), COUNTED)
     assert sorted(project.rglob("*")) == before
