@@ -59,6 +59,8 @@ def paired(
     TASK is a task or a folder of tasks. Default: the bundled ones.
     """
     tasks, arms = find_tasks(names or ["tasks"]), parse_arms(written, [budget], tuning)
+    # The finder would bring back code that an arm has lost, and so hide the loss.
+    flags["without"] = ("finder", *(flags["without"] or ()))
     endpoints = study_shared.settings_of(urls, study_shared.without_feedback(flags))
     seed = endpoints[0].seed or 0
     method = {"the kind of study": "paired", "--lead-steps": lead_steps, "--steps": steps, "--seed": seed}
