@@ -36,9 +36,11 @@ _WORD = re.compile(r"\w+")
 _UNSPACED = re.compile(r"[\u2e80-\ud7ff]+")  # Chinese, Japanese and Korean run into the names beside them
 _NAME = re.compile(r"(?<!\w)[^\W\d]\w*+(?:(?:\.|::|#|->)[^\W\d]\w*+)*+")
 _LOOKS_LIKE_CODE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[.:#>]")
+_FLAG = re.compile(r"(?<![\w-])--(\w+(?:-\w+)+)")  # code calls --dry-run dry_run
 _BACKTICKS = re.compile(r"`([^`\n]+)`")
 # As Python, pytest, Node, Go, Rust, Java and compilers write a place, and as GitHub links to one.
 _PLACE = re.compile(
+    r"""(?:\bat\ (?:[\w$]+\.)*+(?P<caller>\w+)\ ?\()?"""
     r"""(?<![\w./\\-])(?P<path>[\w./\\-]*\w\.[A-Za-z]\w{0,9})(?![\w/\\])"""
     r"""(?:(?:",\ line\ |:|\#L)(?P<line>\d{1,7})(?:,?:?\ in\ (?P<function>\w+))?)?"""
 )
@@ -69,6 +71,7 @@ def read_clues(text: str) -> Clues:
     if len(text) > MAX_CHARACTERS:
         text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
     text = _UNSPACED.sub(r" \g<0> ", text)
+    text = _FLAG.sub(lambda flag: flag[1].replace("-", "_"), text)
     title = text.strip().partition("\n")[0][:MAX_TITLE]
     with_title = text + f"\n{title}" * (TITLE_WEIGHT - 1)
     counts = Counter(count_terms(with_title))
@@ -112,7 +115,11 @@ def _written_as_code(text: str) -> frozenset[str]:
 
 def _mentions(text: str) -> list[Mention]:
     found = (
-        Mention(tuple(re.split(r"[/\\]+", place["path"])), int(place["line"] or 0), place["function"] or "")
+        Mention(
+            tuple(re.split(r"[/\\]+", place["path"])),
+            int(place["line"] or 0),
+            place["function"] or place["caller"] or "",
+        )
         for place in _PLACE.finditer(text)
     )
     return list(dict.fromkeys(found))

@@ -68,6 +68,7 @@ def _match_file(
         for term in holders
     }
     holding_definitions = {unit.name.rpartition(".")[0] for unit in texts if unit.name}
+    own_names = {_own_name(unit) for unit in texts}
     pointing = LINE if sum(bool(mention.line) for mention in clues.mentions) == 1 else FRAME
     for unit, text in texts.items():
         length = sum(counts[unit].values()) / USUAL_LENGTH
@@ -79,7 +80,7 @@ def _match_file(
             is_between=unit.name in holding_definitions,
             text=sum(weights[term] * saturated(counts[unit][term], length) for term in shared[unit]),
             name_words=sum(clues.terms[term] * rarities[term] for term in in_name),
-            place=pointing if any(_points_at(mention, unit) for mention in mentions) else 0,
+            place=pointing if any(_points_at(mention, unit, own_names) for mention in mentions) else 0,
         )
 
 
@@ -116,8 +117,8 @@ def _own_name(unit: Unit) -> str:
     return unit.name.rpartition(".")[2]
 
 
-def _points_at(mention: Mention, unit: Unit) -> bool:
+def _points_at(mention: Mention, unit: Unit, own_names: set[str]) -> bool:
     """A frame's function is trusted before its line, which may be another version's."""
-    if mention.function:
+    if mention.function and mention.function in own_names:
         return mention.function == _own_name(unit)
     return unit.first <= mention.line <= unit.last

@@ -24,6 +24,8 @@ def shop(project):
         "修复apply_discount的问题",
         "I get 'a discount cannot exceed the whole price'",
         "The basket's discount is wrong for a high percent",
+        "--apply-discount takes too much off",
+        "TypeError\n    at Basket.apply_discount (/srv/app/shop/basket.py:9:2)",
         "Look at src/shop/basket.py:245",
         'File "/home/kim/.venv/lib/python3.12/site-packages/shop/basket.py", line 9, in apply_discount',
         'File "C:\\Users\\kim\\shop\\basket.py", line 9, in apply_discount\r\n',
