@@ -32,7 +32,8 @@ MAX_NAMESAKES = 2  # a path that fits more files names none
 SATURATION, LENGTH_MATTERS = 1.2, 0.75  # BM25's usual k1 and b
 
 _NOT_THE_PRODUCT = re.compile(
-    r"(?:^|/)(?:docs?|documentation|examples?|samples?|bench(?:es|marks?)?|testing|spec|fixtures?"
+    r"^(?:example|sample)/"  # further down it may be a package's name, as in Java's com/example/
+    r"|(?:^|/)(?:docs?|documentation|examples|samples|bench(?:es|marks?)?|testing|spec|fixtures?"
     r"|_?vendor(?:ed)?|third[_-]?party|extern(?:als?)?|deps|dist|build|generated)/"
     r"|\.(?:md|mdx|rst|txt|adoc|tex|json|csv|tsv|xml|log)$|(?:^|/)(?-i:[A-Z_-]+)$",
     re.IGNORECASE,
