@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from miniagent.compactor import Compactor
 
 __all__ = ["Compactor", "MiniagentError"]
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> Any:

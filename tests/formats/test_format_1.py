@@ -1,4 +1,4 @@
-"""What 74be1fe stored, from scripted runs. These fixtures are never remade: they stand for users' files."""
+"""What 0.1.0 stored, from scripted runs. These fixtures are never remade: they stand for users' files."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""What d5c9620 stored, from scripted runs. Like the other fixtures, these are never remade."""
+"""What 0.2.0 stored, from scripted runs. Like the other fixtures, these are never remade."""
 
 import json
 import shutil
