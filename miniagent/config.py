@@ -27,6 +27,8 @@ Rule = Literal[
     "refused-edits",
     "first-failure",
     "check-after-edits",
+    "affected-tests",
+    "plan",
     "unchanged",
     "hang-limit",
     "stall",

@@ -41,10 +41,10 @@ class Acted:
 
 
 class Remark(NamedTuple):
-    """What the check said. It joins the last result, since a user message makes templates drop reasoning."""
+    """The coach's words. They join the last result, since a user message makes templates drop reasoning."""
 
     words: str
-    check_passed: bool
+    check_passed: bool | None = None  # None: they are not the whole check's
 
 
 class Actor:

@@ -1,7 +1,7 @@
 """Getting one usable reply: compact, request, mend what comes, and ask again while that can help."""
 
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from miniagent.agent.fault import Fault
@@ -27,10 +27,18 @@ RETRIES = 4  # in a row
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 15.0  # seconds; each pause is twice the one before
 
 
+class Reminder(NamedTuple):
+    """Lines that are said again under this heading, if compaction has taken one of them away."""
+
+    heading: str
+    lines: Sequence[str]
+
+
 class Asking(NamedTuple):
     """How the coach wants the next reply asked for."""
 
     seed_shift: int = 0
+    reminder: Reminder | None = None
     settled: Collection[
         str
     ] = ()  # arguments of edits that are made. A reply that only lists them is an answer
@@ -99,6 +107,8 @@ class Asker:
         session = self.session
         try:
             session.compact()
+            if asking.reminder and not tries:
+                self._remind(asking.reminder)
         except TooLarge as error:
             raise GaveUp(End(status="unfinished", reason=str(error))) from None
         tokens = session.counter.count(session.context.messages)
@@ -126,6 +136,13 @@ class Asker:
         if reply.usage and not (reading.fault or reading.partial):
             session.check_count(tokens, reply.usage)
         return reply, fault
+
+    def _remind(self, reminder: Reminder) -> None:
+        session = self.session
+        in_view = "\n".join(message.content for message in session.context.messages)
+        if any(line not in in_view for line in reminder.lines):
+            session.tell("\n".join([f"[miniagent] {reminder.heading}", *reminder.lines]), origin="nudge")
+            session.compact()
 
     def _repaired(self, reply: Reply, settled: Collection[str]) -> tuple[Reply, Trouble | None]:
         assert reply.message

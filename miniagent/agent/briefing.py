@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from miniagent.agent.coach.moves import Restart
 from miniagent.history.events import Added, Notice
 from miniagent.history.messages import Call, Json, Message
 from miniagent.session.session import Session
@@ -62,16 +61,6 @@ def show_named_files(session: Session, toolbox: Toolbox) -> None:
     whole = show_files(session, toolbox, named_files(history, root), session.context.messages)
     if missed := [name for name in marked if name not in whole]:
         session.record(Notice(text=f"Not sent whole, so the model must read it itself: {', '.join(missed)}"))
-
-
-def restart(session: Session, toolbox: Toolbox, move: Restart) -> None:
-    """The next compaction drops what the last message supersedes."""
-    context, stop = session.context, len(session.context.history)
-    staying = [
-        entry.message for entry in context.entries if entry.source is None or entry.source < move.start
-    ]
-    show_files(session, toolbox, move.paths, staying, move.near)
-    session.tell(f"[miniagent] {move.text}", origin="check", supersedes=(move.start, stop))
 
 
 def show_files(

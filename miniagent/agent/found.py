@@ -17,12 +17,16 @@ RUNNERS_UP = "[miniagent] A search suggests these files too: {}"
 
 
 def show_found(
-    session: Session, toolbox: Toolbox, found: Found, staying: Sequence[Message] | None = None
-) -> list[Unit]:
+    session: Session,
+    toolbox: Toolbox,
+    found: Found,
+    staying: Sequence[Message] | None = None,
+    *,
+    name_others: bool = True,
+) -> None:
     """Add the best units as reads that compaction can drop, and then the runners-up's paths.
 
     `staying` are the messages that the next request will have, by default the whole context.
-    Returns the spans that were added.
     """
     staying = session.context.messages if staying is None else staying
     counter = session.counter
@@ -41,11 +45,10 @@ def show_found(
     spans = choose(toolbox.access.sandbox.root, found.units, cost_of, room)
     record_reads(session, [_by_name(toolbox, span, reads[span]) for span in spans])
     seen = {message.result.path for message in staying if message.result and message.result.lines}
-    if others := runners_up(found, seen | {span.path for span in spans}):
+    if name_others and (others := runners_up(found, seen | {span.path for span in spans})):
         text = RUNNERS_UP.format(toolbox.masked(", ".join(others)))
         if all(message.content != text for message in staying):
             session.tell(text, origin="briefing")
-    return spans
 
 
 def _read(toolbox: Toolbox, span: Unit) -> Read | None:

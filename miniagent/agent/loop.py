@@ -102,7 +102,7 @@ class Agent:
                 case ShowNamedFiles():
                     show_named_files(session, self.toolbox)
                 case ShowFound():
-                    show_found(session, self.toolbox, move.found)
+                    show_found(session, self.toolbox, move.found, name_others=move.runners_up)
                 case MoreTurns():
                     self.asker.allow_turns(self.asker.max_turns)
                 case Restart():

@@ -1,4 +1,4 @@
-"""Which lines the failing tests run, and which the passing ones. See docs/finder-failures.md."""
+"""Which lines the failing tests run, and which the passing ones. See docs/finder.md."""
 
 import importlib.util
 import json

@@ -1,4 +1,4 @@
-"""From a failing run of tests to the code that it is about. docs/finder-failures.md has the rules."""
+"""From a failing run of tests to the code that it is about. docs/finder.md has the rules."""
 
 from miniagent.finder.coverage import Suspicion
 from miniagent.finder.failure_calls import called_by

@@ -1,4 +1,15 @@
-"""What a wire format gives the proxy. `formats.py` holds the table of them."""
+"""What a wire format gives the proxy. `formats.py` holds the table of them.
+
+To add a format:
+
+1. Write `wire/NAME.py` with the members of `WireFormat`.
+2. In `parse`, cut the history into pieces for `pieces.to_messages`, which groups them as strict templates
+   demand. In `body`, call `pieces.to_items` with a function that writes a message that is new or was
+   shortened; the rest go out as they came. `body` may depend only on its arguments, since replay calls it.
+3. For servers that speak only chat, write `wire/NAME_translation.py` with `chat_options` and a `ReplyWriter`.
+4. Add both to the tables in `formats.py`. The route, compaction, traces, `show` and `replay` follow.
+5. Add its requests to `tests/proxy/samples.py`, and its name to `each_route` in the tests there.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -1,11 +1,12 @@
 """Finding the code, and going on with a job that stalls or fails. The replies are scripted."""
 
+import sys
 from itertools import pairwise
 
 import pytest
 
 from tests.fake_server import FakeServer
-from tests.support import DONE, bash, cli, edit, job, says, text_of
+from tests.support import DONE, bash, cli, edit, job, prose, read, says, text_of
 
 FILLER = "".join(f"def unused_{number}(x):\n    return x - {number}\n\n\n" for number in range(300))
 CODE = f"def double(x):\n    return x + 2\n\n\n{FILLER}def half(x):\n    return x * 2"
@@ -64,6 +65,7 @@ def test_a_request_brings_the_definition_that_it_names_and_another_brings_nothin
 def test_a_failure_that_the_model_meets_itself_brings_its_code_once():
     _, (first, second, third) = play([bash(CHECK), bash(f"{CHECK} -q"), DONE])
     assert "return x + 2" not in first
+    assert "A search suggests" not in second
     assert second.count("return x + 2") == third.count("return x + 2") == 1
 
 
@@ -121,3 +123,29 @@ def test_a_job_that_changed_files_with_no_check_is_offered_the_tests(monkeypatch
         result = cli("-p", "Go.", "--base-url", server.url, "--check-retries", 0)
     assert f"verdict          {status}" in result.stderr
     assert ("--check '" in result.stderr) == (answer is None)
+
+
+@pytest.mark.parametrize("check", [CHECK, f"{sys.executable} -B -m pytest -q -p no:cacheprovider"])
+def test_of_a_slow_check_only_the_affected_tests_run_after_an_edit(project, monkeypatch, check):
+    monkeypatch.setattr("miniagent.agent.coach.checked.QUICK_SECONDS", 0)
+    other = "import unittest\n\nclass Other(unittest.TestCase):\n    def test_far(self):\n        assert {}\n"
+    (project / "test_other.py").write_text(other.format("'x / 2' not in open('shop/c' + 'alc.py').read()"))
+    options = ("--check", check, "--check-retries", 1, "--max-turns", 3, "--without", "finder")
+    run, _ = play([FIRST, SECOND, DONE], *options)
+    assert "with only test_calc.py, and fails" in run.results[0] and "test_half" in run.results[0]
+    assert "with only test_calc.py, and passes" in run.results[1]
+    assert run.json["status"] == "rejected"  # by the test that the part left out
+
+
+def test_a_long_job_is_asked_for_a_plan_which_outlasts_compactions(project):
+    for number in range(18):
+        (project / f"{number}.txt").write_text(prose(25, number))
+    script = [read(f"{number}.txt") for number in range(18)]
+    script[10] = says("- [x] Read the first ten\n- [ ] Count the horses", *script[10].calls)
+    options = ("--budget", 2500, "--strategy", "truncate")
+    _, requests = play([*script, DONE], *options, text="Survey the texts.")
+    assert ["write your plan" in request for request in requests[:11]] == [False] * 10 + [True]
+    assert all(request.count("- [ ] Count the horses") == 1 for request in requests[11:])
+    assert "Read the first ten" not in requests[-1]
+    _, requests = play([*script, DONE], *options, "--without", "plan", text="Survey the texts.")
+    assert "Count the horses" not in requests[-1] and "write your plan" not in requests[10]

@@ -3,6 +3,7 @@
 from miniagent.agent.acting import Acted, Remark
 from miniagent.agent.asking import Asking
 from miniagent.agent.check import Check
+from miniagent.agent.coach.affected_tests import AffectedTests
 from miniagent.agent.coach.checker import Checker, Outcome
 from miniagent.agent.coach.finding import together
 from miniagent.agent.coach.job import Job
@@ -25,6 +26,7 @@ class Checked(Plain):
     def __init__(self, job: Job, check: Check) -> None:
         super().__init__(job)
         self.check, self.checker = check, Checker(check, job)
+        self.affected_tests = AffectedTests(job, check.line)
         self.retries_left = check.retries
         self.edits: set[str] = set()  # the arguments of those that stand
 
@@ -39,7 +41,9 @@ class Checked(Plain):
         self.checker.take_baseline()
         moves = super().on_start()
         if self.checker.runner.seconds > QUICK_SECONDS:
-            text = f"The check takes {self.checker.runner.seconds:.0f} s, so it is not run after each edit"
+            text = (
+                f"The check takes {self.checker.runner.seconds:.0f} s, so it is not run whole after each edit"
+            )
             moves.insert(0, Notice(text=text))
         return moves
 
@@ -74,15 +78,21 @@ class Checked(Plain):
         return outcome.as_it_stands + how_to_call(self.job.session.setup)
 
     def how_to_ask(self) -> Asking:
-        return Asking(settled=self.edits if self.checker.last and self.checker.last.passed else ())
+        settled = self.edits if self.checker.last and self.checker.last.passed else ()
+        return super().how_to_ask()._replace(settled=settled)
 
-    def remark_on(self, acted: Acted) -> Remark | None:
-        super().remark_on(acted)
+    def remark_on_edits(self, acted: Acted) -> Remark | None:
         self.edits.update(made.call.arguments for made in acted.edits)
-        if not (self.job.uses("check-after-edits") and self.guides_the_work and self.needs_checking(acted)):
+        if not (self.job.uses("check-after-edits") and self.needs_checking(acted)):
             return None
-        outcome = self.checker.run()
-        return Remark(outcome.words, outcome.passed)
+        if self.guides_the_work:
+            outcome = self.checker.run()
+            return Remark(outcome.words, outcome.passed)
+        last_run = self.checker.last and self.checker.last.reading.run
+        if not (last_run and self.check.command and self.check.retries and self.job.uses("affected-tests")):
+            return None
+        words = self.affected_tests.after_edits([made.result.path for made in acted.edits], last_run)
+        return Remark(words) if words else None
 
     def needs_checking(self, acted: Acted) -> bool:
         """A command after the last edit may be the model's own test."""

@@ -8,6 +8,7 @@ from miniagent.agent.briefing import named_files
 from miniagent.agent.coach.finding import Finding
 from miniagent.agent.coach.job import Job
 from miniagent.agent.coach.moves import Move, ShowFound, ShowNamedFiles, Tell
+from miniagent.agent.coach.planning import Planning
 from miniagent.agent.fault import how_to_call
 from miniagent.agent.inbox import Letter
 from miniagent.finder import Found
@@ -51,7 +52,7 @@ _LEAVES_IT_TO_THE_USER = re.compile(
 
 class Plain:
     def __init__(self, job: Job) -> None:
-        self.job, self.finding = job, Finding(job)
+        self.job, self.finding, self.planning = job, Finding(job), Planning(job)
         self.asked_at = len(job.session.context.history)  # the request is the last message before it
         self._follow_ups = 0
         self._has_challenged = False
@@ -85,11 +86,17 @@ class Plain:
         return [ShowNamedFiles()] if letter.origin == "steer" and self.job.uses("named-files") else []
 
     def how_to_ask(self) -> Asking:
-        return Asking()
+        return Asking(reminder=self.planning.reminder())
 
     def remark_on(self, acted: Acted) -> Remark | None:
         """A reply's calls have run, and the last result is about to be recorded."""
         self._follow_ups = 0
+        if remark := self.remark_on_edits(acted):
+            return remark
+        words = self.planning.request()
+        return Remark(words) if words else None
+
+    def remark_on_edits(self, acted: Acted) -> Remark | None:
         return None
 
     def on_results(self, acted: Acted) -> list[Move]:

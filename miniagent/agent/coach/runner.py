@@ -61,6 +61,9 @@ class Runner:
         self._has_passed |= reading.passed
         return reading
 
+    def read_within(self, patience: Patience) -> Reading:
+        return self._read({}, patience)
+
     def _read(self, versions: Versions, patience: Patience) -> Reading:
         job, check = self.job, self.check
         with checking(job.work.changes, versions):

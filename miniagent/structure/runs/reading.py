@@ -1,4 +1,12 @@
-"""Reading an output, which may hold several runs of several runners."""
+"""Reading an output, which may hold several runs of several runners.
+
+To add a runner:
+
+1. Add a small project and its command to `tools/run_projects.py`, and record it with
+   `python -m tools.record_runs NODE_MODULES NAME`. Never write a runner's output by hand.
+2. Write a function from lines to a list of `Run`, and add it to `_READERS`.
+3. Add its row to `WRONG_AND_CRASHED` in `tests/structure/test_runs.py`. The tests of trends take it up.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

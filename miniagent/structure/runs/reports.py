@@ -25,7 +25,7 @@ def asking_for_report(command: str, folder: Path) -> str:
 
     if not _PLAIN_PATH.fullmatch(str(folder)):
         return command
-    calls = [call for call in commands_in(command) or () if _is_plain(call)]
+    calls = [call for call in commands_in(command) or () if is_plain(call)]
     asked = [(call, options) for call in calls if (options := _report_options(call, command))][:REPORTS]
     for number, (call, options) in reversed(list(enumerate(asked))):
         end = call.span[1]
@@ -34,7 +34,7 @@ def asking_for_report(command: str, folder: Path) -> str:
     return command
 
 
-def _is_plain(call: "Command") -> bool:
+def is_plain(call: "Command") -> bool:
     """Whether it runs once, with just these words, and nothing else reads what it prints."""
     once = all(block.kind in ("subshell", "group") for block in call.within)
     read = call.followed_by in ("|", "&") or call.writes or call.here_document
@@ -43,7 +43,7 @@ def _is_plain(call: "Command") -> bool:
 
 def _report_options(call: "Command", command: str) -> str:
     """They are arguments, since a test that starts the runner inherits variables."""
-    runner, arguments = _runner_of(call.words)
+    runner, arguments = runner_of(call.words)
     if _OWN_REPORTS.search(command):
         return ""
     # A test may parse the process's arguments, which works only while pytest has none.
@@ -75,7 +75,7 @@ def _pytest_options(arguments: tuple[str, ...]) -> str:
     return f"$(grep -qs junit {settings} || printenv PYTEST_ADDOPTS >/dev/null || echo {asked})"
 
 
-def _runner_of(words: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+def runner_of(words: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
     if words[:2] in (("uv", "run"), ("poetry", "run")):
         words = words[2:]
     if words[:1] == ("npx",):
