@@ -88,7 +88,7 @@ class Checked(Plain):
         if self.guides_the_work:
             outcome = self.checker.run()
             return Remark(outcome.words, outcome.passed)
-        last_run = self.checker.last and self.checker.last.reading.run
+        last_run = self.checker.last.reading.run if self.checker.last else None
         if not (last_run and self.check.command and self.check.retries and self.job.uses("affected-tests")):
             return None
         words = self.affected_tests.after_edits([made.result.path for made in acted.edits], last_run)

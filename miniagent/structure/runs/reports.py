@@ -80,8 +80,10 @@ def runner_of(words: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
         words = words[2:]
     if words[:1] == ("npx",):
         words = words[1:]
-    elif words[1:2] == ("-m",) and posixpath.basename(words[0]).startswith("python"):
-        words = words[2:]
+    elif "-m" in words and posixpath.basename(words[0]).startswith("python"):
+        at = words.index("-m")
+        if all(word.startswith("-") and word != "-c" for word in words[1:at]):
+            words = words[at + 1 :]
     return (posixpath.basename(words[0]), words[1:]) if words else ("", ())
 
 
