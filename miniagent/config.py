@@ -11,12 +11,11 @@ from pydantic import Field, PositiveInt, ValidationError, field_validator
 
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.messages import Frozen, Json
-from miniagent.paths import user_file
+from miniagent.paths import in_any_case, read_saved_text, user_file
 
 PROJECT_FILE = ".miniagent.toml"
 # A repository may be a stranger's: it cannot pick the server, the model, files to read or what is allowed.
 PROJECT_KEYS = ("budget", "strategy", "tuning", "max_reply", "temperature", "seed", "thinking")
-MAX_BYTES = 2**20
 
 Rule = Literal[
     "named-files",
@@ -174,7 +173,7 @@ def load_settings(
     exported = _checked(environment | {"tuning": None}, "the environment")
     layers = [
         saved,
-        _project(project / PROJECT_FILE, warn) if project else {},
+        _project(in_any_case(project / PROJECT_FILE), warn) if project else {},
         exported,
         _checked(recorded or {}, "the trace"),
         _checked(flags, "the options"),
@@ -234,13 +233,10 @@ def _project(path: Path, warn: Callable[[str], None]) -> Json:
 def _read(path: Path) -> Json:
     if not path.is_file():
         return {}
+    text = read_saved_text(path)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError("it is larger than the limit of 1 MB")
-        return _plain_keys(tomllib.loads(path.read_text("utf-8-sig")))
-    except UnicodeError:
-        raise MiniagentError(f"cannot read {path}: save it as UTF-8") from None
-    except (OSError, ValueError, RecursionError) as error:
+        return _plain_keys(tomllib.loads(text))
+    except (ValueError, RecursionError) as error:
         raise MiniagentError(f"cannot read {path}: {error}") from None
 
 

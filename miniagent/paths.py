@@ -8,6 +8,9 @@ from pathlib import Path
 
 import platformdirs
 
+from miniagent.errors import MiniagentError
+
+MAX_SAVED_BYTES = 2**20  # of a file of settings, rules, a command or a skill
 MAX_SEARCHED = 20_000  # entries
 _NOT_SEARCHED = (".git", "node_modules", ".venv", "venv", "site-packages", "__pycache__")
 
@@ -38,7 +41,31 @@ def private_folder(path: Path) -> Path:
 
 def user_file() -> Path:
     folder = os.environ.get("MINIAGENT_HOME") or platformdirs.user_config_dir("miniagent")
-    return Path(folder).expanduser().absolute() / "config.toml"
+    return in_any_case(Path(folder).expanduser().absolute() / "config.toml")
+
+
+def in_any_case(path: Path) -> Path:
+    """The file as its folder spells it, so that Linux finds what a Mac would."""
+    try:
+        names = [name for name in os.listdir(path.parent) if name.lower() == path.name.lower()]
+    except OSError:
+        return path
+    return path if path.name in names or not names else path.with_name(min(names))
+
+
+def read_saved_text(path: Path) -> str:
+    """A small file that a person has written."""
+    try:
+        if path.stat().st_size > MAX_SAVED_BYTES:
+            raise MiniagentError(f"cannot read {path}: it is larger than the limit of 1 MB")
+        text = path.read_text("utf-8-sig")
+        if "\0" in text:  # English in UTF-16 with no mark is valid UTF-8
+            raise UnicodeError
+    except UnicodeError:
+        raise MiniagentError(f"cannot read {path}: save it as UTF-8") from None
+    except OSError as error:
+        raise MiniagentError(f"cannot read {path}: {error.strerror}") from None
+    return text
 
 
 def bundled_root() -> Path:

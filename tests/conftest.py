@@ -26,6 +26,7 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("MINIAGENT_HOME", str(folder))
+    monkeypatch.setattr("miniagent.agent.own_words.files.home", lambda: folder / "user")
     return folder
 
 

@@ -15,7 +15,7 @@ from miniagent.acp.calls import ShownCall, text_content
 from miniagent.acp.link import Link
 from miniagent.acp.markdown import escaped, fenced
 from miniagent.acp.streamed_reply import StreamedReply
-from miniagent.history.events import Added, Compaction, End, Event, Notice, Reply, Request, Setup
+from miniagent.history.events import Added, Compaction, End, Event, Notice, Reply, Request, Rewind, Setup
 from miniagent.history.messages import Call, Message, clean
 from miniagent.text.shorten import uncoloured
 from miniagent.toolbox.permissions import Action, Answer
@@ -84,6 +84,8 @@ class Editor:
                 self._compacted(event)
             case Notice() if not self._replaying:
                 self.say(event.text)
+            case Rewind() if self._replaying:
+                self.write("> The last request was rewound.")
             case End():
                 self._close_calls()
 
@@ -177,7 +179,7 @@ class Editor:
         if message.role == "tool" and message.call_id in self._calls:
             self._update(**self._calls.pop(message.call_id).outcome(message))
         elif message.role == "user" and not message.synthetic and self._replaying:
-            content = schema.TextContentBlock(type="text", text=message.content)
+            content = schema.TextContentBlock(type="text", text=message.typed or message.content)
             self.link.send(
                 schema.UserMessageChunk(
                     session_update="user_message_chunk", content=content, message_id=uuid4().hex

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -16,10 +16,12 @@ from miniagent.acp.worker import Worker
 from miniagent.agent.conversation import Conversation, open_agent
 from miniagent.agent.launch import Place
 from miniagent.agent.loop import MAX_TURNS
+from miniagent.agent.own_words.commands import find_commands
 from miniagent.agent.recorded import recorded_settings
 from miniagent.config import Settings, load_settings
 from miniagent.errors import Cancelled, MiniagentError
 from miniagent.history.events import End
+from miniagent.history.messages import Json
 from miniagent.toolbox.permissions import Mode
 from miniagent.trace.store import read_trace
 
@@ -29,6 +31,7 @@ StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "cancelled"]
 @dataclass(eq=False)
 class _Prompt:
     text: str
+    images: Sequence[Json]
     cancelled: threading.Event = field(default_factory=threading.Event)
     begun: bool = False  # from then on it obeys a cancel at once. Before, it may be waiting for a model
 
@@ -72,10 +75,10 @@ class EditorSession:
         )
 
     def offer_commands(self) -> None:
-        self.editor.link.post(commands.offer())
+        self.editor.link.post(commands.offer(self.workspace))
 
-    async def prompt(self, text: str) -> StopReason:
-        prompt = _Prompt(text)
+    async def prompt(self, text: str, images: Sequence[Json] = ()) -> StopReason:
+        prompt = _Prompt(text, images)
         self._prompts.add(prompt)
         answer = asyncio.wrap_future(self._worker.submit(lambda: self._answer(prompt)))
         try:
@@ -115,11 +118,11 @@ class EditorSession:
         if prompt.cancelled.is_set():
             return "cancelled"
         self.editor.cancelled = prompt.cancelled
-        command = commands.parse(prompt.text)
+        command = commands.parse(prompt.text, find_commands(self.workspace) if prompt.text[0] == "/" else ())
         if command and command[0] not in commands.COMMANDS:
             self.editor.write(commands.listing())
             return "end_turn"
-        if command and not self.path.exists():
+        if command and command[0] not in commands.BEFORE_A_REQUEST and not self.path.exists():
             self.editor.write("Nothing has been asked in this conversation yet.")
             return "end_turn"
         conversation = self._conversation  # another conversation may take its server at any moment
@@ -135,9 +138,12 @@ class EditorSession:
             if command:
                 with contextlib.suppress(Cancelled):
                     commands.run(*command, conversation, self.editor)
+                if command[1] and command[0] in commands.BEFORE_A_REQUEST:  # to outlast a `_disconnect`
+                    names = {"model"} if command[0] == "model" else {"thinking", "thinking_limit"}
+                    self._flags = {**self._flags, **conversation.settings.model_dump(include=names)}
                 return "cancelled" if prompt.cancelled.is_set() else "end_turn"
             requests_before = self.editor.requests
-            end = conversation.send(prompt.text)
+            end = conversation.send(prompt.text, images=prompt.images)
         if prompt.cancelled.is_set():
             return "cancelled"
         out_of_turns = self.editor.requests - requests_before >= (conversation.backend.max_turns or MAX_TURNS)

@@ -1,5 +1,6 @@
 """An editor's prompt, which is a list of blocks, as the text of one message."""
 
+import base64
 import os
 import re
 from collections.abc import Sequence
@@ -9,8 +10,10 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from miniagent.acp.markdown import fenced
+from miniagent.agent.images import image_part
+from miniagent.agent.mentions import mention_of
 from miniagent.errors import MiniagentError
-from miniagent.history.messages import clean
+from miniagent.history.messages import Json, clean
 
 # The user's words are never compacted, so a longer file is named, and the agent reads it by a call.
 LONGEST_QUOTED = 2000  # characters
@@ -30,16 +33,24 @@ def text_of(blocks: Sequence[object], workspace: Path) -> str:
                 else:
                     piece = _name(resource.uri, workspace) + _lines(resource.uri)
                     quotations.append(f"{piece}:\n{fenced(resource.text)}")
+            case schema.ImageContentBlock():
+                piece = "[image]"
             case _:
-                raise MiniagentError(
-                    "miniagent reads only text: send the message without images, sound or binary files"
-                )
+                raise MiniagentError("miniagent reads only text and images, and no sound or binary file")
         apart = not text or not piece or text[-1].isspace() or piece[0].isspace() or piece[0] in ".,;:?!)"
         text += piece if apart else f" {piece}"
     message = "\n\n".join([text.strip(), *quotations]).strip()
     if not message:
         raise MiniagentError("the message is empty")
     return str(clean(message))
+
+
+def images_of(blocks: Sequence[object]) -> list[Json]:
+    try:
+        images = (block for block in blocks if isinstance(block, schema.ImageContentBlock))
+        return [image_part(base64.b64decode(image.data)) for image in images]
+    except ValueError as error:
+        raise MiniagentError(f"the image cannot be sent: {error}") from None
 
 
 def _file(uri: str) -> Path | None:
@@ -60,9 +71,13 @@ def _name(uri: str, workspace: Path) -> str:
     return str(path)
 
 
+def _selection(uri: str) -> re.Match[str] | None:
+    """Editors give one as `#L10:20` or `#L10-L20`."""
+    return re.fullmatch(r"L(\d+)(?:[:-]L?(\d+))?", urlsplit(uri).fragment)
+
+
 def _lines(uri: str) -> str:
-    """Editors give a selection as `#L10:20` or `#L10-L20`."""
-    found = re.fullmatch(r"L(\d+)(?:[:-]L?(\d+))?", urlsplit(uri).fragment)
+    found = _selection(uri)
     if found is None:
         return ""
     return f" (lines {found[1]} to {found[2]})" if found[2] else f" (line {found[1]})"
@@ -70,7 +85,7 @@ def _lines(uri: str) -> str:
 
 def _mention(uri: str, workspace: Path) -> str:
     """A file as `@path`, which the agent reads before the model's first turn."""
-    name = _name(uri, workspace)
-    if _file(uri):
-        name = f"@{name}" if re.fullmatch(r"[\w./-]+", name) else f'@"{name}"'
-    return name + _lines(uri)
+    name, lines = _name(uri, workspace), _selection(uri)
+    if not _file(uri):
+        return name + _lines(uri)
+    return mention_of(name) + (f":{lines[1]}-{lines[2] or lines[1]}" if lines else "")

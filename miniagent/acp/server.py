@@ -15,14 +15,12 @@ from acp import schema
 from miniagent import __version__
 from miniagent.acp.editor_session import EditorSession, OwnServer
 from miniagent.acp.link import Link
-from miniagent.acp.prompts import text_of
+from miniagent.acp.prompts import images_of, text_of
 from miniagent.config import load_settings
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Added, Header
 from miniagent.history.messages import clean
 from miniagent.toolbox.permissions import Mode
 from miniagent.trace import catalog
-from miniagent.trace.store import read_trace
 
 PROTOCOL_VERSION = 1
 INVALID_PARAMS, INTERNAL_ERROR, NOT_FOUND = -32602, -32603, -32002
@@ -32,7 +30,6 @@ MODES: dict[Mode, tuple[str, str]] = {
     "read_only": ("Read only", "Reads and answers, and changes nothing"),
 }
 PAGE = 50  # sessions in one list
-TITLE_CHARACTERS, EVENTS_TO_TITLE = 80, 6
 OFFER_SECONDS = 0.05  # an editor drops an update for a session whose id it has not been told yet
 CLOSING_SECONDS = 5
 NO_MCP = "miniagent has its own three tools only, and does not use the editor's MCP servers"
@@ -75,7 +72,7 @@ class EditorServer:
             auth_methods=[],
             agent_capabilities=schema.AgentCapabilities(
                 load_session=True,
-                prompt_capabilities=schema.PromptCapabilities(embedded_context=True),
+                prompt_capabilities=schema.PromptCapabilities(embedded_context=True, image=True),
                 session_capabilities=sessions,
             ),
         )
@@ -126,9 +123,9 @@ class EditorServer:
     async def prompt(self, session_id: str, prompt: Sequence[object], **unused: Any) -> schema.PromptResponse:
         session = self._session(session_id)
         with _explained(INVALID_PARAMS):
-            text = text_of(prompt, session.workspace)
+            text, images = text_of(prompt, session.workspace), images_of(prompt)
         with _explained(INTERNAL_ERROR):
-            return schema.PromptResponse(stop_reason=await session.prompt(text))
+            return schema.PromptResponse(stop_reason=await session.prompt(text, images))
 
     async def cancel(self, session_id: str, **unused: Any) -> None:
         if session_id in self._sessions:
@@ -160,7 +157,7 @@ class EditorServer:
         workspace, session = _workspace(cwd), self._sessions.get(session_id)
         if session and session.workspace == workspace:
             return session
-        found = [(path, header) for path, header in _conversations() if path.stem == session_id]
+        found = [(path, header) for path, header in catalog.conversations() if path.stem == session_id]
         if not found:
             raise acp.RequestError(
                 NOT_FOUND, f"there is no conversation {session_id!r}: `miniagent traces` lists them"
@@ -184,35 +181,19 @@ def _modes(session: EditorSession) -> schema.SessionModeState:
     return schema.SessionModeState(current_mode_id=session.mode, available_modes=modes)
 
 
-def _conversations() -> list[tuple[Path, Header]]:
-    """The user's own, newest first, whether they began in an editor or in a terminal."""
-    return [
-        (path, header)
-        for path, header in catalog.known()
-        if header.source in ("run", "chat") and not header.task
-    ]
-
-
 def _listed(workspace: str | None, start: int) -> schema.ListSessionsResponse:
-    found = [(path, header) for path, header in _conversations() if workspace in (None, header.workspace)]
+    found = catalog.conversations(workspace)
     sessions = []
     for path, header in found[start : start + PAGE]:
         with contextlib.suppress(MiniagentError, OSError):  # one damaged trace must not hide the others
             changed = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat(timespec="seconds")
             sessions.append(
                 schema.SessionInfo(
-                    session_id=path.stem, cwd=header.workspace, title=_title(path), updated_at=changed
+                    session_id=path.stem, cwd=header.workspace, title=catalog.title(path), updated_at=changed
                 )
             )
     following = str(start + PAGE) if len(found) > start + PAGE else None
     return schema.ListSessionsResponse(sessions=sessions, next_cursor=following)
-
-
-def _title(path: Path) -> str | None:
-    for event in read_trace(path, limit=EVENTS_TO_TITLE).events:
-        if isinstance(event, Added) and event.message.role == "user":
-            return " ".join(event.message.content.split())[:TITLE_CHARACTERS]
-    return None
 
 
 async def serve(flags: Mapping[str, Any], mode: Mode) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from miniagent.agent.inbox import Inbox
 from miniagent.history.messages import Message, arguments_of
 from miniagent.text.shorten import uncoloured
 from miniagent.text.words import for_shell
@@ -9,9 +10,7 @@ from miniagent.workspace.background import BackgroundJob
 
 LAST_LINES, LAST_CHARACTERS = 8, 600
 MASKED_CHARACTERS = 2**16  # far more than is shown, since half a secret is not recognised
-ALL_ENDED = (
-    "[miniagent] Your background jobs ended when miniagent stopped. Start them again if you need them."
-)
+ALL_ENDED = "[miniagent] Your background jobs have all ended. Start them again if you need them."
 STOPPED_CODES = (130, 137, 143)  # by Ctrl-C or `kill`, so its last lines explain nothing
 
 
@@ -23,6 +22,15 @@ def end_of(job: BackgroundJob, mask: Callable[[str], str]) -> str:
     last = "\n".join(lines[-LAST_LINES:])[-LAST_CHARACTERS:]
     output = f" {for_shell(str(job.log))} ends:\n{last}" if last else ""
     return f"[miniagent] The background job `{job.name}` has ended with exit code {code}.{output}"
+
+
+def after_rewind(inbox: Inbox, history: Sequence[Message]) -> None:
+    """No job runs now. The model hears of that only if it still knows of one."""
+    for letter in inbox.drain():
+        if letter.origin != "background":
+            inbox.post(*letter)
+    if seem_to_run(history):
+        inbox.post(ALL_ENDED, "background")
 
 
 def seem_to_run(history: Sequence[Message]) -> bool:

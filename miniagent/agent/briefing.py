@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from miniagent.history.events import Added, Notice
+from miniagent.agent.mentions import mentions_in
+from miniagent.history.events import Added
 from miniagent.history.messages import Call, Json, Message
 from miniagent.session.session import Session
 from miniagent.toolbox.tool import MAX_OUTPUT
@@ -22,7 +23,7 @@ SHARE = 1 / 3  # of the room that is left in the budget
 ONLY_THE_START = "[This is only the start of a long file. A shell command can search or process all of it.]"
 NOT_IN_THE_HISTORY = 0  # a call's place names the archive of its cut result, and a read is never cut
 
-_WORD = re.compile(r"""@"[^"\n]+"|`[^`\n]+`|@?[\w./~-]+""")
+_WORD = re.compile(r"`[^`\n]+`|[\w./~-]+")
 
 
 class Read(NamedTuple):
@@ -37,30 +38,14 @@ class Read(NamedTuple):
 
 def named_files(history: Sequence[Message], root: Path) -> list[str]:
     """The first request brings each file that it names, and later ones those that are marked with `@`."""
-    later = any(message.role == "assistant" for message in history)
-    return _files_in(history[-1].content, root, mentions_only=later)
-
-
-def _files_in(text: str, root: Path, *, mentions_only: bool) -> list[str]:
-    """The files that a text names: as `@path`, in backticks, or by a word that looks like a path."""
-    names = []
-    for word in _WORD.findall(text)[:MAX_WORDS]:
-        if mentions_only and not word.startswith("@"):
-            continue
-        marked = word.startswith(("@", "`"))
-        for name in (word.strip('@`"').rstrip("."), *word.strip("`").split()):
-            looks_like_path = marked or "." in name or "/" in name or name.endswith("file")
-            if looks_like_path and os.path.isfile(root / name):
-                names.append(os.path.normpath(name))
-    return list(dict.fromkeys(names))
-
-
-def show_named_files(session: Session, toolbox: Toolbox) -> None:
-    history, root = session.context.history, toolbox.access.sandbox.root
-    marked = _files_in(history[-1].content, root, mentions_only=True)
-    whole = show_files(session, toolbox, named_files(history, root), session.context.messages)
-    if missed := [name for name in marked if name not in whole]:
-        session.record(Notice(text=f"Not sent whole, so the model must read it itself: {', '.join(missed)}"))
+    text = history[-1].content
+    names = [mention.name for mention in mentions_in(text, root)]
+    if not any(message.role == "assistant" for message in history):
+        for word in _WORD.findall(text)[:MAX_WORDS]:
+            for name in (word.strip("`").rstrip("."), *word.strip("`").split()):
+                if word.startswith("`") or "." in name or "/" in name or name.endswith("file"):
+                    names.append(os.path.normpath(name))
+    return [name for name in dict.fromkeys(names) if os.path.isfile(root / os.path.expanduser(name))]
 
 
 def show_files(
@@ -69,14 +54,13 @@ def show_files(
     names: Sequence[str],
     staying: Sequence[Message],
     edited_at: Mapping[str, int] | None = None,
-) -> list[str]:
-    """Returns those that fitted whole beside the `staying` messages.
+) -> None:
+    """Those that fit beside the `staying` messages.
 
     Of a larger one the start is shown, or the lines around the one that it was `edited_at`.
     """
     room = (session.resources.budget - session.counter.count(staying)) * SHARE
     reads: list[Read] = []
-    whole: list[str] = []
     for name in names:
         if len(reads) == MAX_FILES:
             break
@@ -88,10 +72,8 @@ def show_files(
             if result.result and result.result.status == "ok" and tokens <= room:
                 room -= tokens
                 reads.append(Read(call, result))
-                whole += [] if "limit" in arguments else [name]
                 break
     record_reads(session, reads)
-    return whole
 
 
 def read_unasked(toolbox: Toolbox, **arguments: str | int) -> Read:

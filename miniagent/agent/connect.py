@@ -40,6 +40,7 @@ class Backend:
     notices: list[str] = field(default_factory=list)
     max_turns: int | None = None
     window_assumed: bool = False
+    clues: Clues = field(default_factory=lambda: Clues("", ()))  # from which the profile was chosen
 
     @property
     def key(self) -> str | None:
@@ -162,8 +163,11 @@ def _backend(
         tuning=policy.tuning,
         profile=profile,
         ruler=spec,
+        text_only=info.text_only,
     )
-    return Backend(model, setup, server, notices, settings.max_turns, not (settings.window or info.window))
+    return Backend(
+        model, setup, server, notices, settings.max_turns, not (settings.window or info.window), clues
+    )
 
 
 def _sizes(

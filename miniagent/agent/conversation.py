@@ -8,18 +8,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from miniagent.agent import launch
+from miniagent.agent import background_news, going_back, launch, thinking
 from miniagent.agent.check import Check, command_check
 from miniagent.agent.connect import connect
 from miniagent.agent.frontend import Frontend
 from miniagent.agent.launch import Place
 from miniagent.agent.loop import MAX_TURNS, Agent
-from miniagent.agent.rules import project_rules
+from miniagent.agent.own_words import describe_own_words
+from miniagent.agent.request import make_request
+from miniagent.compaction.boundaries import images_in
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.finder import Index
-from miniagent.history.events import Compaction, End, Event, Header
-from miniagent.history.messages import Message
+from miniagent.history.events import Added, Compaction, End, Event, Header, Setup
+from miniagent.history.messages import Json, Message
+from miniagent.model import download
 from miniagent.secrets import ToUser, WorkspaceSecrets
 from miniagent.text.shorten import clip, uncoloured
 from miniagent.toolbox.bash import MAX_TIMEOUT
@@ -27,11 +30,12 @@ from miniagent.toolbox.permissions import Mode, Permissions
 from miniagent.toolbox.standard import STANDARD_TOOLS
 from miniagent.toolbox.tools import Tools
 from miniagent.trace.catalog import own_traces, trace_name
-from miniagent.trace.store import new_header
+from miniagent.trace.store import new_header, read_trace
 from miniagent.workspace import process
 from miniagent.workspace.background import BackgroundJob
 from miniagent.workspace.reports import Direction, Report
 from miniagent.workspace.sandbox import confinement
+from miniagent.workspace.undo.diffs import diff_options
 
 SHELL_CHARACTERS = 2000  # of what the user's own command printed, for the model
 CANNOT_CONFINE = (
@@ -91,10 +95,11 @@ class Conversation:
             Permissions(place.mode),
             tools,
             Index(place.workspace, place.hidden),
+            personal=not (self.header.task or place.hidden),
         )
         self._connection, self._trace = contextlib.ExitStack(), contextlib.ExitStack()
         self._draining = threading.Lock()
-        self._rules_said: list[str] = []
+        self._said: list[str] = []  # of the rules and skills
         if self.header.source == "chat" and "finder" not in settings.without:  # while the user types
             self._parts.index.start()
 
@@ -107,10 +112,19 @@ class Conversation:
         self._parts.permissions.mode = mode
 
     @property
+    def setup(self) -> Setup:
+        return self.agent.session.setup if self.agent else self.backend.setup
+
+    @property
     def jobs(self) -> list[BackgroundJob]:
         """The background jobs, running or ended."""
         agent = self.agent
         return agent.toolbox.access.background.jobs if agent else []
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether something has been asked, and not rewound."""
+        return self.agent is not None and going_back.has_request(self.agent.session.context.history)
 
     def connect(self, settings: Settings, reference: Sequence[Message] | None = None) -> None:
         connection = connect(settings, reference, self.frontend.say, self._parts.tools)
@@ -118,16 +132,22 @@ class Conversation:
         self.settings = settings
 
     def resume(self, path: Path) -> None:
-        self.agent = self._trace.enter_context(launch.reopen(self.backend, self._parts, path))
-        self.path = path
+        """Go on with a trace. When it cannot be opened, the conversation keeps its own."""
+        if path != self.path:
+            self._parts.inbox.drain()
+        opened = contextlib.ExitStack()
+        agent = opened.enter_context(launch.reopen(self.backend, self._parts, path))
+        self._trace.close()
+        self.agent, self.path, self._trace = agent, path, opened
 
     def opening(self, text: str) -> list[Event]:
         """A trace's first events. It fails when they do not fit, and says which rules they hold."""
-        events = launch.opening(self.backend, self.place.workspace, text, self.secrets)
-        names = list(project_rules(self.place.workspace))
-        if names and names != self._rules_said:
-            self.frontend.say(f"Rules from {', '.join(names)}")
-        self._rules_said = names
+        workspace, personal = self.place.workspace, self._parts.personal
+        events = launch.opening(self.backend, workspace, text, self.secrets, personal=personal)
+        earlier, self._said = self._said, describe_own_words(workspace, personal=personal)
+        for line in self._said:
+            if line not in earlier:
+                self.frontend.say(line)
         return events
 
     def begin(self, events: Sequence[Event]) -> Agent:
@@ -137,19 +157,25 @@ class Conversation:
         )
         return self.agent
 
-    def send(self, text: str, check: Check | str | None = None) -> End:
+    def send(
+        self, text: str, check: Check | str | None = None, *, piped: str = "", images: Sequence[Json] = ()
+    ) -> End:
         """Do one job, and return when it has ended. A check that is a text is the user's own command."""
         self.secrets.search_again()
+        request = make_request(text, self._parts, self.setup, piped, images)
         if self.agent:
             self._deliver_news(self.agent)
-            self.agent.session.tell(self.secrets.mask(text))
+            self.agent.session.tell(request.content, images=images_in(request), typed=request.typed)
         else:
-            self.begin(self.opening(text))
+            system, _, *notices = self.opening(request.content)
+            self.begin([system, Added(message=request), *notices])
         return self.go_on(check)
 
     def go_on(self, check: Check | str | None = None) -> End:
         """Work on what was last asked, as after a `resume`."""
         assert self.agent
+        if not self.is_begun:
+            raise MiniagentError("every request of this conversation was rewound: say what to do, with -p")
         if isinstance(check, str):
             check = command_check(
                 check,
@@ -162,7 +188,8 @@ class Conversation:
 
     def steer(self, text: str) -> None:
         """The user's words reach the model before its next request."""
-        self._parts.inbox.post(self.secrets.mask(text), "steer")
+        request = make_request(text, self._parts, self.setup, expand_commands=False)
+        self._parts.inbox.post(request.content, "steer", tuple(images_in(request)))
 
     def undelivered(self) -> list[str]:
         """Take back what was steered and has not reached the model."""
@@ -182,20 +209,33 @@ class Conversation:
         self._parts.cancel.clear()
 
     def compact(self, instruction: str = "") -> Sequence[Compaction]:
-        if self.agent is None:
+        if self.agent is None or not self.is_begun:
             return ()
         return self.agent.session.compact(force=True, instruction=self.secrets.mask(instruction))
 
-    def diff(self) -> str:
-        """What the agent has changed and nobody has undone."""
-        return self.agent.changes.diff() if self.agent else ""
+    def diff(self, words: str = "") -> str:
+        """What the agent has changed and nobody has undone. `words` may name files, and `--stat`."""
+        within, stat = diff_options(words, self.place.workspace.resolve())
+        return self.agent.changes.diff(within, stat=stat) if self.agent else ""
 
-    def undo(self) -> Report | None:
+    def undo(self, confirm: going_back.Confirm | None = None) -> Report | None:
         """Take back the last job's changes, and tell the model. None: there is nothing to undo."""
-        return self._reverse("undo")
+        return self._reverse("undo", confirm)
 
-    def redo(self) -> Report | None:
-        return self._reverse("redo")
+    def redo(self, confirm: going_back.Confirm | None = None) -> Report | None:
+        return self._reverse("redo", confirm)
+
+    def rewind(self, words: str = "", confirm: going_back.Confirm | None = None) -> going_back.Rewound:
+        """Take back the last requests with their changes. `words` say how many."""
+        events = read_trace(self.path).events if self.agent else []
+        requests, agent = going_back.last_requests(events, words), self.agent
+        assert agent
+        if any(job.request >= requests[-1].number for job in agent.changes.jobs.all):
+            self._stop_jobs_and_say()
+        rewound = going_back.rewind(requests, events, agent.changes, agent.session, confirm)
+        if rewound.requests and not self._any_job_runs():
+            background_news.after_rewind(self._parts.inbox, agent.session.context.history)
+        return rewound
 
     def stop_jobs(self) -> list[BackgroundJob]:
         return self.agent.toolbox.access.background.stop_all() if self.agent else []
@@ -221,7 +261,7 @@ class Conversation:
         self._trace.close()
         self._parts.inbox.drain()
         self._parts = replace(self._parts, permissions=Permissions(self.mode))
-        self.agent, self._rules_said = None, []
+        self.agent, self._said = None, []
         self.path = own_traces() / trace_name(self.place.workspace.name)
         self.header = new_header("chat", workspace=str(self.place.workspace))
 
@@ -239,6 +279,20 @@ class Conversation:
             if begun:
                 self.resume(self.path)
 
+    def models(self) -> list[str]:
+        """Those that `switch_model` is likely to reach."""
+        if self.backend.setup.embedded:
+            return [default.model for default in download.suitable_models()]
+        return self.backend.server.models() if self.backend.server else []
+
+    def set_thinking(self, amount: str) -> None:
+        """A level such as `off`, or a number of tokens."""
+        before, after = self.settings, thinking.with_thinking(self.settings, amount)
+        self.backend.setup = thinking.rethought(self.backend.setup, self.backend.clues, before, after)
+        if self.agent:
+            self.agent.session.record(thinking.rethought(self.setup, self.backend.clues, before, after))
+        self.settings = after
+
     def close(self) -> None:
         with self._connection:
             self._trace.close()
@@ -250,11 +304,16 @@ class Conversation:
         for letter in letters:
             agent.session.tell(letter.text, origin=letter.origin)
 
-    def _reverse(self, direction: Direction) -> Report | None:
+    def _reverse(self, direction: Direction, confirm: going_back.Confirm | None) -> Report | None:
         if self.agent is None:
             return None
-        self.stop_jobs()  # one could write while files are being put back
-        report = self.agent.changes.carry_out(direction)
-        if report and report.for_model():
-            self.agent.session.tell(report.for_model(), origin="undo", paths=report.paths)
-        return report
+        if self._any_job_runs() and self.agent.changes.plan(direction):
+            self._stop_jobs_and_say()  # one could write while files are being put back
+        return going_back.reverse(direction, self.agent.changes, self.agent.session, confirm)
+
+    def _any_job_runs(self) -> bool:
+        return any(not job.command.ended.is_set() for job in self.jobs)
+
+    def _stop_jobs_and_say(self) -> None:
+        for job in self.stop_jobs():
+            self.frontend.say(f"Stopped the background job `{job.name}`.")

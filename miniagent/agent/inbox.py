@@ -3,12 +3,13 @@
 from collections import deque
 from typing import NamedTuple
 
-from miniagent.history.messages import Origin
+from miniagent.history.messages import Json, Origin
 
 
 class Letter(NamedTuple):
     text: str
     origin: Origin
+    images: tuple[Json, ...] = ()
 
 
 class Inbox:
@@ -18,8 +19,8 @@ class Inbox:
     def __bool__(self) -> bool:
         return bool(self._letters)
 
-    def post(self, text: str, origin: Origin = "steer") -> None:
-        self._letters.append(Letter(text, origin))
+    def post(self, text: str, origin: Origin = "steer", images: tuple[Json, ...] = ()) -> None:
+        self._letters.append(Letter(text, origin, images))
 
     def drain(self) -> list[Letter]:
         letters = []

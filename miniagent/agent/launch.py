@@ -14,7 +14,8 @@ from miniagent.agent.frontend import Frontend
 from miniagent.agent.inbox import Inbox
 from miniagent.agent.loop import Agent
 from miniagent.agent.observer import WorkspaceObserver
-from miniagent.agent.rules import project_rules
+from miniagent.agent.own_words.rules import find_rules
+from miniagent.agent.own_words.skills import describe_skills, find_skills, personal_places
 from miniagent.agent.summariser import recording_summariser
 from miniagent.agent.system_prompt import system_prompt
 from miniagent.config import Settings
@@ -65,21 +66,29 @@ class Parts:
     permissions: Permissions
     tools: Tools
     index: Index
+    personal: bool = False  # the user's own rules and skills apply, as they never do to a task
     inbox: Inbox = field(default_factory=Inbox)
     cancel: threading.Event = field(default_factory=threading.Event)
 
 
-def opening(backend: Backend, workspace: Path, task: str, secrets: Secrets | None = None) -> list[Event]:
+def opening(
+    backend: Backend, workspace: Path, task: str, secrets: Secrets | None = None, *, personal: bool = False
+) -> list[Event]:
     """The system prompt and the task, once it is clear that they fit."""
     secrets, setup = secrets or Secrets(backend.key), backend.setup
     counter, budget = RequestCounter(backend.ruler(setup), setup.tools, setup.profile), setup.budget or 0
-    files = project_rules(workspace)
-    rules = secrets.mask("\n\n".join(f"The project's rules, from {name}:\n{files[name]}" for name in files))
+    files = find_rules(workspace, personal=personal)
+    rules = secrets.mask("\n\n".join(f"{file.heading}\n{file.text}" for file in files))
+    skills = describe_skills(find_skills(workspace, personal=personal), counter.text)
+    own_words = "\n\n".join(filter(None, (skills, rules)))
     messages = [
-        Message(role="system", content=secrets.mask(system_prompt(workspace, rules, counter.text, budget))),
+        Message(
+            role="system", content=secrets.mask(system_prompt(workspace, own_words, counter.text, budget))
+        ),
         Message(role="user", content=secrets.mask(task)),
     ]
-    parts, rule_tokens, names = counter.parts(messages), counter.text(rules), " and ".join(files)
+    parts, rule_tokens = counter.parts(messages), counter.text(rules)
+    names = " and ".join(file.name for file in files)
     fixed = sum(parts.values())
     if fixed + LEAST_ROOM > budget:
         sizes = (
@@ -171,6 +180,8 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
     session.record(*(Notice(text=text) for text in notices))
     archive = Archive(Path(session.setup.archive))
     sandbox = _sandbox(parts, archive)
+    if parts.personal:
+        sandbox.lend(personal_places(sandbox.root))
     trace = [session.writer.path] if session.writer else []
     changes = Changes(sandbox.root, session.record, events, apart=trace)
     with contextlib.closing(changes), contextlib.closing(sandbox):
@@ -189,6 +200,7 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
         )
         agent = Agent(session, asker, Toolbox(access, parts.tools), changes, events, parts.index)
         agent.inbox = parts.inbox
+        agent.skills = lambda: find_skills(sandbox.root, personal=parts.personal)
         try:
             yield agent
         finally:

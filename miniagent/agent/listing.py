@@ -17,6 +17,7 @@ from miniagent.workspace.repository import find_repository
 from miniagent.workspace.snapshots.leaving_out import IgnoreFile, is_ignored, rules_in
 
 MAX_TOKENS = 250
+AT_THE_START = "At the start, the project folder"
 MAX_SCANNED, MAX_SCANNED_IN_ONE = 5000, 500  # entries
 FIRST_FOLDERS = 12  # at the top, which are shown before all else
 MAX_WEIGHT = 100_000  # bytes. A larger file, which may be generated, counts for no more
@@ -49,25 +50,30 @@ def describe_system() -> str:
     return f"The system is {system}.{python}"
 
 
-def describe_folder(root: Path, count: Callable[[str], int], max_tokens: int = MAX_TOKENS) -> str:
-    """One line for each folder. Where not all fits, the source and the tests come first."""
+def describe_folder(
+    root: Path, count: Callable[[str], int], max_tokens: int = MAX_TOKENS, name: str = ""
+) -> str:
+    """One line for each folder. Where not all fits, the source and the tests come first.
+
+    `name` is the folder's, unless it is the project's own at the start.
+    """
     folders = {folder.path: folder for folder in _scan(root)}
     ranked = [(path, name) for _, path, name in sorted(_ranked(list(folders.values())))]
     entries = list(dict.fromkeys(ranked))[:max_tokens]
     if not entries:
-        return "At the start, the project folder has no visible files."
+        return f"{f'{name}/' if name else AT_THE_START} has no visible files."
 
     def text_of(length: int) -> str:
         shown: dict[PurePath, list[str]] = {PurePath(): []}
-        for path, name in entries[:length]:
-            shown.setdefault(path, []).append(name)
-        return "\n".join(_line(folders[path], names) for path, names in shown.items() if names)
+        for path, entry in entries[:length]:
+            shown.setdefault(path, []).append(entry)
+        return "\n".join(_line(folders[path], names, name) for path, names in shown.items() if names)
 
     return text_of(bisect_right(range(1, len(entries) + 1), max_tokens, key=lambda n: count(text_of(n))))
 
 
-def _line(folder: _Folder, names: list[str]) -> str:
-    lead = f"{folder.path}/:" if folder.path.parts else "At the start, the project folder holds:"
+def _line(folder: _Folder, names: list[str], top: str) -> str:
+    lead = f"{top / folder.path}/:" if folder.path.parts or top else f"{AT_THE_START} holds:"
     has_more = len(names) < len(folder.folders) + len(folder.sizes) or not folder.is_scanned_whole
     ordered = sorted(
         names, key=lambda name: "" if name.endswith("/") else name

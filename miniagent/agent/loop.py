@@ -1,18 +1,20 @@
 """The loop: ask the model, carry out its calls, and follow the coach, until the job has ended."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from miniagent.agent.acting import Actor
 from miniagent.agent.asking import Asker, GaveUp
-from miniagent.agent.briefing import show_named_files
 from miniagent.agent.check import Check
 from miniagent.agent.coach.choose import choose_coach
 from miniagent.agent.coach.job import Job
 from miniagent.agent.coach.moves import MoreTurns, Move, Restart, ShowFound, ShowNamedFiles, TakeBack, Tell
 from miniagent.agent.coach.plain import Plain
 from miniagent.agent.found import show_found
+from miniagent.agent.images import count_as_estimates
 from miniagent.agent.inbox import Inbox
+from miniagent.agent.mentioned import show_named_files, show_skills
+from miniagent.agent.own_words.skills import Skill
 from miniagent.agent.restarting import restart
 from miniagent.agent.work import Work
 from miniagent.errors import Cancelled, MiniagentError
@@ -44,6 +46,7 @@ class Agent:
         """`events` are those that the session began with."""
         self.session, self.asker, self.toolbox, self.changes = session, asker, toolbox, changes
         self.inbox, self.index = Inbox(), index or Index(toolbox.access.sandbox.root)
+        self.skills: Callable[[], list[Skill]] = list
         self.cancel: threading.Event = asker.cancel
         self.work = Work(changes, toolbox.tools, events)
         session.listeners.append(self.work.apply)
@@ -66,6 +69,7 @@ class Agent:
         return end
 
     def _work(self) -> End:
+        count_as_estimates(self.session)
         end = self.follow(self.coach.on_start())
         while True:
             while end is None:
@@ -76,7 +80,8 @@ class Agent:
     def step(self) -> End | None:
         """One reply and what follows from it. Returns the job's end, when it has come."""
         for letter in self.inbox.drain():
-            self.session.tell(letter.text, origin=letter.origin)
+            self.session.tell(letter.text, origin=letter.origin, images=letter.images)
+            count_as_estimates(self.session)
             self.follow(self.coach.on_letter(letter))
         try:
             reply = self.asker.ask(self.coach.how_to_ask())
@@ -100,7 +105,9 @@ class Agent:
                 case Tell():
                     session.tell(f"[miniagent] {move.text}", origin=move.origin)
                 case ShowNamedFiles():
+                    request = session.context.history[-1].content
                     show_named_files(session, self.toolbox)
+                    show_skills(session, self.toolbox, self.skills(), request)
                 case ShowFound():
                     show_found(session, self.toolbox, move.found, name_others=move.runners_up)
                 case MoreTurns():

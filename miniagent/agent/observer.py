@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from miniagent.compaction.note import disk
 from miniagent.compaction.note.disk import ChangedFile, FileText, NetChanges, Span, TextAnswer, TextQuestion
-from miniagent.history.events import Added, Event, Snapshot
+from miniagent.history.events import Added, Event, Rewind, Snapshot
 from miniagent.history.messages import Json
 from miniagent.session.session import Session
 from miniagent.text.shorten import shorten
@@ -45,6 +45,8 @@ class WorkspaceObserver:
         if isinstance(event, Added):
             self._times.append(time.time())
             self._indexes.append(len(self._session.context.history) - 1)
+        elif isinstance(event, Rewind):
+            self._indexes = [min(index, event.length - 1) for index in self._indexes]
 
     def _net_changes(self) -> NetChanges | None:
         found = self.changes.since_start() if self._start_is_known else None

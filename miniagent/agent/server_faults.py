@@ -3,8 +3,9 @@
 import re
 
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
+from miniagent.compaction.boundaries import images_in
 from miniagent.history.events import Reply, Setup
-from miniagent.model.refusals import is_overflow, named_window
+from miniagent.model.refusals import is_overflow, named_window, refuses_images
 from miniagent.session.session import Session
 from miniagent.tokens.budget import budget_for
 
@@ -46,6 +47,9 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
         long_wait = failure.retry_after is not None or "loading" in error.lower()
         patience = LOADING_SECONDS if long_wait else BUSY_SECONDS
         return Fault(cause, server=True, wait=True, retry_after=failure.retry_after, patience=patience)
+    if refuses_images(error) and not setup.text_only and any(map(images_in, session.context.messages)):
+        cause = f"The server refuses images ({error}), so the model is only told that there was one"
+        return Fault(cause, settings={"text_only": True})
     if correction := _profile_correction(error, setup):
         return correction
     if status == 413 or is_overflow(error):

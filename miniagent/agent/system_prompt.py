@@ -15,7 +15,7 @@ SYSTEM = (
 
 
 def system_prompt(workspace: Path, rules: str, count: Callable[[str], int], budget: int) -> str:
-    """`rules` is the project's rules under their heading, and `count` gives a text's tokens."""
+    """`rules` holds the skills and the rules under their headings, and `count` gives a text's tokens."""
     listing = describe_folder(workspace, count, min(MAX_TOKENS, max(30, budget // 16)))
     command = detect_test_command(workspace)
     tests = f"\nThe tests run with `{command}`." if command else ""

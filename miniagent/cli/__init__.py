@@ -25,6 +25,7 @@ COMMANDS = {
     "redo": "Bring back what the last undo took.",
     "diff": "Show what the agent changed in this folder.",
     "find": "Show the code that some words point to, with no model.",
+    "skills": "List or search the skills that the model can open here.",
     "traces": "List recorded runs.",
     "doctor": "Check the server, tool calls, counts and confinement.",
     "replay": "Check a trace's requests, compactions and counts, with no server.",

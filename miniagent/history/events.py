@@ -117,6 +117,14 @@ class Compaction(Frozen):
     forced: bool = False
 
 
+class Rewind(Frozen):
+    """The user took back a request: the history and the context are again as they were before it."""
+
+    type: Literal["rewind"] = "rewind"
+    length: int = Field(ge=1)  # of the history that stays
+    replacement: Replacement  # it also brings back what compactions have taken since
+
+
 class Measured(Frozen):
     """Counts that llama-server's endpoints gave, by a digest of the text or the request."""
 
@@ -228,6 +236,7 @@ Event = Annotated[
     | Added
     | Summary
     | Compaction
+    | Rewind
     | Measured
     | Observed
     | Request

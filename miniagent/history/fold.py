@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Added, Compaction, Event, Replacement, Reply, Request, Setup
+from miniagent.history.events import Added, Compaction, Event, Replacement, Reply, Request, Rewind, Setup
 from miniagent.history.messages import Entry, Message, Usage
 
 
 @dataclass
 class Context:
     history: list[Message] = field(default_factory=list)
-    """Every message, uncompacted. It only grows."""
+    """Every message, uncompacted. Only a rewind shortens it."""
     entries: list[Entry] = field(default_factory=list)
     """What the next request holds."""
     sent: int = 0
@@ -42,6 +42,9 @@ class Context:
         elif isinstance(event, Compaction):
             self.replace(event.replacements)
             self.usage = None
+        elif isinstance(event, Rewind):
+            self.replace([event.replacement])
+            self.history, self.usage = self.history[: event.length], None
 
     def draft(self) -> "Context":
         """A copy to try compactions on. It shares the history, so do not append to it."""

@@ -1,6 +1,7 @@
 """Messages and calls: what a conversation is made of."""
 
 import json
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -80,14 +81,20 @@ class Message(Frozen):
     synthetic: bool = False
     """Written by the harness, whatever its role: never the user's or the model's own words."""
     raw: CleanJson | None = None
-    """Another agent's message as it came, when the fields above cannot rebuild it (images, extra keys)."""
+    """Its chat form, when the fields above cannot rebuild that (images, another agent's extra keys)."""
     native: CleanJson | None = None
     """Its form in a wire format other than chat. Only that format's module reads it."""
     origin: Origin | None = None
     result: Result | None = None
     paths: tuple[Text, ...] = ()  # the files that an undo or a redo changed
+    typed: Text = ""  # the user's own command, when the content is what that stands for
     supersedes: tuple[int, int] | None = None
     """The start and the stop, in the history, of messages that the model no longer needs beside this one."""
+
+    def with_images(self, images: Sequence[Json]) -> "Message":
+        """`images` are parts of a chat message."""
+        raw = {"role": self.role, "content": [{"type": "text", "text": self.content}, *images]}
+        return self.model_copy(update={"raw": raw}) if images else self
 
     def with_content(self, content: str) -> "Message":
         raw = None if self.raw is None else {**self.raw, "content": content}

@@ -7,7 +7,7 @@ from functools import partial
 
 from miniagent.compaction.peers.estimators import ESTIMATORS
 from miniagent.compaction.peers.triggers import Trigger, gap
-from miniagent.history.events import Compaction, Event, Reply, Request, Setup
+from miniagent.history.events import Compaction, Event, Reply, Request, Rewind, Setup
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Json, Message, Usage
 from miniagent.lab.simulate import PER_MESSAGE
@@ -113,6 +113,9 @@ def walk(
         elif isinstance(event, Reply) and points:
             points[-1].usage = event.usage
             unseen = event.usage.prompt_tokens - local(context) if event.usage else unseen
+        elif isinstance(event, Rewind):  # a what-if knows only the history that stays
+            for point in points:
+                point.stop = min(point.stop, max(2, event.length - 1))
         elif isinstance(event, Request):
             new = context.history[points[-1].stop :] if points else []
             prompted = any(message.role == "user" and not message.synthetic for message in new)

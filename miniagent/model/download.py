@@ -79,9 +79,14 @@ def obtain(model: str | None, say: Callable[[str], None]) -> tuple[Choice, Path]
     return choice, fetch(choice, say)
 
 
-def default_model() -> str:
+def suitable_models() -> list[Default]:
+    """Those that this machine's memory holds, the best first."""
     defaults = FOR_APPLE if _on_apple_silicon() else FOR_OTHERS
-    return next(default.model for default in defaults if machine_bytes() >= default.least_memory_gb * GB)
+    return [default for default in (*defaults, FALLBACK) if machine_bytes() >= default.least_memory_gb * GB]
+
+
+def default_model() -> str:
+    return suitable_models()[0].model
 
 
 def _on_apple_silicon() -> bool:

@@ -28,6 +28,7 @@ class ServerInfo(NamedTuple):
     folder: str = ""  # where the model's files are, on the server's machine
     generation: Json = {}  # the model's own sampling settings
     special_tokens: Json = {}  # bos_token and eos_token, which templates print
+    text_only: bool = False  # it is known not to read images
 
 
 def is_loopback(url: str) -> bool:
@@ -105,8 +106,11 @@ class Server:
         ):
             # mlx_lm.server lists every cached model, and naming one would unload the one being served.
             folder = next((key for key in listed if key.startswith("/")), "")
-            return ServerInfo("mlx", model or "default_model", folder=model or folder)
+            return ServerInfo("mlx", model or "default_model", folder=model or folder, text_only=True)
         return ServerInfo("", model or (_only(list(listed)) if listed else "default_model"))
+
+    def models(self) -> list[str]:
+        return list(_entries(_object(self._send("GET", f"{self.url}/models")), "data", "id"))
 
     def _once_loaded(self, url: str, say: Callable[[str], None]) -> httpx2.Response:
         """A server that is loading its model answers 503, and would be taken for an unknown one."""
@@ -177,6 +181,7 @@ class Server:
             name,
             window,
             takes_tools="tools" in (details.get("capabilities") or ["tools"]),
+            text_only="vision" not in (details.get("capabilities") or ["vision"]),
             generation={key: float(value) for key, value in parameters},
         )
 
@@ -209,7 +214,8 @@ def _llama(name: str, props: Json) -> ServerInfo:
     takes_tools = not template or ("tools" in template and "tool_calls" in template)
     special = {key: props[key] for key in ("bos_token", "eos_token") if isinstance(props.get(key), str)}
     file = str(props.get("model_path") or "")
-    return ServerInfo("llama.cpp", name, window, template, takes_tools, file, special_tokens=special)
+    text_only = isinstance(props.get("modalities"), dict) and not props["modalities"].get("vision")
+    return ServerInfo("llama.cpp", name, window, template, takes_tools, file, {}, special, text_only)
 
 
 def _object(response: httpx2.Response) -> Json:

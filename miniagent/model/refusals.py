@@ -1,4 +1,4 @@
-"""Refusals for size, which servers explain only in words."""
+"""Refusals for size or of images, which servers explain only in words."""
 
 import re
 
@@ -12,6 +12,12 @@ _WINDOW = re.compile(
     r"|(\d[\d,]{2,}) maximum\b",
     re.I,
 )
+_NO_IMAGES = re.compile(r"image|vision|multimodal|mmproj|only 'text'|content(?:\[\])?.type", re.IGNORECASE)
+
+
+def refuses_images(error: str) -> bool:
+    """For a request that holds some."""
+    return bool(_NO_IMAGES.search(error)) and not is_overflow(error)
 
 
 def is_overflow(error: str) -> bool:

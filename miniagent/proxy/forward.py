@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -12,7 +11,7 @@ import httpx2
 from starlette.types import Send
 
 from miniagent.model.probe import http_client
-from miniagent.model.refusals import is_overflow, named_window
+from miniagent.model.refusals import is_overflow, named_window, refuses_images
 from miniagent.proxy import relay
 from miniagent.proxy.exchange import Exchange, Shared
 from miniagent.proxy.incoming import Incoming
@@ -28,7 +27,6 @@ _NO_SUCH_ROUTE = (404, 405, 501)
 _NOT_ABOUT_THE_REQUEST = (401, 402, 403, 429, 503)
 # For a route that it lacks, mlx_lm.server hangs up without reading the body, which can cost its 404 too.
 _HUNG_UP = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError)
-_NO_IMAGES = re.compile(r"image|vision|multimodal|mmproj|only 'text'|content(?:\[\])?.type", re.IGNORECASE)
 _Result = TypeVar("_Result")
 
 
@@ -170,12 +168,7 @@ class Forwarder:
 
     def _learn_text_only(self, refusal: str, exchange: Exchange) -> bool:
         has_images = any(map(media_in, exchange.incoming.parsed.messages))
-        if (
-            not has_images
-            or exchange.setup.text_only
-            or is_overflow(refusal)
-            or not _NO_IMAGES.search(refusal)
-        ):
+        if not has_images or exchange.setup.text_only or not refuses_images(refusal):
             return False
         self._upstream.text_only.add(exchange.setup.model)
         self._upstream.say_once(

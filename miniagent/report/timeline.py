@@ -14,6 +14,7 @@ from miniagent.history.events import (
     Observed,
     Reply,
     Request,
+    Rewind,
     Setup,
     Sidechain,
     Summary,
@@ -92,6 +93,12 @@ class Timeline:
                 self._reply(event)
             case Compaction():
                 self._compaction(event)
+            case Rewind():
+                what, changes = "the user took back a request", (event.replacement,)
+                self._compaction(
+                    Compaction(layer="rewind", before=None, after=None, what=what, replacements=changes)
+                )
+                del self.history[event.length :]
             case Sidechain():
                 peak = max((usage.prompt_tokens for usage in event.usage), default=None)
                 self.pending.append({"sidechain": len(self.sidechains)})

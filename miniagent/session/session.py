@@ -17,6 +17,7 @@ from miniagent.history.events import (
     Observed,
     Reply,
     Request,
+    Rewind,
     Setup,
     Summary,
 )
@@ -48,6 +49,7 @@ class Session:
         self.summarise: Summariser | None = None
         self.observer: Observer | None = None  # None: there is no workspace
         self.instruction: Instruction | None = None
+        self._instructed_at = 0  # the history's length then
         self.context = Context()
         self.turn = 0
         self.served_tokens = 0  # the size of the last request whose reply was good
@@ -69,6 +71,8 @@ class Session:
                 self.served_tokens = self._requested_tokens
                 if event.usage and not (event.partial_usage or self.setup.ruler.exact):
                     self.counter.observe(self.context.messages, event.usage.prompt_tokens)
+            elif isinstance(event, Rewind):
+                self._policy = None  # what it has worked out rests on a history that only grows
             elif isinstance(event, Measured) and isinstance(self.counter.ruler, EndpointRuler):
                 self.counter.ruler.counts |= event.counts
             self._follow_instruction(event)
@@ -78,6 +82,9 @@ class Session:
         """The model's answer to an instruction is the summary that comes in the same pass, if one does."""
         if isinstance(event, Observed) and event.kind == INSTRUCTION:
             self.instruction = Instruction(str((event.answer or {}).get("text", "")))
+            self._instructed_at = len(self.context.history)
+        elif isinstance(event, Rewind) and event.length < self._instructed_at:
+            self.instruction = None
         elif (
             self.instruction
             and self.instruction.answer is None
@@ -107,6 +114,8 @@ class Session:
         origin: Origin | None = None,
         paths: Sequence[str] = (),
         supersedes: tuple[int, int] | None = None,
+        images: Sequence[Json] = (),
+        typed: str = "",
     ) -> None:
         """Add a user message, after whatever strict templates need before one.
 
@@ -125,7 +134,8 @@ class Session:
                 origin=origin,
                 paths=tuple(paths),
                 supersedes=supersedes,
-            )
+                typed=typed,
+            ).with_images(images)
         )
         self.record(*(Added(message=message) for message in messages))
 

@@ -41,10 +41,10 @@ def lead_from(trace: Trace, turn: int, cell: Cell, *, own: bool) -> Delivery:
             _rebuild(cell, history, tree)
         else:
             raise MiniagentError("the files of this run are not on this machine, so it cannot be forked")
+        numbers = {id(message): at for at, message in enumerate(history)}
         for event in trace.events[:position]:  # the archive may be elsewhere, or pruned
-            if isinstance(event, Added) and event.output:
-                number = next(at for at, message in enumerate(history) if message is event.message)
-                Archive(cut).keep(f"out-{number}.txt", event.output)
+            if isinstance(event, Added) and event.output and id(event.message) in numbers:
+                Archive(cut).keep(f"out-{numbers[id(event.message)]}.txt", event.output)
         moves = {header.workspace: str(work.resolve()), trace.setup.archive: str(cut)}
         events: list[Event] = [new_header("fork", workspace=str(work), notes={"turn": turn}), trace.setup]
         events += [Added(message=_moved(message, moves)) for message in history]

@@ -78,15 +78,14 @@ class Access:
         return answer._replace(words=self.secrets.mask(answer.words))
 
     def resolve(self, path: str, *, write: bool) -> Path:
-        """Files may be edited in the workspace, and read also in its repository, the archive and $TMPDIR."""
+        """Edits stay in the workspace. Reads also reach its repository, the archive, skills and $TMPDIR."""
         sandbox, root = self.sandbox, self.sandbox.root
         name = os.path.expanduser(os.fsdecode(_unquoted(path.strip(), root).encode()))
         target = Path(os.path.realpath(root / re.sub(r"^\$TMPDIR\b", lambda _: str(sandbox.scratch), name)))
         if IGNORES_CASE:
             target = _as_on_disk(target)
-        if target.is_relative_to(sandbox.scratch) and not write:
-            return target
-        if target.is_relative_to(self.archive.folder.resolve()) and not write:
+        elsewhere = (sandbox.scratch, self.archive.folder.resolve(), *sandbox.lent)
+        if any(map(target.is_relative_to, elsewhere)) and not write:
             return target
         hidden = [folder for folder in sandbox.hidden if not root.is_relative_to(folder)]
         if not target.is_relative_to(sandbox.top) or any(map(target.is_relative_to, hidden)):

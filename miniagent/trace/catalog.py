@@ -9,11 +9,12 @@ from datetime import datetime
 from pathlib import Path
 
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Header
+from miniagent.history.events import Added, Header
 from miniagent.paths import bundled_root, data_folder, private_folder
-from miniagent.trace.store import read_header
+from miniagent.trace.store import read_header, read_trace
 from miniagent.workspace.snapshots.pruning import task_copies as task_copies
 
+TITLE_CHARACTERS, EVENTS_TO_TITLE = 80, 6
 TASK_TRACES = Path("traces")  # task runs are written under the current folder
 
 
@@ -46,6 +47,23 @@ def known() -> Iterator[tuple[Path, Header]]:
     for path in sorted(filter(Path.is_file, _paths()), key=lambda path: -path.stat().st_mtime):
         with contextlib.suppress(MiniagentError):  # replaced by something else since
             yield path, read_header(path)
+
+
+def conversations(workspace: str | None = None) -> list[tuple[Path, Header]]:
+    """The user's own, newest first, whether they began in an editor or in a terminal."""
+    return [
+        (path, header)
+        for path, header in known()
+        if header.source in ("run", "chat") and not header.task and workspace in (None, header.workspace)
+    ]
+
+
+def title(path: Path) -> str:
+    """The start of a conversation's first request."""
+    for event in read_trace(path, limit=EVENTS_TO_TITLE).events:
+        if isinstance(event, Added) and event.message.role == "user":
+            return " ".join((event.message.typed or event.message.content).split())[:TITLE_CHARACTERS]
+    return ""
 
 
 def locate(name: str | Path) -> Path:

@@ -6,7 +6,7 @@ from typing import Any
 
 from miniagent import __version__
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Added, Compaction, End, Event, Reply, Request, Sidechain
+from miniagent.history.events import Added, Compaction, End, Event, Reply, Request, Rewind, Sidechain
 from miniagent.history.fold import fold
 from miniagent.history.messages import Call, Json, Message, Usage
 from miniagent.trace.store import Trace, to_json
@@ -92,6 +92,8 @@ class _Steps:
                     self._reply = None
                 case Compaction():
                     self._compactions.append(event.model_dump(include={"layer", "before", "after", "what"}))
+                case Rewind():
+                    self._compactions.append({"layer": "rewind", "what": "the user took back a request"})
                 case Reply(kept=True):
                     self._reply = event
                     if event.message:

@@ -11,7 +11,7 @@ from miniagent.errors import MiniagentError, explain
 from miniagent.history.events import Setup
 from miniagent.history.messages import Call, Json, Message
 from miniagent.history.profile import NO_PROFILE, Profile
-from miniagent.wire.text_calls import as_plain_messages, with_thinking
+from miniagent.wire.text_calls import as_plain_messages, joined, with_thinking
 
 TASK_HEADING = "The user's request:"  # stored requests are rebuilt with it
 # llama-server writes this at the thinking limit. Without it, a model goes on thinking in its answer.
@@ -83,7 +83,7 @@ def prompt(messages: Sequence[Message], tools: Sequence[Json], profile: Profile 
     if profile.system_in_task and [message.role for message in messages[:2]] == ["system", "user"]:
         system, task, *rest = request["messages"]
         request["messages"] = [
-            task | {"content": f"{system['content']}\n\n{TASK_HEADING}\n{task['content']}"},
+            task | {"content": joined(f"{system['content']}\n\n{TASK_HEADING}", task["content"])},
             *rest,
         ]
     return request

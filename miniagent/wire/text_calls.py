@@ -103,11 +103,20 @@ def as_plain_messages(messages: Sequence[Message], tools: Sequence[Json], profil
             content = f"{content}\n{block}" if content else block
         if profile.reasoning_field == "content":
             content = with_thinking(content, message.reasoning)
+        with_images = message.raw["content"] if message.raw and message.role == "user" else content
         if result and result[-1]["role"] == role == "user":
-            result[-1]["content"] += f"\n{content}"
+            result[-1]["content"] = joined(result[-1]["content"], with_images)
         else:
-            result.append({"role": role, "content": content})
+            result.append({"role": role, "content": with_images})
     return result
+
+
+def joined(first: str | list[Json], second: str | list[Json]) -> str | list[Json]:
+    """Two contents, one below the other. One with images is a list of parts."""
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n{second}"
+    above = [{"type": "text", "text": f"{first}\n"}] if isinstance(first, str) else first
+    return [*above, *([{"type": "text", "text": f"\n{second}"}] if isinstance(second, str) else second)]
 
 
 def with_thinking(text: str, reasoning: str) -> str:

@@ -20,6 +20,8 @@ def index_folder(project: Path) -> Path:
 def install(scratch: Path, project: Path) -> Path:
     """Returns the folder to put on the path."""
     variables = {BORROWED_INDEX: index_folder(project), "PYTHONPATH": PACKAGE.parent}
+    if os.environ.get("MINIAGENT_HOME"):  # for `miniagent skills`
+        variables["MINIAGENT_HOME"] = data_folder()
     settings = " ".join(f"{name}={shlex.quote(str(value))}" for name, value in variables.items())
     # With -P no file of the project is taken for a module, and with -B nothing is written.
     line = f'{settings} exec {shlex.quote(sys.executable)} -P -B -m miniagent "$@"'

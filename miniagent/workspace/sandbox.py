@@ -90,6 +90,7 @@ class Sandbox:
         self.root, self.network, self.pass_env = root.resolve(), network, pass_env
         self.hidden = [path.resolve() for path in hidden]
         self.readable = [path.resolve() for path in readable]
+        self.lent: list[Path] = []
         self.writable = [path.resolve() for path in writable]
         self.repository = find_repository(self.root) if in_repository else None
         if self.repository and any(self._parts_from_root(folder) for folder in self.hidden):
@@ -108,6 +109,11 @@ class Sandbox:
     def top(self) -> Path:
         """The repository's root, or without one the workspace."""
         return self.repository.top if self.repository else self.root
+
+    def lend(self, places: Sequence[Path]) -> None:
+        """Let both commands and `read_file` read these, though they are outside the project."""
+        self.lent += places
+        self.readable += [path for path in places if any(map(path.is_relative_to, self.hidden))]
 
     def run(
         self,

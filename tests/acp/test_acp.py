@@ -175,7 +175,7 @@ async def test_commands_are_offered_and_never_reach_the_model(project):
                 "/diff",
                 "/context",
                 "/compact keep the plan",
-                "/model x",
+                "/new x",
                 "/Undo",
             ):
                 assert await client.send(text) == "end_turn"
@@ -229,6 +229,30 @@ async def test_mentions_and_selections_reach_the_model(project):
     assert "The port is 81." in text_of(server.requests[0])
 
 
+async def test_own_commands_rewinding_and_switching(project, home):
+    (project / ".claude/commands").mkdir(parents=True)
+    (project / ".claude/commands/make.md").write_text("---\ndescription: Make a file\n---\nMake $ARGUMENTS.")
+    picture = schema.ImageContentBlock(type="image", data="iVBORw0KGgo=", mime_type="image/png")
+    models = {"/v1/models": {"data": [{"id": "Qwen3-8B"}, {"id": "Qwen3-4B"}]}}
+    with FakeServer([edit("a", "", "1\n"), DONE, DONE], routes=models) as server:
+        async with connected(Client(), project, server.url, "yes", model="Qwen3-8B") as client:
+            await until(lambda: client.of("available_commands_update"))
+            for text in ("/thinking off", "/make a", "/diff --stat", "/rewind", "/model", "/model Qwen3-4B"):
+                assert await client.send(text) == "end_turn"
+            await client.send("Look.", picture)
+    offered = client.of("available_commands_update")[0].available_commands
+    assert ("make", "Make a file") in [(command.name, command.description) for command in offered]
+    first, _, last = server.requests
+    assert first["messages"][1]["content"] == "Make a."
+    assert [each["chat_template_kwargs"] for each in (first, last)] == [{"enable_thinking": False}] * 2
+    assert last["model"] == "Qwen3-4B"
+    assert [part["type"] for part in last["messages"][1]["content"]] == ["text", "image_url"]
+    for words in ("a | +1 -0, added", "Rewound 1 request", "/make a", "/model Qwen3-4B"):
+        assert words in client.text()
+    assert not (project / "a").exists()
+    assert cli("replay", trace_of(client, home)).exit_code == 0
+
+
 async def test_a_key_in_an_edited_file_is_masked_in_its_diff(project):
     key = "sk-" + "a1B2c3D4" * 5
     (project / "a.py").write_text(f'KEY = "{key}"\nx = 1\n')
@@ -256,7 +280,7 @@ async def test_bad_requests_name_their_cause(project):
         async with connected(Client(), project, server.url) as client:
             agent, here = client.agent, str(project)
             for request, cause in [
-                (client.send(image), "only text"),
+                (client.send(image), "not a PNG"),
                 (client.send("  "), "is empty"),
                 (agent.new_session(cwd="relative", mcp_servers=[]), "absolute path of a folder"),
                 (agent.prompt(session_id="x", prompt=[]), "no session 'x'"),

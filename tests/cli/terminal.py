@@ -13,6 +13,7 @@ from tests.support import MINIAGENT
 
 ROWS, COLUMNS = 200, 120
 ESCAPE, CONTROL_C, CONTROL_D, TAB = "\x1b", "\x03", "\x04", "\t"
+DOWN, CLEAR = "\x1b[B", "\x15"
 
 
 def hear_ctrl_c():
@@ -22,16 +23,17 @@ def hear_ctrl_c():
 
 
 class Terminal:
-    def __init__(self, *arguments, kind="xterm", rows=ROWS):
+    def __init__(self, *arguments, kind="xterm", rows=ROWS, columns=COLUMNS, program=MINIAGENT):
         self.child = pexpect.spawn(
-            MINIAGENT[0],
-            [*MINIAGENT[1:], *map(str, arguments)],
+            program[0],
+            [*program[1:], *map(str, arguments)],
             env=os.environ | {"TERM": kind},
             encoding="utf-8",
-            dimensions=(rows, COLUMNS),
+            dimensions=(rows, columns),
             preexec_fn=hear_ctrl_c,
         )
-        self._screen = pyte.Screen(COLUMNS, rows)
+        self._screen, self.bells = pyte.Screen(columns, rows), []
+        self._screen.bell = lambda: self.bells.append(True)
         self._stream = pyte.Stream(self._screen)
 
     def __enter__(self):

@@ -14,12 +14,12 @@ from miniagent.agent.recorded import recorded_settings
 from miniagent.cli import options
 from miniagent.cli.ui.converse import at_terminal, converse
 from miniagent.cli.ui.one_job import OneJob, one_job
+from miniagent.cli.ui.switching import show_resumed
 from miniagent.cli.ui.talk import TalkScreen
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Reply
 from miniagent.secrets import MaskError, ToUser
 from miniagent.task.spec import load_task
-from miniagent.text.words import plural
 from miniagent.trace import catalog
 from miniagent.trace.store import read_trace
 from miniagent.workspace.sandbox import confinement
@@ -66,11 +66,7 @@ def resume(
         played = sum(1 for event in trace.events if isinstance(event, Reply) and event.kept)
         reference = task.reference[played:] if task else None
         with open_agent(settings, place, screen, resume=path, reference=reference) as conversation:
-            assert conversation.agent
-            session = conversation.agent.session
-            screen.turn = session.turn
-            screen.say(f"Resumed in {workspace} after {plural(session.turn, 'turn')}", "dim")
-            screen.recap(session.context.history, conversation.agent.changes.paths())
+            show_resumed(conversation, screen)
             yield conversation
 
     if header.source == "chat" and not (text or as_json or check) and at_terminal():

@@ -111,8 +111,8 @@ def _one_job(
         mask = conversation.secrets.mask
         conversation.header = new_header("run", workspace=str(workspace), check=mask(check or ""))
         if text and piped:
-            text = f"{text}\n\n{_fitted(mask(piped), conversation.backend, archive)}"
-        end = conversation.send(text or piped, check)
+            piped = _fitted(mask(piped), conversation.backend, archive)
+        end = conversation.send(text, check, piped=piped)
         tests = detect_test_command(workspace) if end.status == "done" and end.changed and not check else None
         if tests and job.offer_check(tests):
             end = conversation.go_on(tests)

@@ -2,12 +2,11 @@
 
 import contextlib
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import click
-from rich.console import Console
 
+from miniagent.agent.going_back import Declined, reverse
 from miniagent.cli import options
 from miniagent.cli.ui import terminal
 from miniagent.errors import MiniagentError
@@ -15,7 +14,7 @@ from miniagent.session.session import Session
 from miniagent.tokens.estimate import Estimate
 from miniagent.trace.last_job import NotFound, find_last
 from miniagent.trace.store import Writer
-from miniagent.workspace.reports import Direction
+from miniagent.workspace.reports import Direction, Report
 from miniagent.workspace.undo import Changes
 
 yes = click.option("-y", "--yes", is_flag=True, help="Do not ask, even when something is in doubt.")
@@ -52,30 +51,16 @@ def reverse_last(direction: Direction, cwd: Path | None, yes: bool) -> None:
         session.listeners.append(changes.apply)
         changes.recover()
         at_terminal = sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()
-        confirm = (lambda: click.confirm("Go ahead?")) if at_terminal and not yes else None
-        complete = reverse(direction, changes, session, console, confirm)
-    context.exit(0 if complete else 1)
 
+        def confirm(plan: Report) -> bool:
+            console.print(terminal.plain(plan.for_user(planned=True)), soft_wrap=True)
+            return click.confirm("Go ahead?")
 
-def reverse(
-    direction: Direction,
-    changes: Changes,
-    session: Session,
-    console: Console,
-    confirm: Callable[[], bool] | None = None,
-) -> bool:
-    """Undo or redo, and tell both the user and the model. Returns whether all of it was done."""
-    plan = changes.plan(direction) if confirm else None
-    if confirm and plan and plan.in_doubt and (plan.restored or plan.removed):
-        console.print(terminal.plain(plan.for_user(planned=True)), soft_wrap=True)
-        if not confirm():
+        try:
+            report = reverse(direction, changes, session, confirm if at_terminal and not yes else None)
+        except Declined:
             console.print("Nothing was changed.")
-            return False
-    report = changes.carry_out(direction)
-    if report is None:
-        console.print(f"There is nothing to {direction}.")
-        return False
-    console.print(terminal.plain(report.for_user()), soft_wrap=True)
-    if report.for_model():
-        session.tell(report.for_model(), origin="undo", paths=report.paths)
-    return report.complete
+            context.exit(1)
+    said = report.for_user() if report else f"There is nothing to {direction}."
+    console.print(terminal.plain(said), soft_wrap=True)
+    context.exit(0 if report and report.complete else 1)

@@ -7,8 +7,8 @@ from typing import Literal
 
 from miniagent.cli.ui.escaping import plain
 
-Kind = Literal["answer", "thinking", "output"]
-MOST_LINES = {"answer": 12, "thinking": 2, "output": 5}
+Kind = Literal["answer", "thinking", "reasoning", "output"]  # reasoning is thinking that the user reads
+MOST_LINES = {"answer": 12, "thinking": 2, "reasoning": 12, "output": 5}
 KEPT_CHARACTERS = 4000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 

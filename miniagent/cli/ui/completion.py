@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -10,26 +11,35 @@ from pathlib import Path
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from miniagent.cli.ui.desk import COMMANDS
+from miniagent.cli.ui.desk import COMMANDS, Desk
+from miniagent.cli.ui.escaping import plain
 
 MAX_FILES, MAX_OFFERED = 50_000, 50
 FRESH_SECONDS = 10
+THINKING_WORDS = ("show", "hide", "on", "off", "low", "medium", "high")
 _NOT_ENTERED = {"node_modules", "__pycache__", "venv", "target", "dist", "build"}
 _MENTION = re.compile(r'(?:^|\s)(@(?:"[^"\n]*|[^\s"]*))$')
 
 
 class Mentions(Completer):
-    def __init__(self, workspace: Path) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Path, desk: Desk) -> None:
+        self._workspace, self._desk = workspace, desk
         self._files: list[str] = []
         self._listed_at: float | None = None
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         before = document.text_before_cursor
-        if re.fullmatch(r"/\w*", before):
-            for name, what in COMMANDS.items():
+        if re.fullmatch(r"/[\w:-]*", before):
+            for name, what in (COMMANDS | self._desk.own_commands).items():
                 if name.startswith(before.lower()):
-                    yield Completion(name, -len(before), display_meta=what)
+                    yield Completion(name, -len(before), display_meta=plain(what))
+        elif typed := re.fullmatch(r"/thinking +(\w*)", before):
+            yield from (
+                Completion(word, -len(typed[1])) for word in THINKING_WORDS if word.startswith(typed[1])
+            )
+        elif typed := re.fullmatch(r"/diff (?:.* )?([\w./][^\s\"]*)", before):
+            for path in self._matching(typed[1])[:MAX_OFFERED]:
+                yield Completion(shlex.quote(path), -len(typed[1]), display=path)
         elif mention := _MENTION.search(before[-500:]):
             for path in self._matching(mention[1].lstrip('@"'))[:MAX_OFFERED]:
                 yield Completion(_written(path), -len(mention[1]), display=path)

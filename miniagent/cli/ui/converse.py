@@ -1,5 +1,6 @@
 """Holding a conversation at the terminal. The prompt shows first, and the agent loads behind it."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -12,6 +13,7 @@ from typing import IO, TYPE_CHECKING, cast
 import click
 
 from miniagent.cli.ui.desk import Desk
+from miniagent.cli.ui.escaping import plain
 from miniagent.cli.ui.keyboard import Keyboard
 from miniagent.cli.ui.line_keyboard import LineKeyboard
 from miniagent.cli.ui.signals import on_termination
@@ -54,9 +56,12 @@ def converse(workspace: Path, open_conversation: Opener, first_line: str = "") -
         except EOFError:  # the terminal has been closed
             pass
         finally:
-            desk.close()
+            unsent = [*desk.close(), keyboard.draft]
             if desk.conversation:  # before that there is no trace, and a server ends with this process
                 worker.join(CLOSING_SECONDS)
+            with contextlib.suppress(OSError):  # the terminal has been closed
+                for line in filter(None, unsent):
+                    click.echo(f"Not sent: {plain(line)}", err=True)
     if failures:
         raise failures[0]
     if stop.number != signal.SIGINT:

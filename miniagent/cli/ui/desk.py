@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from miniagent.cli.ui.activity import Activity
@@ -12,22 +12,26 @@ from miniagent.cli.ui.activity import Activity
 COMMANDS = {
     "/context": "tokens in the next request, by part; `/context note` shows the note",
     "/compact": "compact now; add words to say what must be kept",
-    "/diff": "what the agent has changed",
+    "/diff": "what the agent has changed; add a file, a folder or --stat",
     "/undo": "take back the last job's changes",
     "/redo": "bring back what was undone",
+    "/rewind": "take back the last request and its changes; `/rewind 3` takes three",
     "/jobs": "the background jobs; `/jobs stop` ends them",
     "/readonly": "switch read-only mode on or off",
-    "/model": "show the model; add a name to switch",
+    "/model": "pick another model, or name one",
+    "/thinking": "show or hide the reasoning; add off, low, medium, high or a number to limit it",
+    "/resume": "pick an earlier conversation of this folder",
     "/new": "start a new conversation",
     "/help": "this list",
     "/exit": "leave (or Ctrl-D)",
 }
+LEAVING = ("/exit", "/quit")
 
 
-def is_local(line: str) -> bool:
+def is_local(line: str, own_commands: Collection[str] = ()) -> bool:
     """Whether a line is for miniagent itself. One that starts with a path, such as /etc/hosts, is not."""
     word = line.split()[0]
-    if line.startswith("!") or word.lower() in COMMANDS:
+    if line.startswith("!") or word.lower() in COMMANDS or word.lower() in own_commands:
         return True
     return bool(re.fullmatch(r"/[\w?:-]*", word)) and (word == line or not os.path.exists(word))
 
@@ -44,6 +48,12 @@ class Desk:
         self.activity = Activity("starting")
         self.conversation: Steerable | None = None  # once the model has been reached
         self.question = ""
+        self.choices: Sequence[str] = ()  # that the question offers
+        self.is_optional = False  # the question gives way to any other line
+        self.own_commands: dict[str, str] = {}  # the user's, each with its description
+        self.at_once: Callable[[str], bool] = lambda line: False  # acts on a line that need not wait
+        self.give_back: Callable[[str], None] = lambda text: None  # puts it at the prompt
+        self.ring: Callable[[], None] = lambda: None
         self.footer: Callable[[], list[str]] = list  # lines that stay above the prompt
         self.mask: Callable[[str], str] | None = None
         self.changed: Callable[[], None] = lambda: None
@@ -65,9 +75,16 @@ class Desk:
 
     # For the thread that reads keys.
 
+    def is_local(self, line: str) -> bool:
+        return is_local(line, self.own_commands)
+
     def submit(self, line: str) -> None:
+        if self._in_job and self.at_once(line):
+            return
         with self._turn:
-            if self._in_job and self.conversation and not self._interrupted and not is_local(line):
+            if self.is_optional:
+                self.question = ""
+            if self._in_job and self.conversation and not self._interrupted and not self.is_local(line):
                 self._steered.append(line)
                 self.conversation.steer(line)
             else:
@@ -91,10 +108,11 @@ class Desk:
             self._turn.notify_all()
             return waiting
 
-    def close(self) -> None:
+    def close(self) -> list[str]:
+        """Returns what was never sent."""
         with self._turn:
             self._closed = True
-            self.interrupt()
+            return [line for line in self.interrupt() if line.lower() not in LEAVING]
 
     # For the conversation's thread.
 
@@ -111,7 +129,10 @@ class Desk:
             if self._closed:
                 return None
             line = self._lines.popleft()
-            self._busy, self._in_job = True, not is_local(line)
+            self._busy, self._in_job = (
+                True,
+                not is_local(line) or line.split()[0].lower() in self.own_commands,
+            )
             return line
 
     def delivered(self) -> None:
@@ -120,10 +141,12 @@ class Desk:
             if self._steered:
                 self._steered.popleft()
 
-    def ask(self, question: str) -> str | None:
-        """Wait for an answer. None: the user interrupted instead."""
+    def ask(self, question: str, choices: Sequence[str] = (), *, optional: bool = False) -> str | None:
+        """Wait for an answer. None: the user interrupted instead, or passed over an `optional` question."""
         with self._turn:
+            self.choices, self.is_optional = choices, optional
             self.question, self._answer = ("" if self._interrupted else question), None
             self.changed()
             self._turn.wait_for(lambda: not self.question)
+            self.choices, self.is_optional = (), False
             return self._answer

@@ -25,14 +25,14 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 
 from miniagent.cli.ui.activity import Activity
 from miniagent.cli.ui.completion import Mentions
-from miniagent.cli.ui.desk import Desk, is_local
+from miniagent.cli.ui.desk import LEAVING, Desk
 from miniagent.cli.ui.escaping import plain
 from miniagent.paths import data_folder, private_folder
 
 DIM = "fg:ansibrightblack"
 FRAMES_A_SECOND = 5
 ESCAPE_SECONDS = 0.05  # after which Esc is a key of its own, and not the start of Alt-Enter
-MAX_WAITING_SHOWN = 3
+MAX_WAITING_SHOWN, MAX_CHOICES_SHOWN = 3, 12
 
 
 class History(FileHistory):
@@ -84,12 +84,13 @@ class Keyboard:
         self._history = History(desk)
         self._buffer = Buffer(
             history=self._history,
-            completer=ThreadedCompleter(Mentions(workspace)),
+            completer=ThreadedCompleter(Mentions(workspace, desk)),
             complete_while_typing=Condition(lambda: not desk.question),
             on_text_changed=self._note_draft,
         )
         self._is_answer = False  # the text was begun after the question came
         self._was_empty = True
+        self._marked = -1  # the choice that the arrow keys have reached
         self._loop: asyncio.AbstractEventLoop | None = None
         self._unprinted: list[str] = []
         output = Vt100_Output.from_pty(self._terminal)
@@ -102,7 +103,11 @@ class Keyboard:
             min_redraw_interval=0.02,
         )
         self._app.ttimeoutlen = self._app.timeoutlen = ESCAPE_SECONDS
-        desk.changed = self._app.invalidate
+        desk.changed, desk.give_back, desk.ring = self._app.invalidate, self._give_back, self._ring
+
+    @property
+    def draft(self) -> str:
+        return self._buffer.text.strip()
 
     def run(self, on_shown: Callable[[], None]) -> None:
         """Read keys until `stop`. Raises KeyboardInterrupt if the user will not wait for the start."""
@@ -118,10 +123,18 @@ class Keyboard:
         finally:
             self._loop = None
             self._flush()
+            self._buffer.append_to_history()
             self._history.flush()
 
     def stop(self) -> None:
         self._soon(lambda: None if self._app.is_done else self._app.exit())
+
+    def _give_back(self, text: str) -> None:
+        if not self._soon(lambda: self._put_before_draft([text])):
+            self._print(f"Not sent: {plain(text)}\n")
+
+    def _ring(self) -> None:
+        self._soon(self._app.output.bell)
 
     async def _animate(self) -> None:
         shown: StyleAndTextTuples = []
@@ -177,6 +190,17 @@ class Keyboard:
         notes = [*desk.footer(), *(f"waiting: {line}" for line in desk.waiting[-MAX_WAITING_SHOWN:])]
         rows += [(DIM, plain(" ".join(note[: 2 * width].split()))[: width - 1]) for note in notes]
         if desk.question:
+            shown = max(1, min(MAX_CHOICES_SHOWN, height - 5))
+            start = max(0, self._marked - shown + 1)
+            for place, choice in list(enumerate(desk.choices))[start : start + shown]:
+                rows.append(
+                    (
+                        "reverse" if place == self._marked else "",
+                        plain(f"{place + 1:>3}  {choice}")[: width - 1],
+                    )
+                )
+            if more := len(desk.choices[start + shown :]):
+                rows.append((DIM, f"     and {more} more"))
             lines = textwrap.wrap(plain(desk.question), max(20, width - 1), break_on_hyphens=False)
             rows += [("bold fg:ansiyellow", line) for line in lines]
         return [
@@ -187,6 +211,11 @@ class Keyboard:
     def _keys(self) -> KeyBindings:
         keys, typing = KeyBindings(), has_focus(self._buffer)
         keys.add("enter", filter=typing)(self._enter)
+        picking = Condition(
+            lambda: bool(self._desk.question and self._desk.choices and not self._buffer.text)
+        )
+        keys.add("up", filter=picking)(lambda event: self._move_mark(-1))
+        keys.add("down", filter=picking)(lambda event: self._move_mark(1))
         keys.add("escape", "enter", filter=typing)(lambda event: self._buffer.insert_text("\n"))
         keys.add("escape", filter=typing)(self._escape)
         keys.add("c-c", filter=typing)(self._control_c)
@@ -195,6 +224,9 @@ class Keyboard:
         keys.add("c-z")(lambda event: event.app.suspend_to_background())
         return keys
 
+    def _move_mark(self, step: int) -> None:
+        self._marked = max(0, min(len(self._desk.choices) - 1, self._marked + step))
+
     def _note_draft(self, buffer: Buffer) -> None:
         if self._was_empty:
             self._is_answer = bool(self._desk.question)
@@ -202,19 +234,22 @@ class Keyboard:
 
     def _enter(self, event: KeyPressEvent) -> None:
         buffer, line = self._buffer, self._buffer.text.strip()
+        marked, self._marked = self._marked, -1
         if buffer.complete_state and buffer.complete_state.current_completion:
             buffer.complete_state = None
         elif buffer.document.is_cursor_at_the_end and buffer.text.endswith("\\"):
             buffer.delete_before_cursor()
             buffer.insert_text("\n")
+        elif not line and self._desk.question and self._desk.is_optional:
+            self._desk.answer(str(marked + 1) if marked >= 0 else "")
         elif line:
             # What the user was already typing when a question came is no answer to it.
-            is_answer = self._is_answer and bool(self._desk.question) and not is_local(line)
-            buffer.reset(append_to_history=not is_answer)
+            is_answer = self._is_answer and bool(self._desk.question) and not self._desk.is_local(line)
+            buffer.reset(append_to_history=not is_answer or len(line.split()) > 1)
             self._was_empty = True
             if is_answer:
                 self._desk.answer(line)
-            elif line.lower() in ("/exit", "/quit"):
+            elif line.lower() in LEAVING:
                 self._control_d(event)
             else:
                 self._desk.submit(line)
@@ -242,5 +277,9 @@ class Keyboard:
         self._desk.submit("/exit")
 
     def _interrupt(self) -> None:
-        kept = [*self._desk.interrupt(), self._buffer.text]
-        self._buffer.document = Document("\n".join(filter(None, kept)))
+        self._marked = -1
+        self._put_before_draft(self._desk.interrupt())
+
+    def _put_before_draft(self, lines: list[str]) -> None:
+        self._buffer.document = Document("\n".join(filter(None, [*lines, self._buffer.text])))
+        self._app.invalidate()

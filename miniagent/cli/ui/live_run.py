@@ -1,6 +1,8 @@
 """A run as it happens, drawn from its events."""
 
+import time
 from collections.abc import Sequence
+from typing import Literal
 
 from rich.console import Console
 from rich.text import Text
@@ -17,6 +19,7 @@ from miniagent.trace.totals import facts_of
 RESULT_LINES = 6
 BAR_CELLS = 20
 MAX_NOTE_CHARACTERS = 300
+LONG_SECONDS = 10  # after which the user may have looked away
 
 
 def diff_text(diff: str) -> Text:
@@ -40,6 +43,8 @@ class Screen:
         self.console, self.activity = console, activity
         self.styled = console.is_terminal and not console.is_dumb_terminal
         self.setup, self.turn = Setup(), 0
+        self.reasoning: Literal["brief", "shown", "hidden"] = "brief"
+        self.attended_at = time.monotonic()  # when the user last asked or answered
         self._calls: dict[str, Call] = {}
         self._announced = False  # the current call has been shown
         self._in_line = False  # a reply is being streamed as plain text
@@ -53,6 +58,14 @@ class Screen:
         """Say what is being waited for. An empty label says that nothing is."""
         self.end_line()
         self.activity.begin(label)
+
+    def ring_if_long(self) -> None:
+        if time.monotonic() - self.attended_at >= LONG_SECONDS:
+            self.ring()
+
+    def ring(self) -> None:
+        if self.console.is_terminal:
+            self.console.bell()
 
     def end_line(self) -> None:
         if self._in_line:
@@ -84,7 +97,10 @@ class Screen:
         if not piece:
             return
         self.activity.label = "thinking" if thinking else "writing"
-        self.activity.add(piece, "thinking" if thinking else "answer")
+        if not thinking:
+            self.activity.add(piece, "answer")
+        elif self.reasoning != "hidden":
+            self.activity.add(piece, "reasoning" if self.reasoning == "shown" else "thinking")
         if not (self.styled or thinking):
             self._in_line = True
             self.console.print(plain(piece), end="")
@@ -117,16 +133,22 @@ class Screen:
         if self.styled:
             from miniagent.cli.ui.markdown import reply_markdown  # slow to import
 
-            self.console.print(reply_markdown(plain(text)))
+            self.console.print(reply_markdown(plain(text), self.console.width))
         else:
             self.say(text, "")
+
+    def show_reasoning(self, text: str) -> None:
+        forms = {"brief": f": {_gist(text, 48)}", "shown": f":\n{text.strip()}", "hidden": ""}
+        self.say(f"thought ({len(text):,} characters){forms[self.reasoning]}", "dim italic")
 
     def recap(self, history: Sequence[Message], changed: Sequence[str]) -> None:
         """Where a resumed conversation had got to."""
         said = [message for message in history if message.role != "tool" and not message.synthetic]
         asked = [number for number, message in enumerate(said) if message.role == "user"]
         if asked:
-            self.say(f"> {_gist(said[asked[-1]].content, MAX_NOTE_CHARACTERS)}", "bold")
+            self.say(
+                f"> {_gist(said[asked[-1]].typed or said[asked[-1]].content, MAX_NOTE_CHARACTERS)}", "bold"
+            )
             answers = [message.content for message in said[asked[-1] + 1 :] if message.content]
             self.show_answer(answers[-1] if answers else "(There was no answer yet.)")
         more = f" and {len(changed) - 20} more" if len(changed) > 20 else ""
@@ -148,8 +170,7 @@ class Screen:
         if message is None:
             return
         if message.reasoning:
-            size = f"{len(message.reasoning):,} characters"
-            self.say(f"thought ({size}): {_gist(message.reasoning, 48)}", "dim italic")
+            self.show_reasoning(message.reasoning)
         if message.content and self.styled and reply.kept:
             self.show_answer(message.content)
         elif message.content and self.styled:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import signal
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
@@ -73,14 +74,14 @@ class OneJob(Screen):
     def approve(self, call: Call, action: Action) -> Answer:
         self.wait("")
         # Whoever said --yes may have walked away, so not even the network is offered.
-        words = None if self._yes else ask_at_terminal(plain(question_for(action)))
+        words = self._ask(question_for(action))
         self.wait("running")
         return Answer("unasked") if words is None else answer_from(words)
 
     def offer_check(self, command: str) -> bool:
         """Whether the user wants a finished job held to its project's tests. With --yes it is only named."""
         question = f"No check was given. Run `{command}`, and have the model go on if it fails? [y]es, [n]o:"
-        words = None if self._yes else ask_at_terminal(plain(question))
+        words = self._ask(question)
         if words is None:
             self.say(
                 f"No check was given. --check {for_shell(command)} holds a job to this project's tests.",
@@ -91,6 +92,8 @@ class OneJob(Screen):
     def finish(self, end: End, header: Header | None, path: Path | None) -> NoReturn:
         """Report the job, and exit with its code."""
         self.wait("")
+        if end.status != "interrupted":
+            self.ring_if_long()
         if end.status == "interrupted":
             end = end.model_copy(update={"reason": f"stopped by {signal.Signals(self._stop.number).name}"})
         figures = dataclasses.replace(totals([*self.events]), status=end.status) if self.events else None
@@ -113,6 +116,14 @@ class OneJob(Screen):
         elif self._answer_only and figures and figures.answer:
             click.echo(plain(figures.answer))
         click.get_current_context().exit(EXIT_CODES.get(end.status, self._stop.exit_code))
+
+    def _ask(self, question: str) -> str | None:
+        if self._yes:
+            return None
+        self.ring_if_long()
+        words = ask_at_terminal(plain(question))
+        self.attended_at = time.monotonic()
+        return words
 
     def _progress(self) -> Group:
         self._spinner.text = Text(plain(self.activity.heading()), "dim")

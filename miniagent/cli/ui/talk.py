@@ -1,18 +1,21 @@
 """The conversation's side of the terminal: it takes the user's lines, one at a time."""
 
 import difflib
+import time
 from collections.abc import Callable
 from typing import IO
 
 from rich.console import Console
 
 from miniagent.agent.conversation import Conversation
-from miniagent.cli.commands.undo import reverse
+from miniagent.agent.going_back import Declined
+from miniagent.agent.own_words.commands import find_commands
 from miniagent.cli.ui import terminal
 from miniagent.cli.ui.approval import answer_from, question_for
-from miniagent.cli.ui.desk import COMMANDS, Desk, is_local
+from miniagent.cli.ui.desk import COMMANDS, LEAVING, Desk
 from miniagent.cli.ui.escaping import plain
 from miniagent.cli.ui.live_run import Screen, diff_text, meter
+from miniagent.cli.ui.switching import Switching
 from miniagent.errors import Cancelled, MiniagentError
 from miniagent.history.events import Added, Event
 from miniagent.history.messages import Call
@@ -20,14 +23,15 @@ from miniagent.text.shorten import uncoloured
 from miniagent.toolbox.permissions import Action, Answer, Mode
 from miniagent.workspace.background import BackgroundJob
 from miniagent.workspace.process import Interrupted
-from miniagent.workspace.reports import Direction
+from miniagent.workspace.reports import Direction, Report
 
 OTHER_NAMES = {"/quit": "/exit", "/clear": "/new", "/read-only": "/readonly", "/?": "/help", "/": "/help"}
 HELP = """\
 !COMMAND  run it yourself, and show the model; !!COMMAND does not show it
-@PATH     give the model a file; Tab completes
+@PATH     give the model a file, a folder/ or an image; @PATH:10-20 gives lines
 Enter sends, also while the agent works. Alt-Enter, or \\ and Enter, adds a line. ↑ recalls.
 Esc or Ctrl-C stops a step and keeps the conversation."""
+OWN_LISTED = 20  # commands, by /help
 SHELL_LINES = 200  # of the user's own command that are shown
 
 
@@ -41,11 +45,16 @@ class TalkScreen(Screen):
             self.desk.delivered()
         super().event(event)
 
+    def ring(self) -> None:
+        self.desk.ring()
+
     def approve(self, call: Call, action: Action) -> Answer:
         if action.kind in ("network", "folder"):
             for line in self.activity.last_lines(self.console.width, self.console.height):
                 self.say(line, "dim")
+        self.ring_if_long()
         words = self.desk.ask(question_for(action))
+        self.attended_at = time.monotonic()
         self.wait("running")
         if words is None:
             return Answer("no")
@@ -60,14 +69,18 @@ class Talk:
         self.conversation, self.screen, self.desk = conversation, screen, screen.desk
         self._writing_mode: Mode = "ask" if conversation.mode == "read_only" else conversation.mode
         self._known_ends: list[BackgroundJob] = []
+        self._switching = Switching(conversation, screen, self.desk)
         self._commands: dict[str, Callable[[str], None]] = {
             "/context": self._context,
             "/compact": self._compact,
             "/jobs": self._jobs,
-            "/model": self._model,
+            "/diff": self._diff,
+            "/rewind": self._rewind,
+            "/model": self._switching.model,
+            "/thinking": self._switching.thinking,
+            "/resume": self._switching.resume,
         }
         self._plain_commands: dict[str, Callable[[], None]] = {
-            "/diff": self._diff,
             "/undo": lambda: self._reverse("undo"),
             "/redo": lambda: self._reverse("redo"),
             "/readonly": self._read_only,
@@ -79,12 +92,14 @@ class Talk:
         """Answer until the user leaves."""
         screen, desk = self.screen, self.desk
         desk.mask, desk.footer = self.conversation.secrets.mask, self._footer
+        desk.at_once = self._switching.show_or_hide
+        self._find_own_commands(screen.say)
         desk.conversation = self.conversation
         screen.say("/help lists the commands.", "dim")
         while True:
             screen.wait("")
             line = desk.next_line()
-            if line is None or line.lower() in ("/exit", "/quit"):
+            if line is None or line.lower() in LEAVING:
                 break
             if screen.styled:  # otherwise the terminal has echoed it
                 screen.say(f"\n> {line}", "bold")
@@ -95,19 +110,44 @@ class Talk:
                 screen.say("Stopped.")
             except (MiniagentError, OSError) as error:
                 screen.say(str(error), "red")
+            self._find_own_commands()
         self._say_where_it_is()
 
     def _act_on(self, line: str) -> None:
         if line.startswith("!"):
             self._shell(line.removeprefix("!").removeprefix("!").strip(), share=not line.startswith("!!"))
-        elif is_local(line):
-            word = line.split()[0]
+        elif self.desk.is_local(line) and not self._is_own_command(word := line.split()[0]):
             self._command(OTHER_NAMES.get(word.lower(), word.lower()), line.removeprefix(word).strip())
         else:
-            self._known_ends = [job for job in self.conversation.jobs if job.command.ended.is_set()]
+            self._job(line)
+
+    def _job(self, line: str) -> None:
+        self._known_ends = [job for job in self.conversation.jobs if job.command.ended.is_set()]
+        self.screen.attended_at = time.monotonic()
+        try:
             end = self.conversation.send(line)
-            if end.status != "done":
-                self.screen.say(f"\n{end.reason or 'Stopped'}. The conversation is kept: say how to go on.")
+        except (MiniagentError, OSError):  # it has not reached the model
+            self.desk.give_back(line)
+            raise
+        if end.status != "done":
+            self.screen.say(f"\n{end.reason or 'Stopped'}. The conversation is kept: say how to go on.")
+        if end.status != "interrupted":
+            self.screen.ring_if_long()
+
+    def _find_own_commands(self, warn: Callable[[str], None] = lambda text: None) -> None:
+        found = find_commands(self.conversation.place.workspace, warn)
+        if hidden := [name for name in found if name in COMMANDS or name in OTHER_NAMES]:
+            warn(f"miniagent has its own {', '.join(hidden)}, so give yours another name.")
+        self.desk.own_commands = {
+            name: f"{each.hint}  {each.description}".strip()
+            for name, each in found.items()
+            if name not in hidden
+        }
+
+    def _is_own_command(self, word: str) -> bool:
+        if word.lower() not in COMMANDS:
+            self._find_own_commands()  # its file may have been saved a moment ago
+        return word.lower() in self.desk.own_commands
 
     def _command(self, name: str, words: str) -> None:
         if name in self._commands:
@@ -117,7 +157,7 @@ class Talk:
         elif name in self._plain_commands:
             self._plain_commands[name]()
         else:
-            close = difflib.get_close_matches(name, COMMANDS, n=1)
+            close = difflib.get_close_matches(name, [*COMMANDS, *self.desk.own_commands], n=1)
             hint = f"Did you mean {close[0]}?" if close else "/help lists them."
             self.screen.say(f"{name} is not a command, and was not sent. {hint}")
 
@@ -145,10 +185,13 @@ class Talk:
 
     def _help(self) -> None:
         self.screen.say("\n".join([*(f"{name:<10}{what}" for name, what in COMMANDS.items()), HELP]), "")
+        if own := [f"{name:<13} {what}" for name, what in self.desk.own_commands.items()]:
+            more = [f"and {len(own) - OWN_LISTED} more, which / lists"] if own[OWN_LISTED:] else []
+            self.screen.say("\n".join(["\nYour own:", *own[:OWN_LISTED], *more]), "")
 
     def _context(self, words: str) -> None:
         agent, screen = self.conversation.agent, self.screen
-        if agent is None:
+        if agent is None or not self.conversation.is_begun:
             screen.say("Nothing has been asked yet.")
             return
         messages = agent.session.context.messages
@@ -169,20 +212,37 @@ class Talk:
         if not self.conversation.compact(instruction):
             self.screen.say("There is nothing to compact.")
 
-    def _diff(self) -> None:
-        self.screen.console.print(diff_text(self.conversation.diff() or "The agent has changed nothing."))
+    def _diff(self, words: str) -> None:
+        nothing = f"The agent has changed nothing{'' if words in ('', '--stat') else ' there'}."
+        self.screen.console.print(diff_text(self.conversation.diff(words) or nothing))
 
     def _reverse(self, direction: Direction) -> None:
-        agent = self.conversation.agent
-        if agent is None:
+        conversation = self.conversation
+        if conversation.agent is None:
             self.screen.say(f"Nothing has been asked yet. `miniagent {direction}` reaches earlier work.")
             return
-        if self._any_job_runs() and agent.changes.plan(direction):
-            self._jobs("stop")  # one could write while files are being put back
-        reverse(direction, agent.changes, agent.session, self.screen.console, self._confirm)
+        try:
+            report = (conversation.undo if direction == "undo" else conversation.redo)(self._confirm)
+            said = report.for_user() if report else f"There is nothing to {direction}."
+        except Declined:
+            said = "Nothing was changed."
+        self._known_ends = [job for job in conversation.jobs if job.command.ended.is_set()]
+        self.screen.console.print(plain(said), soft_wrap=True)
 
-    def _confirm(self) -> bool:
-        return answer_from(self.desk.ask("Go ahead? [y]es or [n]o:") or "no").allows
+    def _rewind(self, words: str) -> None:
+        rewound = self.conversation.rewind(words, self._confirm)
+        self._known_ends = [job for job in self.conversation.jobs if job.command.ended.is_set()]
+        self.screen.console.print(plain(rewound.for_user()), soft_wrap=True)
+        if rewound.requests:
+            self.desk.give_back(rewound.requests[-1])
+
+    def _confirm(self, plan: Report) -> bool:
+        self.screen.console.print(plain(plan.for_user(planned=True)), soft_wrap=True)
+        answer = answer_from(self.desk.ask("Go ahead? [y]es or [n]o:", optional=True) or "no")
+        if answer.words:
+            self.screen.say("That is neither yes nor no, so it is back at the prompt.")
+            self.desk.give_back(answer.words)
+        return answer.allows
 
     def _any_job_runs(self) -> bool:
         return any(not job.command.ended.is_set() for job in self.conversation.jobs)
@@ -207,16 +267,6 @@ class Talk:
             self._jobs("stop")
         self.conversation.mode = "read_only"
         self.screen.say("Read-only mode is on: no edits, and commands can only read.")
-
-    def _model(self, name: str) -> None:
-        earlier = self.conversation.backend.setup.model
-        if name:
-            self.screen.wait(f"switching to {name}")
-            self.conversation.switch_model(name)
-        setup = self.conversation.backend.setup
-        if setup.model == earlier:
-            self.screen.say(f"The model is {setup.model} at {setup.base_url}. `/model NAME` switches.", "")
-        self.screen.introduce(setup)
 
     def _new(self) -> None:
         self._say_where_it_is()

@@ -96,9 +96,13 @@ class Changes:
                 self._close_gap()
         self.snapshots.close()
 
-    def next_job(self, direction: Direction) -> RecordedJob | None:
-        """The job that an undo or a redo is about: the newest that changed anything, or may have."""
-        for job in self.jobs.to_undo() if direction == "undo" else self.jobs.to_redo():
+    def next_job(self, direction: Direction, since: int = 0) -> RecordedJob | None:
+        """The job that an undo or a redo is about: the newest that changed anything, or may have.
+
+        Only those count that were for the trace's request number `since`, or a later one.
+        """
+        jobs = self.jobs.to_undo() if direction == "undo" else self.jobs.to_redo()
+        for job in (job for job in jobs if job.request >= since):
             try:
                 if any(step.error for step in job.steps) or changes_that_matter(self.snapshots, job):
                     return job
@@ -108,13 +112,13 @@ class Changes:
                 return job
         return None
 
-    def plan(self, direction: Direction) -> Report | None:
+    def plan(self, direction: Direction, since: int = 0) -> Report | None:
         """What `carry_out` would do, or None when there is no job for it."""
-        plan = self._plan(direction)
+        plan = self._plan(direction, since)
         return describe(plan) if isinstance(plan, UndoPlan) else plan
 
-    def carry_out(self, direction: Direction) -> Report | None:
-        plan = self._plan(direction)
+    def carry_out(self, direction: Direction, since: int = 0) -> Report | None:
+        plan = self._plan(direction, since)
         if not isinstance(plan, UndoPlan):
             return plan
         left = {path: leaving.why for path, leaving in plan.left.items()}
@@ -148,12 +152,15 @@ class Changes:
             return sorted(self._standing())
         return []
 
-    def diff(self) -> str:
-        """Everything the agent changed that has not been undone."""
-        lines = []
+    def diff(self, within: Sequence[Path] = (), *, stat: bool = False) -> str:
+        """What the agent changed and nobody has undone: all of it, or that `within` some files or folders."""
         try:
-            for path, change in sorted(self._standing().items()):
-                lines += diffs.diff_lines(self.snapshots, path, change.before, change.after)
+            pairs = {
+                path: (change.before, change.after)
+                for path, change in sorted(self._standing().items())
+                if not within or any(map((self.snapshots.root / path).is_relative_to, within))
+            }
+            lines = (diffs.stat_lines if stat else diffs.all_diff_lines)(self.snapshots, pairs)
         except MiniagentError as error:
             raise MiniagentError(f"cannot show the agent's changes: {error}") from None
         errors = [step.error for job in self.jobs.to_undo() for step in job.steps if step.error]
@@ -189,10 +196,10 @@ class Changes:
             if not change.repository and diffs.is_shown(change.before, change.after)
         }
 
-    def _plan(self, direction: Direction) -> UndoPlan | Report | None:
+    def _plan(self, direction: Direction, since: int) -> UndoPlan | Report | None:
         """A report, when nothing can be done for the job."""
         self._close_gap()
-        job = self.next_job(direction)
+        job = self.next_job(direction, since)
         if job is None:
             return None
         try:

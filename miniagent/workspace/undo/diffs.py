@@ -1,8 +1,13 @@
 """Changes as text: a diff for the user, and sizes for the model's note."""
 
 import difflib
+import os
 import re
+import shlex
+from pathlib import Path
 
+from miniagent.errors import MiniagentError
+from miniagent.text.words import plural
 from miniagent.workspace.files import shorten_long_lines
 from miniagent.workspace.reports import ChangeKind, NetChange
 from miniagent.workspace.snapshots import Snapshots
@@ -10,6 +15,20 @@ from miniagent.workspace.snapshots.entries import ABSENT, FileKind, TreeEntry
 
 MAX_LINES = 30_000  # of a file that is compared line by line
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+def diff_options(words: str, root: Path) -> tuple[list[Path], bool]:
+    """The files and folders that follow `/diff`, and whether `--stat` does."""
+    try:
+        names = [words] if words and os.path.lexists(root / words) else shlex.split(words)
+    except ValueError as error:
+        raise MiniagentError(f"/diff cannot read its words: {error}.") from None
+    if unknown := [name for name in names if name.startswith("-") and name not in ("--", "--stat")]:
+        raise MiniagentError(f"/diff takes files, folders and --stat, and not {unknown[0]}.")
+    # Completion writes an @ before a path.
+    names = [name if os.path.lexists(root / name) else name.removeprefix("@") for name in names]
+    paths = [Path(os.path.normpath(root / name)) for name in names if not name.startswith("-")]
+    return paths, "--stat" in names
 
 
 def is_shown(old: TreeEntry, new: TreeEntry) -> bool:
@@ -32,6 +51,24 @@ def diff_lines(snapshots: Snapshots, path: str, old: TreeEntry, new: TreeEntry) 
         if not line.endswith("\n") and len(line) < 1000:
             lines.append("\\ No newline at end of file")
     return lines[:2] + shorten_long_lines(lines[2:])
+
+
+def all_diff_lines(snapshots: Snapshots, pairs: dict[str, tuple[TreeEntry, TreeEntry]]) -> list[str]:
+    return [line for path, pair in pairs.items() for line in diff_lines(snapshots, path, *pair)]
+
+
+def stat_lines(snapshots: Snapshots, pairs: dict[str, tuple[TreeEntry, TreeEntry]]) -> list[str]:
+    """The lines added and removed in each file, and in all."""
+    changes = [net_change(snapshots, path, *pair, by_agent=True, sized=True) for path, pair in pairs.items()]
+    width = min(60, max((len(change.path) for change in changes), default=0))
+    rows = []
+    for change in changes:
+        size = "+{:,} -{:,}".format(*change.lines) if change.lines else "not counted"
+        rows.append(
+            f" {change.path:<{width}} | {size}{'' if change.kind == 'changed' else f', {change.kind}'}"
+        )
+    added, removed = (sum(change.lines[side] for change in changes if change.lines) for side in (0, 1))
+    return [*rows, f" {plural(len(rows), 'file')} changed, +{added:,} -{removed:,}"] if rows else []
 
 
 def net_change(

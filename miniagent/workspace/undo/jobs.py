@@ -36,6 +36,7 @@ class RecordedJob:
     undos: list[Snapshot] = field(default_factory=list)  # since it was last wholly there
     place: int = 0  # of the last event about it, in the trace
     time: float | None = None  # of that event
+    request: int = 0  # which of the trace's requests it was for, counted from 1
 
 
 class Jobs:
@@ -51,6 +52,7 @@ class Jobs:
         self._starters: dict[int, RecordedJob] = {}  # of each background command that is running
         self._name, self._is_new, self._place = "", True, 0
         self._calls: list[str] = []
+        self._requests = 0
 
     def apply(self, event: Event) -> None:
         self._place += 1
@@ -58,7 +60,7 @@ class Jobs:
             message = event.message
             if message.role == "user" and not message.synthetic and message.origin != "steer":
                 self._name = shorten(" ".join(message.content[:1000].split()), NAME_CHARACTERS)
-                self._is_new, self._calls = True, []
+                self._is_new, self._calls, self._requests = True, [], self._requests + 1
         elif isinstance(event, Reply) and event.message:
             self._calls += [call.arguments for call in event.message.calls]
         elif isinstance(event, Snapshot):
@@ -93,7 +95,7 @@ class Jobs:
         if (before.tree, before.git) == (after.tree, after.git) and not step.error and not started:
             return
         if self._is_new:
-            self.all.append(RecordedJob(len(self.all), self._name, calls=self._calls))
+            self.all.append(RecordedJob(len(self.all), self._name, calls=self._calls, request=self._requests))
             self._is_new = False
         job = self.all[-1]
         job.steps.append(step)
