@@ -74,6 +74,8 @@ class ShownCall:
         content = [text_content(fenced(message.content))] if message.content else []
         if self.call.name == "edit_file" and result and result.wrote:
             content = self.change or [self._recorded_diff()]
+        elif self.call.name != "edit_file":  # what a command changed
+            content += self.change
         if result and result.path and result.lines:
             fields["locations"] = [schema.ToolCallLocation(path=self._path(), line=result.lines[0])]
         return fields | {"content": content}

@@ -22,12 +22,14 @@ COMMANDS = {
     "rewind": "Take back the last requests, with their changes",
     "model": "List the models, or switch to one",
     "thinking": "Set how much the model may think",
+    "permissions": "What is always allowed in this project. `revoke N` takes one back",
 }
 HINTS = {
     "compact": "what to keep",
     "diff": "files, or --stat",
     "rewind": "how many",
     "model": "its name",
+    "permissions": "revoke N, or revoke all",
     "thinking": "on, off, low, medium, high, or a number of tokens",
 }
 BEFORE_A_REQUEST = ("model", "thinking")  # these work in a conversation that has not begun

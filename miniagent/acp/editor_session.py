@@ -11,7 +11,7 @@ from typing import Any, Literal
 from miniagent.acp import commands
 from miniagent.acp.editor import Editor
 from miniagent.acp.link import POLL_SECONDS, Link
-from miniagent.acp.markdown import escaped
+from miniagent.acp.markdown import escaped, fenced, visible
 from miniagent.acp.worker import Worker
 from miniagent.agent.conversation import Conversation, open_agent
 from miniagent.agent.launch import Place
@@ -22,6 +22,7 @@ from miniagent.config import Settings, load_settings
 from miniagent.errors import Cancelled, MiniagentError
 from miniagent.history.events import End
 from miniagent.history.messages import Json
+from miniagent.toolbox.grants import Grants
 from miniagent.toolbox.permissions import Mode
 from miniagent.trace.store import read_trace
 
@@ -121,6 +122,11 @@ class EditorSession:
         command = commands.parse(prompt.text, find_commands(self.workspace) if prompt.text[0] == "/" else ())
         if command and command[0] not in commands.COMMANDS:
             self.editor.write(commands.listing())
+            return "end_turn"
+        if command and command[0] == "permissions":  # it needs no model
+            talk = self._conversation
+            review = talk.review_permissions if talk else Grants(self.workspace).review
+            self.editor.write(fenced(visible(review(command[1]))))
             return "end_turn"
         if command and command[0] not in commands.BEFORE_A_REQUEST and not self.path.exists():
             self.editor.write("Nothing has been asked in this conversation yet.")

@@ -26,6 +26,7 @@ from miniagent.model import download
 from miniagent.secrets import ToUser, WorkspaceSecrets
 from miniagent.text.shorten import clip, uncoloured
 from miniagent.toolbox.bash import MAX_TIMEOUT
+from miniagent.toolbox.grants import Grants
 from miniagent.toolbox.permissions import Mode, Permissions
 from miniagent.toolbox.standard import STANDARD_TOOLS
 from miniagent.toolbox.tools import Tools
@@ -87,12 +88,13 @@ class Conversation:
         self.path = path or own_traces() / trace_name(place.workspace.name)
         self.header = header or new_header("chat", workspace=str(place.workspace))
         self.agent: Agent | None = None  # until the first message
+        self.grants = Grants(None if place.mode == "copy" else place.workspace, frontend.say)
         self._parts = launch.Parts(
             settings,
             place,
             frontend,
             self.secrets,
-            Permissions(place.mode),
+            Permissions(place.mode, self.grants),
             tools,
             Index(place.workspace, place.hidden),
             personal=not (self.header.task or place.hidden),
@@ -240,6 +242,13 @@ class Conversation:
     def stop_jobs(self) -> list[BackgroundJob]:
         return self.agent.toolbox.access.background.stop_all() if self.agent else []
 
+    def review_permissions(self, words: str) -> str:
+        """List or revoke what is always allowed. A background job would keep a right, so it is ended."""
+        reach = self.grants.reach
+        said = self.grants.review(words)
+        stopped = self.stop_jobs() if self.grants.reach != reach else []
+        return "\n".join([said, *(f"Stopped the background job `{job.name}`." for job in stopped)])
+
     def shell(self, command: str, show: Callable[[str], None], *, share: bool = True) -> process.Finished:
         """Run the user's own command, unconfined. With `share` the model sees it before the next message."""
         real = self.secrets.unmask(command, ToUser())  # the prompt's history holds masks
@@ -257,10 +266,9 @@ class Conversation:
         return finished
 
     def new(self) -> None:
-        """Leave this trace. The next `send` starts another with the same model, and asks afresh."""
+        """Leave this trace. The next `send` starts another with the same model."""
         self._trace.close()
         self._parts.inbox.drain()
-        self._parts = replace(self._parts, permissions=Permissions(self.mode))
         self.agent, self._said = None, []
         self.path = own_traces() / trace_name(self.place.workspace.name)
         self.header = new_header("chat", workspace=str(self.place.workspace))

@@ -30,6 +30,7 @@ from miniagent.session.session import Session
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import Estimate
 from miniagent.toolbox.access import Access
+from miniagent.toolbox.grants import all_grants
 from miniagent.toolbox.permissions import Mode, Permissions
 from miniagent.toolbox.toolbox import Toolbox
 from miniagent.toolbox.tools import Tools
@@ -37,6 +38,7 @@ from miniagent.trace import catalog
 from miniagent.trace.store import Writer
 from miniagent.workspace.sandbox import Sandbox, confinement
 from miniagent.workspace.undo import Changes
+from miniagent.workspace.undo.diffs import step_diff
 
 LEAST_ROOM = 150  # tokens for one call and its result, beyond the fixed prompt
 UNCONFINED = (
@@ -188,7 +190,14 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
         session.listeners.append(changes.apply)
         session.summarise = recording_summariser(session, backend.model, parts.cancel)
         access = Access(
-            sandbox, archive, parts.permissions, changes.track, parts.secrets, parts.frontend, parts.cancel
+            sandbox,
+            archive,
+            parts.permissions,
+            changes.track,
+            parts.secrets,
+            parts.frontend,
+            parts.cancel,
+            last_diff=lambda: step_diff(changes.snapshots, changes.jobs.last),
         )
         access.background.on_end = lambda job: parts.inbox.post(
             background_news.end_of(job, parts.secrets.mask), "background"
@@ -215,11 +224,19 @@ def _sandbox(parts: Parts, archive: Archive) -> Sandbox:
     for folder in writable:
         if not folder.exists():
             parts.frontend.say(f"{folder} is set as writable, and does not exist")
+    # Only what exists can be hidden, and a command that made these could allow itself anything.
+    for folder in (all_grants(), user_file().parent):
+        with contextlib.suppress(OSError):
+            private_folder(folder)
+    config = user_file().resolve()  # it may be a link into the project, as among dotfiles
+    is_exposed = config.is_relative_to(place.workspace.resolve()) and (
+        not config.is_relative_to(user_file().parent.resolve()) or config.parent == place.workspace.resolve()
+    )
     return Sandbox(
         place.workspace,
         network=place.network,
-        hidden=[data_folder(), user_file().parent, cache_folder(), *place.hidden],
-        readable=[archive.folder],
+        hidden=[data_folder(), all_grants(), user_file().parent, cache_folder(), *place.hidden],
+        readable=[archive.folder, *([config] if is_exposed else [])],
         writable=writable,
         pass_env=settings.pass_env,
         keep_cache=not place.hidden,  # a task's copy is used once

@@ -7,7 +7,7 @@ import shlex
 import sys
 import threading
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,6 +46,7 @@ class Access:
     known_files: KnownFiles = field(default_factory=KnownFiles)
     protected: set[Path] = field(default_factory=set)  # files and folders that the job's check puts back
     approved: set[Path] = field(default_factory=set)  # files of which the user has seen and allowed an edit
+    last_diff: Callable[[], str] = str  # of the step that was tracked last
     call: Call = field(default_factory=lambda: Call(id="", name="", arguments="{}"))  # the one being made
 
     def ask(self, action: Action) -> None:
@@ -77,6 +78,16 @@ class Access:
             self.approved.add(action.path)
         return answer._replace(words=self.secrets.mask(answer.words))
 
+    @contextlib.contextmanager
+    def command_step(self) -> Iterator[list[str]]:
+        """Track a step that may change any file, and then show the user what it changed."""
+        try:
+            with self.track(None) as taken_back:
+                yield taken_back
+        finally:
+            if diff := self.last_diff():
+                self.user.preview(self.call, Action("edit", self.secrets.mask(diff)))
+
     def resolve(self, path: str, *, write: bool) -> Path:
         """Edits stay in the workspace. Reads also reach its repository, the archive, skills and $TMPDIR."""
         sandbox, root = self.sandbox, self.sandbox.root
@@ -94,6 +105,8 @@ class Access:
             raise ToolError(f"{path} is outside the project folder, so it can be read and not edited")
         if write and ".git" in (part.lower() for part in target.relative_to(root).parts):
             raise ToolError(f"{path} belongs to git and cannot be edited")
+        if write and any(map(target.is_relative_to, sandbox.readable)):
+            raise ToolError(f"{path} belongs to miniagent, and only the user can change it")
         if write and any(map(target.is_relative_to, self.protected)):
             raise ToolError(f"{path} belongs to the check, which must pass with it as it is. Change the code")
         return target

@@ -107,7 +107,7 @@ def _run_allowed(
     """Run it, and again for each obstacle that the user takes away."""
     reach = access.permissions.reach
     while True:
-        with access.track(None) as taken_back:
+        with access.command_step() as taken_back:
             job = access.background.start(access.sandbox, command, real, reach) if background else None
             running = job.command if job else access.sandbox.start(real, reach)
             goes_on = job is not None and _is_still_running(access, job)

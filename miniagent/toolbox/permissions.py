@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from miniagent.history.messages import Call
+from miniagent.toolbox.grants import Grant, Grants
 from miniagent.toolbox.likeness import EXACT, kinds_of
 from miniagent.workspace.sandbox import Reach
 
@@ -40,7 +41,7 @@ class Onlooker(Protocol):
         """Its result follows as an `Added` event with the same id."""
 
     def preview(self, call: Call, action: Action) -> None:
-        """An edit is about to be made, or asked about."""
+        """An edit is about to be made or asked about, or a command has just changed files."""
 
     def approve(self, call: Call, action: Action) -> Answer:
         """Ask the user, and wait. It is called only when the mode and earlier answers do not decide."""
@@ -66,37 +67,31 @@ class Nobody:
 class Permissions:
     """One conversation's mode, and what its user has allowed for good."""
 
-    def __init__(self, mode: Mode = "yes") -> None:
-        self.mode = mode
-        self.reach = Reach()  # what commands get beyond the sandbox's usual rights
+    def __init__(self, mode: Mode = "yes", grants: Grants | None = None) -> None:
+        self.mode, self.grants = mode, grants or Grants()
         self.slow_writers: set[str] = set()  # kinds of command that took long to show that they write
-        self._edits = False
-        self._commands: set[str] = set()
+
+    @property
+    def reach(self) -> Reach:
+        return self.grants.reach
 
     def would_ask(self, action: Action) -> bool:
         if action.kind in ("network", "folder"):  # --yes widens nothing, and a task's run is unattended
             return self.mode in ("ask", "yes")
-        if self.mode != "ask":
-            return False
-        if action.kind == "edit":
-            return not self._edits
-        return not kinds_of(action.text) <= self._commands
+        return self.mode == "ask" and not _grants_for(action) <= set(self.grants.all())
 
     def ask(self, call: Call, action: Action, user: Onlooker) -> Answer:
-        answer = user.approve(call, action._replace(always=_always(action)))
-        if answer.choice == "always" and _always(action):
-            self._remember(action)
+        always = _always(action)
+        answer = user.approve(call, action._replace(always=always and f"{always} in this project"))
+        if answer.choice == "always" and always:
+            self.grants.add(_grants_for(action))
         return answer
 
-    def _remember(self, action: Action) -> None:
-        if action.kind == "edit":
-            self._edits = True
-        elif action.kind == "command":
-            self._commands |= kinds_of(action.text)
-        elif action.path:
-            self.reach = self.reach._replace(writable=(*self.reach.writable, action.path))
-        else:
-            self.reach = self.reach._replace(network=True)
+
+def _grants_for(action: Action) -> set[Grant]:
+    if action.kind == "command":
+        return {Grant(kind="command", text=kind) for kind in kinds_of(action.text)}
+    return {Grant(kind=action.kind, text=str(action.path) if action.kind == "folder" else "")}
 
 
 def _always(action: Action) -> str:
@@ -108,4 +103,4 @@ def _always(action: Action) -> str:
         return starts or "this very command"
     if action.kind == "folder" and action.path and Path.home().is_relative_to(action.path):
         return ""
-    return {"edit": "edits", "network": "the network", "folder": "writing there"}[action.kind]
+    return {"edit": "edits", "network": "the network", "folder": "that folder"}[action.kind]

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from miniagent.structure.commands import commands_in
+from miniagent.text.words import listed
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.obstacles import shows_a_refusal
 from miniagent.toolbox.unwatched import asks_whether_it_may_write, with_errors_shown
 from miniagent.workspace import process
 from miniagent.workspace.running import Command
-from miniagent.workspace.sandbox import NPM_SCRATCH, Reach, confinement
+from miniagent.workspace.sandbox import Reach, confinement
 
 READING = Reach(reading=True)
 # These would answer wrongly there, where neither the user's processes nor background jobs can be seen.
@@ -42,7 +43,6 @@ def try_reading(access: Access, command: str, timeout: int) -> Trial:
         before = set(sandbox.scratch.iterdir())
         trial = _judged_by_its_words(access, command, timeout)
         made = set() if access.background.running else set(sandbox.scratch.iterdir()) - before
-    _remove(sandbox.scratch / NPM_SCRATCH)
     if trial.finished is None:  # it will run again, and must not meet its own files
         for path in made & set(sandbox.scratch.iterdir()):
             _remove(path)
@@ -71,7 +71,7 @@ def _watched(access: Access, running: Command, timeout: int) -> Trial:
     return Trial(process.Finished(running.code if ended else None, running.capture.text()))
 
 
-def _in_words(access: Access, kind: str, target: str) -> str:
+def _in_words(access: Access, kind: str, target: str, *others: str) -> str:
     if kind == "signal":
         return "It signals another process."
     if kind == "connect":
@@ -82,7 +82,13 @@ def _in_words(access: Access, kind: str, target: str) -> str:
         )
     if Path(target).is_relative_to(access.sandbox.cache):
         return "It writes its package cache."
-    return f"It writes {access.name_of(Path(target))}."
+    repository = access.sandbox.repository
+    if repository and any(map(Path(target).is_relative_to, repository.git_folders)):
+        return "It writes in git's folder."
+    names = [access.name_of(Path(name)) for name in (target, *others)]
+    if target.endswith("/"):
+        return "It writes in the project folder." if names == ["."] else f"It writes in {names[0]}/."
+    return f"It writes {listed(names)}."
 
 
 def _judged_by_its_words(access: Access, command: str, timeout: int) -> Trial:

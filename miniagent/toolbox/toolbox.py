@@ -87,5 +87,5 @@ class Toolbox:
         if tool.kind == "read" or tool.guards_itself:
             return tool.run(access, **values)
         access.ask(Action("command", shlex.join([call.name, call.arguments])))
-        with access.track(None):
+        with access.command_step():
             return tool.run(access, **values)

@@ -21,6 +21,15 @@ _FOLDERS = {
     "GOMODCACHE": "go/pkg/mod",
     "CCACHE_DIR": "ccache",
 }
+# Where test runners and linters keep their caches while a command may only read.
+_WHILE_READING = {
+    "TOX_ENV_DIR": "pytest",  # pytest puts its cache there. An option would clash with `-p no:cacheprovider`
+    "HYPOTHESIS_STORAGE_DIRECTORY": "hypothesis",
+    "MYPY_CACHE_DIR": "mypy",
+    "RUFF_CACHE_DIR": "ruff",
+    "GOCACHE": "go-build",
+    "npm_config_cache": "npm",  # even `npm ls` writes a log
+}
 # Without these, npm alone spends over a minute on a network that is not there.
 _NO_RETRIES = ("npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES", "CARGO_NET_RETRY")
 # A link cannot lead from one mount to another, and uv would warn of it at each install.
@@ -45,6 +54,11 @@ def cache_variables(cache: Path, user: Mapping[str, str], *, network: bool) -> d
     if not network:
         variables |= dict.fromkeys(_NO_RETRIES, "0")
     return variables | _go(user, network) | _cargo(cache / "cargo", user, network)
+
+
+def reading_variables(tool_caches: Path) -> dict[str, str]:
+    """No command that may write uses these caches, so what was put there unasked never runs with rights."""
+    return {name: str(tool_caches / folder) for name, folder in _WHILE_READING.items()}
 
 
 def _go(user: Mapping[str, str], network: bool) -> dict[str, str]:

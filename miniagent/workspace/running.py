@@ -33,7 +33,7 @@ class Command:
         self.pid = 0  # as other commands see it
         self.code: int | None = None
         self.left_running = False  # it ended before processes of its own, which were then ended
-        self.attempt: tuple[str, str] | None = None  # the first thing it was kept from: its kind and target
+        self.attempt: tuple[str, ...] | None = None  # the first thing it was kept from: its kind and targets
         self.made: set[Path] = set()  # in the scratch folder, by a reading command that is watched
         self.started, self.ended = threading.Event(), threading.Event()
 

@@ -1,5 +1,6 @@
 """A shell confined to the workspace. docs/sandbox.md says what it may reach, and why."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -14,9 +15,9 @@ from typing import NamedTuple
 from miniagent.errors import MiniagentError
 from miniagent.paths import private_folder
 from miniagent.workspace import own_command, process
-from miniagent.workspace.caches import cache_variables, project_cache
+from miniagent.workspace.caches import cache_variables, project_cache, reading_variables
 from miniagent.workspace.confine import Method, system_temporary_folders, wrapper
-from miniagent.workspace.keeper.rules import Right, Rules
+from miniagent.workspace.keeper.rules import TOOL_CACHES, Right, Rules
 from miniagent.workspace.repository import find_repository
 from miniagent.workspace.running import PACKAGE, Command, KeeperLine
 
@@ -31,7 +32,6 @@ _GIT_SETTINGS = {
     "maintenance.autoDetach": "false",
     "branch.autoSetupMerge": "false",
 }
-NPM_SCRATCH = ".npm"
 
 
 @cache
@@ -100,6 +100,7 @@ class Sandbox:
         self.scratch = Path(self._scratch.name).resolve()
         self.cache = project_cache(self.top).resolve() if keep_cache else self.scratch / ".cache"
         self.cache.mkdir(exist_ok=True)
+        self._tool_caches = (self.cache if keep_cache else self.scratch) / TOOL_CACHES
         self._programs = own_command.install(self.scratch, self.root)
         if keep_cache:  # made now, since a background job's sandbox cannot be given it later
             self.readable.append(private_folder(own_command.index_folder(self.root)).resolve())
@@ -148,6 +149,10 @@ class Sandbox:
         rights |= dict.fromkeys([*self.readable, *changed], "read")
         if reach.reading:  # named, so that the keeper knows where a command could write once allowed
             rights |= dict.fromkeys([*self.writable, *reach.writable], "read")
+            with contextlib.suppress(FileExistsError):
+                self._tool_caches.mkdir()
+            if not self._tool_caches.is_symlink():  # or it could lead anywhere
+                rights[self._tool_caches] = "write"
         if not reach.reading:
             temporary = map(Path, system_temporary_folders())
             rights |= dict.fromkeys([*changed, *temporary], "write")
@@ -155,7 +160,8 @@ class Sandbox:
             opened = [*self.writable, *reach.writable]
             rights |= {path: "write" for path in opened if path not in self.controls}
             rights |= {path: "read" for path in self.controls if path not in opened}
-        rights[self.scratch] = "write"
+        rights |= {self.scratch: "write", self._programs: "read"}  # the path starts with these programs
+        rights |= _ways_to(self.hidden, rights)
         paths = sorted(filter(os.path.exists, rights), key=lambda path: len(path.parts))
         network = (self.network or reach.network) and not reach.reading
         return Rules(tuple((str(path), rights[path]) for path in paths), network, reach.reading)
@@ -186,9 +192,18 @@ class Sandbox:
         variables["PATH"] = os.pathsep.join(folders)
         variables |= cache_variables(self.cache, variables, network=rules.network)
         variables.pop("NPM_CONFIG_CACHE", None)
-        if rules.reading:  # even `npm ls` writes a log, and `git status` the index
-            variables |= {"npm_config_cache": str(self.scratch / NPM_SCRATCH), "GIT_OPTIONAL_LOCKS": "0"}
+        if rules.reading:  # even `git status` writes the index
+            variables |= reading_variables(self._tool_caches) | {"GIT_OPTIONAL_LOCKS": "0"}
         variables["GIT_CONFIG_COUNT"] = str(len(_GIT_SETTINGS))
         for number, (key, value) in enumerate(_GIT_SETTINGS.items()):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return variables
+
+
+def _ways_to(hidden: Sequence[Path], rights: dict[Path, Right]) -> dict[Path, Right]:
+    """Writable folders above hidden ones. With a rule of its own, none can be moved away and made anew."""
+    ways: dict[Path, Right] = {}
+    for folder in {parent for path in hidden for parent in path.parents} - rights.keys():
+        if next((rights[outer] for outer in folder.parents if outer in rights), "read") == "write":
+            ways[folder] = "write"
+    return ways

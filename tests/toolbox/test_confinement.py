@@ -193,7 +193,7 @@ def test_the_macos_profile_opens_loopback_but_not_the_macs_own_ports(project, ho
     )
     assert "(deny appleevent-send)" in profile
     assert "allow network" not in reading
-    assert reading.count("allow file-read-data file-write*") == 1
+    assert reading.count("allow file-read-data file-write*") == 2  # scratch files, and runners' caches
 
 
 @pytest.mark.parametrize(

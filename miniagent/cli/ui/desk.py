@@ -17,6 +17,7 @@ COMMANDS = {
     "/redo": "bring back what was undone",
     "/rewind": "take back the last request and its changes; `/rewind 3` takes three",
     "/jobs": "the background jobs; `/jobs stop` ends them",
+    "/permissions": "what is always allowed here; `/permissions revoke N` takes one back",
     "/readonly": "switch read-only mode on or off",
     "/model": "pick another model, or name one",
     "/thinking": "show or hide the reasoning; add off, low, medium, high or a number to limit it",

@@ -20,6 +20,7 @@ from miniagent.errors import Cancelled, MiniagentError
 from miniagent.history.events import Added, Event
 from miniagent.history.messages import Call
 from miniagent.text.shorten import uncoloured
+from miniagent.text.words import plural
 from miniagent.toolbox.permissions import Action, Answer, Mode
 from miniagent.workspace.background import BackgroundJob
 from miniagent.workspace.process import Interrupted
@@ -79,6 +80,7 @@ class Talk:
             "/model": self._switching.model,
             "/thinking": self._switching.thinking,
             "/resume": self._switching.resume,
+            "/permissions": lambda words: self.screen.say(conversation.review_permissions(words), ""),
         }
         self._plain_commands: dict[str, Callable[[], None]] = {
             "/undo": lambda: self._reverse("undo"),
@@ -95,6 +97,8 @@ class Talk:
         desk.at_once = self._switching.show_or_hide
         self._find_own_commands(screen.say)
         desk.conversation = self.conversation
+        if allowed := len(self.conversation.grants.all()):
+            screen.say(f"{plural(allowed, 'permission')} from before: see /permissions.", "dim")
         screen.say("/help lists the commands.", "dim")
         while True:
             screen.wait("")
@@ -184,7 +188,7 @@ class Talk:
             self.screen.say("\n".join([*(line[:2000] for line in lines), ending]).rstrip(), "")
 
     def _help(self) -> None:
-        self.screen.say("\n".join([*(f"{name:<10}{what}" for name, what in COMMANDS.items()), HELP]), "")
+        self.screen.say("\n".join([*(f"{name:<14}{what}" for name, what in COMMANDS.items()), HELP]), "")
         if own := [f"{name:<13} {what}" for name, what in self.desk.own_commands.items()]:
             more = [f"and {len(own) - OWN_LISTED} more, which / lists"] if own[OWN_LISTED:] else []
             self.screen.say("\n".join(["\nYour own:", *own[:OWN_LISTED], *more]), "")

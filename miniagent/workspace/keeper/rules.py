@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 LENGTH_BYTES = 8  # before each order to the keeper
 
+TOOL_CACHES = ".tool-caches"  # the folder in which a reading command's test runner keeps its cache
+
 Right = Literal["hide", "read", "write"]
 
 
@@ -12,7 +14,7 @@ class Rules(NamedTuple):
 
     paths: tuple[tuple[str, Right], ...]  # outer folders first: the last rule that covers a path holds
     network: bool
-    reading: bool = False  # only the scratch folder is writable, and tries to do more are reported
+    reading: bool = False  # only scratch files and TOOL_CACHES are writable, and other tries are reported
 
     def having(self, right: Right) -> list[str]:
         return [path for path, given in self.paths if given == right]

@@ -11,7 +11,7 @@ import sys
 import time
 from typing import Any, NoReturn
 
-from miniagent.workspace.keeper import kernel, seccomp, watch
+from miniagent.workspace.keeper import kernel, naming, seccomp, watch
 from miniagent.workspace.keeper.ports import listeners
 from miniagent.workspace.keeper.rules import LENGTH_BYTES, Rules
 
@@ -172,7 +172,9 @@ class Keeper:
                 elif attempt := self._watcher.judge(call):
                     error = watch.ERRORS[attempt.kind]
                     if not watch.is_incidental(call, attempt):
-                        self._report(number=self._listeners[listener], attempt=attempt)
+                        kind, target = attempt
+                        targets = naming.files_meant(call, target) if kind == "write" else [target]
+                        self._report(number=self._listeners[listener], attempt=[kind, *targets])
             except (OSError, ValueError, OverflowError):  # what cannot be looked at is not allowed
                 error = errno.EPERM
             while self._watcher.made:

@@ -8,6 +8,7 @@ import ctypes
 import errno
 import ipaddress
 import os
+import re
 import socket
 import stat
 import sys
@@ -15,7 +16,7 @@ from typing import Literal, NamedTuple
 
 from miniagent.workspace.keeper.kernel import AT_FDCWD, libc
 from miniagent.workspace.keeper.ports import listeners
-from miniagent.workspace.keeper.rules import Rules, is_inside
+from miniagent.workspace.keeper.rules import TOOL_CACHES, Rules, is_inside
 from miniagent.workspace.keeper.seccomp import Paused
 
 MAX_PATH = 4096
@@ -43,6 +44,10 @@ _CHANGES: dict[str, _Places] = {
 QUESTIONS = {"access": (None, 0), "faccessat": (0, 1), "faccessat2": (0, 1)}
 _ADDRESS_ARGUMENT = {"connect": 1, "sendto": 4}
 _NAME_SERVICES = ("/run/nscd", "/run/systemd/userdb", "/var/lib/sss")  # `ls -l` asks these for owners
+# What test runners keep in $TMPDIR from one run to the next.
+_RUNNERS_OWN = re.compile(
+    rf"{re.escape(TOOL_CACHES)}|pytest-of-.*|jest(?:_\w+)?|(?:node|v8)-compile-cache.*|tsx-\d+|hsperfdata_.*"
+)
 _OWN_FILES = {
     "/proc/self": "",
     "/proc/thread-self": "",
@@ -81,8 +86,11 @@ class SystemCallWatcher:
     def begin(self) -> None:
         """A reading command may make scratch files, and not change those that were there before it."""
         if self._rules.reading:
-            folders = self._rules.having("write")
-            self._earlier = [os.path.join(top, name) for top in folders for name in os.listdir(top)]
+            folders = [top for top in self._rules.having("write") if os.path.basename(top) != TOOL_CACHES]
+            entries = [(top, name) for top in folders for name in os.listdir(top)]
+            self._earlier = [
+                os.path.join(top, name) for top, name in entries if not _RUNNERS_OWN.fullmatch(name)
+            ]
 
     def judge(self, call: Paused) -> Attempt | None:
         """What the call would do that it may not."""
@@ -129,7 +137,8 @@ class SystemCallWatcher:
         is_earlier = any(is_inside(real, earlier) for earlier in self._earlier)
         if self._rules.right_at(real) != "write" or is_earlier:
             return False
-        if self._rules.reading and os.path.dirname(real) in self._rules.having("write"):
+        is_at_the_top = os.path.dirname(real) in self._rules.having("write")
+        if self._rules.reading and is_at_the_top and not os.path.lexists(real):
             self.made.append(real)
         return True
 

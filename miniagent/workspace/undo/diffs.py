@@ -7,12 +7,14 @@ import shlex
 from pathlib import Path
 
 from miniagent.errors import MiniagentError
-from miniagent.text.words import plural
+from miniagent.text.words import listed, plural
 from miniagent.workspace.files import shorten_long_lines
 from miniagent.workspace.reports import ChangeKind, NetChange
 from miniagent.workspace.snapshots import Snapshots
 from miniagent.workspace.snapshots.entries import ABSENT, FileKind, TreeEntry
+from miniagent.workspace.undo.jobs import SnapshotPair, step_changes
 
+STEP_LINES, STEP_NAMES = 80, 20  # that are shown of a command's diff, and of the files beyond those lines
 MAX_LINES = 30_000  # of a file that is compared line by line
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
@@ -69,6 +71,26 @@ def stat_lines(snapshots: Snapshots, pairs: dict[str, tuple[TreeEntry, TreeEntry
         )
     added, removed = (sum(change.lines[side] for change in changes if change.lines) for side in (0, 1))
     return [*rows, f" {plural(len(rows), 'file')} changed, +{added:,} -{removed:,}"] if rows else []
+
+
+def step_diff(snapshots: Snapshots, step: SnapshotPair | None) -> str:
+    """What a command changed, for the user to see at once. Files past the first lines are only named."""
+    lines: list[str] = []
+    unshown: list[str] = []
+    try:
+        changes = sorted(dict(step_changes(snapshots, step)).items()) if step else []
+        for path, change in changes:
+            if not is_shown(change.before, change.after):
+                continue
+            if len(lines) <= STEP_LINES:
+                lines += diff_lines(snapshots, path, change.before, change.after)
+            if len(lines) > STEP_LINES:
+                unshown.append(_name(path, change.before, change.after))
+    except MiniagentError:  # the user is told that undo is off
+        return ""
+    if unshown:
+        lines[STEP_LINES:] = [f"@@ the diff goes on in {listed(unshown, STEP_NAMES)} @@"]
+    return "\n".join(lines)
 
 
 def net_change(

@@ -48,6 +48,7 @@ class Jobs:
         ] = []  # those with a step that changed something, or left a command running
         self.first_tree = ""
         self.open: Snapshot | None = None  # the start of a step that has not ended
+        self.last: SnapshotPair | None = None  # the step that ended last
         self.gap_start: Snapshot | None = None  # the end of the last step, if a command went on after it
         self._starters: dict[int, RecordedJob] = {}  # of each background command that is running
         self._name, self._is_new, self._place = "", True, 0
@@ -88,7 +89,7 @@ class Jobs:
                 job.gaps.append(SnapshotPair(start, end))
 
     def _add(self, step: SnapshotPair) -> None:
-        before, after = step
+        before, after = self.last = step
         self.gap_start = after if after.background else None
         self._starters = {id: job for id, job in self._starters.items() if id in after.background}
         started = [id for id in after.background if id not in self._starters]
