@@ -24,6 +24,7 @@ Rule = Literal[
     "repetition",
     "promises",
     "refused-edits",
+    "brief-steps",
     "first-failure",
     "check-after-edits",
     "affected-tests",

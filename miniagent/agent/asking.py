@@ -8,9 +8,10 @@ from miniagent.agent.fault import Fault
 from miniagent.agent.reply_faults import reply_fault
 from miniagent.agent.server_faults import server_fault
 from miniagent.agent.silent_cuts import CutWatch
+from miniagent.agent.sparing import Brief, without_thinking
 from miniagent.errors import Cancelled, TooLarge
 from miniagent.history.events import End, Notice, Reply
-from miniagent.history.messages import Message
+from miniagent.history.messages import Json, Message
 from miniagent.model import Model
 from miniagent.model.profiles import opens_thinking
 from miniagent.model.repair import repair, split_thinking
@@ -25,6 +26,7 @@ from miniagent.wire.chat_stream import OnText
 
 RETRIES = 4  # in a row
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 15.0  # seconds; each pause is twice the one before
+THOUGHT_SO_FAR = "Your thinking so far:\n{}\n\n"
 
 
 class Reminder(NamedTuple):
@@ -39,9 +41,9 @@ class Asking(NamedTuple):
 
     seed_shift: int = 0
     reminder: Reminder | None = None
-    settled: Collection[
-        str
-    ] = ()  # arguments of edits that are made. A reply that only lists them is an answer
+    settled: Collection[str] = ()
+    """The arguments of edits that are made. A reply that only lists them is an answer."""
+    brief: Brief | None = None  # the step needs no thinking
 
 
 class GaveUp(Exception):
@@ -101,7 +103,9 @@ class Asker:
                 tries += 1
             if fault.final or tries > RETRIES or waited > fault.patience > 0:
                 self._give_up(fault, tries + waits)
-            self._mend(fault, seconds)
+            self._mend(fault, seconds, tries)
+            if fault.nudge:
+                asking = asking._replace(brief=fault.brief or ("act" if fault.thought else None))
 
     def _request(self, tries: int, asking: Asking) -> tuple[Reply, Fault | None]:
         session = self.session
@@ -111,13 +115,14 @@ class Asker:
                 self._remind(asking.reminder)
         except TooLarge as error:
             raise GaveUp(End(status="unfinished", reason=str(error))) from None
-        tokens = session.counter.count(session.context.messages)
+        sparing = self._sparing(asking.brief)
+        tokens = session.counter.for_request(sparing).count(session.context.messages)
         room = reply_room(session.setup, tokens)
         profile = session.setup.profile
         if profile.thinking_limit and not profile.thinking_limit_field and not tries:
             # Here only the reply limit ends the thinking, and a second request then brings the answer.
             room = min(room, profile.thinking_limit + ANSWER_TOKENS)
-        options = request_options(session.setup, room, first=not self._answered)
+        options = request_options(session.setup, room, first=not self._answered) | sparing
         if "seed" in options:
             options["seed"] += asking.seed_shift
         body = session.request(options)
@@ -127,7 +132,7 @@ class Asker:
             session.record(reply.model_copy(update={"kept": False}))
             return reply, server_fault(reply, session, tokens, tries)
         self._answered = True
-        reply, trouble = self._repaired(reply, asking.settled)
+        reply, trouble = self._repaired(reply, asking.settled, options)
         reading = self._cuts.read(reply.usage, tokens)
         fault = reading.fault or reply_fault(reply, trouble, session, tokens, tries)
         kept = fault is None or fault.keep
@@ -144,7 +149,16 @@ class Asker:
             session.tell("\n".join([f"[miniagent] {reminder.heading}", *reminder.lines]), origin="nudge")
             session.compact()
 
-    def _repaired(self, reply: Reply, settled: Collection[str]) -> tuple[Reply, Trouble | None]:
+    def _sparing(self, brief: Brief | None) -> Json:
+        """Switching thinking off adds a few tokens to the prompt, which the budget may not have."""
+        session = self.session
+        messages = session.context.messages
+        if brief is None or messages[-1].origin == "wrap_up":  # that has the switch already
+            return {}
+        fields = without_thinking(session.setup.profile, brief)
+        return fields if session.counter.for_request(fields).count(messages) <= session.resources.budget else {}
+
+    def _repaired(self, reply: Reply, settled: Collection[str], options: Json) -> tuple[Reply, Trouble | None]:
         assert reply.message
         session = self.session
         plain, sent = session.setup.profile.calls == "plain", session.context.messages
@@ -154,7 +168,7 @@ class Asker:
             for earlier in sent
             if earlier.role == "tool" or (earlier.role == "user" and not earlier.synthetic)
         )
-        opened = opens_thinking(session.setup.profile) and sent[-1].origin != "wrap_up"
+        opened = opens_thinking(session.setup.profile, options) and sent[-1].origin != "wrap_up"
         message, trouble = repair(
             self._refiled(reply), self.tools.schemas, session.turn, plain=plain, seen=seen, opened=opened
         )
@@ -182,7 +196,7 @@ class Asker:
             return message.model_copy(update={"content": message.reasoning, "reasoning": ""})
         return message
 
-    def _mend(self, fault: Fault, seconds: float) -> None:
+    def _mend(self, fault: Fault, seconds: float, tries: int) -> None:
         session = self.session
         waiting = f". Waiting {seconds:.0f} s" if fault.patience and seconds >= 1 else ""
         session.record(Notice(text=fault.cause + waiting))
@@ -190,11 +204,22 @@ class Asker:
             session.change(**fault.settings)
         if fault.compact:
             session.compact(force=True)
-        if fault.thought:
-            session.add(Message(role="assistant", content=fault.thought, origin="wrap_up"))
         if fault.nudge:
-            session.tell(f"[miniagent] {fault.nudge}", origin="wrap_up" if fault.thought else "nudge")
+            self._nudge(fault, tries)
         pause(seconds, self.cancel)
+
+    def _nudge(self, fault: Fault, tries: int) -> None:
+        profile = self.session.setup.profile
+        # A `wrap_up` switches thinking off. Where that rewrites the prompt's start, it is the last resort.
+        hurries = fault.thought and not fault.brief and (tries > 1 or not profile.switch_at_start)
+        # In the place where the model wrote it, the server has the thought in its cache.
+        in_place = profile.fillers == "empty_turn" and profile.reasoning_field
+        quoted = THOUGHT_SO_FAR.format(fault.thought) if fault.thought and not in_place else ""
+        self.session.tell(
+            f"[miniagent] {quoted}{fault.nudge}",
+            origin="wrap_up" if hurries else "nudge",
+            thought=fault.thought if in_place else "",
+        )
 
     def _give_up(self, fault: Fault, tries: int) -> None:
         if fault.keep:  # or a resumed run would take half an answer for the end

@@ -11,7 +11,7 @@ from miniagent.model.probe import Server, ServerInfo, is_loopback
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.llama_server import SAMPLE, EndpointRuler, Post, fingerprint, tokenize
 from miniagent.tokens.load import load_ruler, rebuild_ruler
-from miniagent.tokens.tokenizer_files import AS_LLAMA_CPP
+from miniagent.tokens.tokenizer_files import AS_LLAMA_CPP, locate, vocabulary
 from miniagent.toolbox.standard import STANDARD_TOOLS
 
 
@@ -78,6 +78,12 @@ def template_takes_tools(spec: RulerSpec) -> bool:
         return counter.parts([asked])["tools"] > 0 and tokens_with("ls; " * 9) > tokens_with("ls")
     except MiniagentError:  # it refuses the role `tool`
         return False
+
+
+def think_token(spec: RulerSpec) -> int | None:
+    """The id of `<think>`, where the tokenizer is on this machine and has such a token."""
+    ids = vocabulary(locate(spec.name, download=False), spec.rebuild).ids("<think>") if spec.sha256 else []
+    return ids[0] if len(ids) == 1 else None
 
 
 def _openai_spec(model: str) -> RulerSpec:

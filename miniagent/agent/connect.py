@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from miniagent.agent.choose_ruler import choose_ruler, live_ruler, template_takes_tools
+from miniagent.agent.choose_ruler import choose_ruler, live_ruler, template_takes_tools, think_token
 from miniagent.compaction.registry import make_policy
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
@@ -142,7 +142,7 @@ def _backend(
     names = [
         Path(name).name if name.endswith(".gguf") else name for name in (info.model, spec.name, info.folder)
     ]
-    clues = Clues(info.kind, names, spec.template or info.template, info.generation, takes_tools)
+    clues = Clues(info.kind, names, spec.template or info.template, info.generation, takes_tools, think_token(spec))
     profile = choose_profile(clues, settings)
     max_reply = settings.max_reply or max(MAX_REPLY, (profile.thinking_limit or 0) + ANSWER_TOKENS)
     window, budget, notices = _sizes(settings, info, max_reply, served=server is not None)

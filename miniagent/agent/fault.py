@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from miniagent.agent.sparing import Brief
 from miniagent.history.events import Setup
 from miniagent.history.messages import Json
 from miniagent.model.call_syntaxes import EXAMPLES
@@ -14,6 +15,7 @@ class Fault:
     settings: Json = field(default_factory=dict)  # changes to the Setup
     compact: bool = False
     thought: str = ""  # unfinished thinking, for the model to answer from
+    brief: Brief | None = None  # what is left to do needs no thinking
     keep: bool = False  # the reply's text is worth keeping in the history
     server: bool = False  # the server's fault, not the model's
     final: bool = False  # asking again cannot help

@@ -1,6 +1,7 @@
 """A reply that came whole, and is still neither a call nor an answer."""
 
 import re
+from dataclasses import replace
 
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
 from miniagent.history.events import Reply, Setup
@@ -45,7 +46,7 @@ def reply_fault(
     if lost and tries and setup.server == "mlx" and setup.profile.calls != "plain":
         return _switch_to_plain_calls(setup)
     if broken or lost:
-        return Fault("The model's tool call could not be read", broken_call_nudge(setup), keep=broken)
+        return _unreadable_call(message, session, tokens, kept=broken, first=not tries)
     if not message.content:
         nudge = "Your reply was empty. Make a tool call, or give your final answer."
         return Fault(
@@ -61,6 +62,16 @@ def reply_fault(
         )
         return Fault("The model may have meant a call that it only showed", nudge, keep=True)
     return None
+
+
+def _unreadable_call(message: Message, session: Session, tokens: int, *, kept: bool, first: bool) -> Fault:
+    """With the call or the reasoning for it in view, sending it again needs no thought."""
+    setup = session.setup
+    fault = Fault("The model's tool call could not be read", broken_call_nudge(setup), keep=kept)
+    if not (first and setup.profile.sparing) or "brief-steps" in setup.without:
+        return fault
+    thought = "" if kept else _end_of_thought(message, session, tokens)
+    return replace(fault, thought=thought, brief="resend") if kept or thought else fault
 
 
 def _how_to_be_clear(setup: Setup) -> str:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 
+from miniagent.agent.sparing import without_thinking
 from miniagent.compaction.engine import Summariser
 from miniagent.history.events import Setup, Summary
 from miniagent.history.messages import Json, Message
@@ -42,15 +43,16 @@ def ask_for_summary(
 ) -> Summary:
     """Thinking is switched off, since it would use up the few tokens that a summary has."""
     profile = setup.profile
-    body = (
-        chat.request_options(setup, max_tokens) | chat.prompt(messages, tools, profile) | profile.no_thinking
-    )
+    # With tools it follows the last request, whose start must stay as the server has it.
+    keeps_start = without_thinking(profile, "summarise") if tools and profile.switch_at_start else {}
+    body = chat.request_options(setup, max_tokens) | chat.prompt(messages, tools, profile)
+    body |= keeps_start or profile.no_thinking
     reply = model.complete(body, lambda text, thinking: None, cancel or threading.Event())
     return Summary(
         messages=tuple(messages),
         max_tokens=max_tokens,
         model=setup.model,
-        text=repair(reply.message, (), 0, opened=opens_thinking(profile)).message.content
+        text=repair(reply.message, (), 0, opened=opens_thinking(profile, {})).message.content
         if reply.message
         else "",
         finish=reply.finish,

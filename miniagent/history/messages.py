@@ -51,6 +51,7 @@ class Result(Frozen):
     path: Text = ""  # the file that was read or edited, relative to the workspace when it is inside it
     wrote: bool = False  # that file was changed
     lines: tuple[int, int] | None = None  # the first and last line that were shown or written
+    lists_places: bool = False  # it is an outline or a choice, and says where to read
     user_words: Text = ""  # what the user said in declining
     check_passed: bool | None = None  # the job's check ran after this edit, and the text ends with its output
 
@@ -68,6 +69,7 @@ Origin = Literal[
     "note",  # it stands for turns that compaction took out
     "progress",  # the model's own checkpoint
     "filler",  # it is there only because strict templates demand a message of its role
+    "discarded",  # a filler in the place of a reply that was asked for and not kept
 ]
 
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.history.messages import Frozen, Json
-from miniagent.history.profile import CallForm, Profile
+from miniagent.history.profile import CallForm, Fillers, OldReasoning, Profile
 from miniagent.model.call_syntaxes import EXAMPLES
 from miniagent.wire.text_calls import PLAIN_EXAMPLE, PLAIN_GUIDE
 
@@ -30,9 +30,13 @@ class Family(Frozen):
     effort: str = ""
     thinking_limit: int = THINKING_LIMITS["medium"]
     opens_thinking: bool = False
+    switch_at_start: bool = False
     system_in_task: bool = False
     send_reasoning: bool = False
     reasoning_in_text: bool = False
+    keep_reasoning: Json = {}
+    old_reasoning: OldReasoning = "as_it_is"
+    fillers: Fillers = "left_out"
     calls: CallForm = "native"
     syntax: str = ""
     fresh_attempts: bool = False
@@ -45,7 +49,9 @@ class Habits(NamedTuple):
 
     reasoning_field: str = "reasoning_content"
     switches_by_effort: bool = False  # it takes `reasoning_effort`, and passes nothing to the template
+    own_templates: bool = False  # it does not use the model's
     thinking_limit_field: str = ""
+    closing_words_field: str = ""
     limit_field: str = "max_tokens"
     sampling_names: dict[str, str | None] = {}  # its own name for a setting, or None when it has none
     fallback_sampling: Json = {}  # for a model of which nothing is known
@@ -56,20 +62,24 @@ HABITS = {
     # It decodes greedily unless told otherwise, and a request with a seed bypasses its cache's limits.
     "mlx": Habits(fallback_sampling={"temperature": 0.6, "top_p": 0.95}, seed_once=True),
     "llama.cpp": Habits(
-        thinking_limit_field="thinking_budget_tokens", sampling_names={"repetition_penalty": "repeat_penalty"}
+        thinking_limit_field="thinking_budget_tokens",
+        closing_words_field="reasoning_budget_message",
+        sampling_names={"repetition_penalty": "repeat_penalty"},
     ),
     # A request that names no sampling gets 1.0 and 1.0, over the model's own settings.
     "ollama": Habits(
         reasoning_field="reasoning",
         switches_by_effort=True,
+        own_templates=True,
         sampling_names={"top_k": None, "repetition_penalty": None},
         fallback_sampling={"temperature": 0.6, "top_p": 0.95},
     ),
-    "lmstudio": Habits(sampling_names={"repetition_penalty": "repeat_penalty"}),
-    "vllm": Habits(reasoning_field="reasoning"),
+    "lmstudio": Habits(switches_by_effort=True, sampling_names={"repetition_penalty": "repeat_penalty"}),
+    "vllm": Habits(reasoning_field="reasoning", thinking_limit_field="thinking_token_budget"),
     "openai": Habits(
         reasoning_field="",
         switches_by_effort=True,
+        own_templates=True,
         limit_field="max_completion_tokens",
         sampling_names={"top_k": None, "repetition_penalty": None},
     ),
@@ -84,6 +94,7 @@ class Clues(NamedTuple):
     template: str = ""
     generation: Json = {}  # its generation_config.json, or the like
     takes_tools: bool = True
+    think_token: int | None = None  # the id of `<think>`
 
 
 @cache
@@ -105,17 +116,24 @@ def choose_profile(clues: Clues, settings: Settings) -> Profile:
         reasoning_field = "thinking"  # mlx_lm.server hands the message to the template as it is
     limit = settings.thinking_limit or THINKING_LIMITS.get(settings.thinking or "", family.thinking_limit)
     can_switch_off = family.thinking != "unknown" or settings.thinking is not None
+    keeping = _keeping_reasoning(family, habits, clues)
+    no_thinking = _switches(family, habits, "off", keeping) if can_switch_off else {}
     return Profile(
         name=name,
         chosen=settings.model_dump(include=set(CHOSEN), exclude_none=True),
         sampling=_sampling(family, by_name, habits, clues, settings),
-        switches=_switches(family, habits, settings.thinking),
-        no_thinking=_switches(family, habits, "off") if can_switch_off else {},
+        switches=_switches(family, habits, settings.thinking, keeping),
+        no_thinking=no_thinking,
+        switch_at_start=_switch_is_at_start(family, clues, settings),
+        sparing=_sparing(family, habits, clues, settings, no_thinking) if thinks else {},
         thinking_limit=limit if thinks or settings.thinking_limit else None,
         thinking_limit_field=habits.thinking_limit_field,
+        closing_words_field=habits.closing_words_field,
         system_in_task=family.system_in_task and thinks,
         reasoning_field=reasoning_field,
         reasoning_or_text=family.syntax == "harmony",
+        old_reasoning="as_it_is" if keeping or habits.own_templates else family.old_reasoning,
+        fillers=family.fillers,
         calls=calls,
         call_guide=PLAIN_GUIDE if calls == "plain" else "",
         call_example=PLAIN_EXAMPLE if calls == "plain" else EXAMPLES.get(family.syntax, ""),
@@ -127,10 +145,36 @@ def choose_profile(clues: Clues, settings: Settings) -> Profile:
     )
 
 
-def opens_thinking(profile: Profile) -> bool:
+def opens_thinking(profile: Profile, options: Json) -> bool:
     """Whether the template opens the thinking itself, so that a reply has only the closing tag."""
     family = families().get(profile.name, Family())
-    return family.opens_thinking and profile.chosen.get("thinking") != "off"
+    return family.opens_thinking and profile.for_request(options).switches != profile.no_thinking
+
+
+def _keeping_reasoning(family: Family, habits: Habits, clues: Clues) -> Json:
+    """The variables with which the template keeps the reasoning of earlier requests, if it has them."""
+    has_them = all(name in clues.template for name in family.keep_reasoning)
+    is_only_way = family.old_reasoning == "as_it_is"
+    return family.keep_reasoning if (has_them or is_only_way) and not habits.switches_by_effort else {}
+
+
+def _switch_is_at_start(family: Family, clues: Clues, settings: Settings) -> bool:
+    states_effort = bool(family.effort) and settings.thinking in ("low", "high")
+    marks_every_request = "/nothink" in clues.template  # as GLM-4.5's does
+    return family.switch_at_start or states_effort or marks_every_request
+
+
+def _sparing(family: Family, habits: Habits, clues: Clues, settings: Settings, no_thinking: Json) -> Json:
+    """The best means that this server has, for this template."""
+    if family.thinking == "effort" or habits.own_templates:
+        return {}
+    if not (habits.closing_words_field or _switch_is_at_start(family, clues, settings)):
+        return no_thinking
+    if habits.thinking_limit_field:
+        return {habits.thinking_limit_field: 0}
+    if clues.think_token is None or family.opens_thinking:
+        return {}
+    return {"logit_bias": {str(clues.think_token): -100}}  # a model that cannot open its thinking answers
 
 
 def _family_of(clues: Clues, wanted: str | None) -> tuple[str, bool]:
@@ -181,7 +225,7 @@ def _sampling(family: Family, by_name: bool, habits: Habits, clues: Clues, setti
     return {key: value for key, value in renamed.items() if key}
 
 
-def _switches(family: Family, habits: Habits, thinking: str | None) -> Json:
+def _switches(family: Family, habits: Habits, thinking: str | None, keeping: Json) -> Json:
     """The request fields for one value of `--thinking`. None is the family's default."""
     effort = thinking if thinking in THINKING_LIMITS else family.effort
     if family.thinking == "effort":  # it always thinks, more or less
@@ -194,7 +238,7 @@ def _switches(family: Family, habits: Habits, thinking: str | None) -> Json:
         return {"reasoning_effort": "none" if thinking == "off" else effort or "medium"}
     if thinking is None and family.thinking == "unknown":
         return {}
-    variables: Json = {"enable_thinking": thinking != "off"}
+    variables: Json = {"enable_thinking": thinking != "off"} | keeping
     if family.effort and thinking != "off":
         variables["reasoning_effort"] = "xhigh" if effort == "high" else effort
     return {"chat_template_kwargs": variables}

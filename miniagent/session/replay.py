@@ -233,19 +233,19 @@ class _Replay:
         if not same:
             row.notes.append("the request does not rebuild to its hash")
         if isinstance(session.counter.ruler, EndpointRuler):
-            self._recount(row, session.counter.ruler)
+            self._recount(row, session.counter.ruler, request.options)
         elif not self.no_ruler:
             try:
-                row.local_tokens = session.counter.count(session.context.messages)
+                row.local_tokens = session.counter.for_request(request.options).count(session.context.messages)
             except MiniagentError as error:
                 row.local_tokens = None
                 row.notes.append(str(error))
 
-    def _recount(self, row: CheckedTurn, recorded: EndpointRuler) -> None:
+    def _recount(self, row: CheckedTurn, recorded: EndpointRuler, options: Json) -> None:
         if self.recounter is None:
             return
         setup = self.session.setup
-        request = chat.prompt(self.session.context.messages, setup.tools, setup.profile)
+        request = chat.prompt(self.session.context.messages, setup.tools, setup.profile.for_request(options))
         try:
             again = self.recounter.count(request, recorded.counts.keys())
         except MiniagentError as error:

@@ -116,15 +116,19 @@ class Session:
         supersedes: tuple[int, int] | None = None,
         images: Sequence[Json] = (),
         typed: str = "",
+        thought: str = "",
     ) -> None:
         """Add a user message, after whatever strict templates need before one.
 
         It counts as the user's own words when it has no origin, or `steer`.
+        `thought` is the reasoning of a reply that has just been discarded.
         """
         self.close_calls()
         messages = []
         if self.context.history[-1].role in ("user", "tool"):
-            messages.append(Message(role="assistant", content="(no reply)", synthetic=True, origin="filler"))
+            was_asked = thought or self.context.sent == len(self.context.entries)
+            filler: Origin = "discarded" if was_asked else "filler"
+            messages.append(Message(role="assistant", reasoning=thought, synthetic=True, origin=filler))
         synthetic = origin not in (None, "steer")
         messages.append(
             Message(
@@ -190,7 +194,7 @@ class Session:
         """Record the context as the next turn, and return the body to send. Call `compact` first."""
         messages = self.context.messages
         body = formats.body(self.setup, messages, options)
-        parts = self.counter.parts(messages)
+        parts = self.counter.for_request(options).parts(messages)
         self.record(
             Request(digest=chat.digest(body), tokens=sum(parts.values()), parts=parts, options=options)
         )

@@ -31,6 +31,9 @@ class RequestCounter:
         self.ruler, self.tools, self.profile = ruler, tools, profile
         self.text = ruler.text
 
+    def for_request(self, options: Json) -> "RequestCounter":
+        return RequestCounter(self.ruler, self.tools, self.profile.for_request(options))
+
     def count(self, messages: Sequence[Message], *, tools: bool = True) -> int:
         return self.ruler.prompt(chat.prompt(messages, self.tools if tools else (), self.profile))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from miniagent.errors import MiniagentError
 from miniagent.history.messages import Json
-from miniagent.tokens.tokenizer_files import Vocabulary, split_into_bytes, vocabulary_from
+from miniagent.tokens.tokenizer_files import QWEN2_SPLIT, QWEN35_SPLIT, Vocabulary, split_into_bytes, vocabulary_from
 
 _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
@@ -24,14 +24,12 @@ _UPPER, _LOWER = r"[^\P{L}a-z]", r"[^\P{L}A-Z]"  # llama.cpp knows the case of A
 _CASED_WORD = rf"{_LEAD}(?:{_UPPER}*{_LOWER}+|{_UPPER}+{_LOWER}*)"
 _GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)"
 _LLAMA3 = rf"{_ENDING}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
-_QWEN2 = rf"{_ENDING}|{_LEAD}\p{{L}}+|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
-_QWEN35 = rf"{_ENDING}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{_SPACES}"
 _GPT4O = rf"{_CASED_WORD}{_ENDING}?|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 _TEKKEN = rf"{_CASED_WORD}|\p{{N}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 # By the name in the file: the patterns that cut text into words, one after the other.
 SPLITS = {
-    "qwen2": [_QWEN2],
-    "qwen35": [_QWEN35],
+    "qwen2": [QWEN2_SPLIT],
+    "qwen35": [QWEN35_SPLIT],
     "llama-bpe": [_LLAMA3],
     "smaug-bpe": [_LLAMA3],
     "glm4": [_LLAMA3],

@@ -23,9 +23,15 @@ FILES = [
     "generation_config.json",
 ]
 
-# transformers builds these two classes afresh and disregards the file's own splitting rules.
-_QWEN_SPLIT = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}|"
-_QWEN_SPLIT += r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+# transformers builds these classes afresh and disregards the file's own splitting rules.
+_QWEN_SPLIT = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[LETTER]+|\p{N}|"
+_QWEN_SPLIT += r" ?[^\sLETTER\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+QWEN2_SPLIT = _QWEN_SPLIT.replace("LETTER", r"\p{L}")
+QWEN35_SPLIT = _QWEN_SPLIT.replace("LETTER", r"\p{L}\p{M}")  # combining marks stay in their words
+# For these types of model it also disregards the class that tokenizer_config.json names.
+_CLASS_OF_MODEL = {"qwen2": "Qwen2Tokenizer"} | dict.fromkeys(
+    ("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"), "Qwen3_5Tokenizer"
+)
 _BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 AS_LLAMA_CPP = "llama.cpp"  # in place of a class: it follows the file, but does not compose accents
 
@@ -41,7 +47,8 @@ def split_into_bytes(*patterns: str) -> Json:
 
 _REBUILT: dict[str, Json] = {
     "GPT2Tokenizer": {"normalizer": None, "pre_tokenizer": {**_BYTES, "use_regex": True}},
-    "Qwen2Tokenizer": {"normalizer": {"type": "NFC"}, "pre_tokenizer": split_into_bytes(_QWEN_SPLIT)},
+    "Qwen2Tokenizer": {"normalizer": {"type": "NFC"}, "pre_tokenizer": split_into_bytes(QWEN2_SPLIT)},
+    "Qwen3_5Tokenizer": {"normalizer": {"type": "NFC"}, "pre_tokenizer": split_into_bytes(QWEN35_SPLIT)},
 }
 # mlx_lm.server switches thinking on when the vocabulary has one of these pairs.
 _THINKING_TOKENS = (
@@ -124,7 +131,8 @@ def load(name: str, *, download: bool) -> TemplateRuler | Estimate:
     """Count as a server built on transformers does: mlx_lm.server or vLLM."""
     folder = locate(name, download=download)
     config = read_json(folder / "tokenizer_config.json")
-    rebuilt = str(config.get("tokenizer_class")).removesuffix("Fast")
+    named_class = str(config.get("tokenizer_class")).removesuffix("Fast")
+    rebuilt = _CLASS_OF_MODEL.get(str(read_json(folder / "config.json").get("model_type")), named_class)
     rebuilt = rebuilt if rebuilt in _REBUILT else ""
     words = vocabulary(folder, rebuilt)
     template = config.get("chat_template") or ""

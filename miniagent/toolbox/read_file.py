@@ -44,7 +44,8 @@ def read_file(
     """With only a path, source that is too large for one result gives its outline, and no `Result.lines`."""
     target = find_file(access, path, write=False)
     if not target.exists():
-        raise ToolError(f"{path} does not exist.{offer_near(access, target)}")
+        offer = offer_near(access, target)
+        raise ToolError(f"{path} does not exist.{offer}", Result(status="refused", lists_places=bool(offer)))
     is_notebook = target.suffix.lower() == ".ipynb"
     check_text(target, path, notebooks.MAX_BYTES if is_notebook else MAX_BYTES)
     access.secrets.notice(target)

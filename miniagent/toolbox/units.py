@@ -35,9 +35,11 @@ def show_outline(source: SourceFile) -> Output | None:
     if defined < LEAST_DEFINED * (total - commented):
         return None
     heading = f"[only an outline: the file has {plural(total, 'line')}. {_HOW_TO_READ}]"
-    return Output(
-        f"{heading}\n{outline(source, source.definitions, with_gaps=True)}", Result(path=source.name)
-    )
+    return _places(source, f"{heading}\n{outline(source, source.definitions, with_gaps=True)}")
+
+
+def _places(source: SourceFile, text: str) -> Output:
+    return Output(text, Result(path=source.name, lists_places=True))
 
 
 def show_symbol(source: SourceFile, secrets: Secrets, symbol: str, offset: int = 0, limit: int = 0) -> Output:
@@ -46,7 +48,7 @@ def show_symbol(source: SourceFile, secrets: Secrets, symbol: str, offset: int =
     if not found:
         if members := source.members_of(source.spellings(symbol)[-1]):
             heading = f"[the file only adds members to it. {_HOW_TO_READ}]"
-            return Output(f"{heading}\n{outline(source, members)}", Result(path=source.name))
+            return _places(source, f"{heading}\n{outline(source, members)}")
         raise ToolError(_not_defined(source, secrets, symbol))
     chosen = [each for each in found if offset > 1 and each.first <= offset <= each.last][-1:]
     if chosen and offset > chosen[0].first:
@@ -58,7 +60,7 @@ def show_symbol(source: SourceFile, secrets: Secrets, symbol: str, offset: int =
     if len(found) <= MAX_SHOWN and size <= MAX_SHOWN_CHARACTERS:
         shown = [show_definition(source, secrets, each, limit).text for each in found]
         return Output("\n\n".join(shown), Result(path=source.name))
-    return Output(_choices(source, found), Result(path=source.name))
+    return _places(source, _choices(source, found))
 
 
 def show_definition(source: SourceFile, secrets: Secrets, found: Definition, limit: int = 0) -> Output:
@@ -72,7 +74,7 @@ def show_definition(source: SourceFile, secrets: Secrets, found: Definition, lim
         return _show_lines(source, secrets, found, found.first, limit)
     name = shorten(secrets.mask(found.qualified), MAX_NAME)
     heading = f"[only an outline: {name} has {plural(length, 'line')}. {_HOW_TO_READ}]"
-    return Output(f"{heading}\n{outline(source, [found, *inside])}", Result(path=source.name))
+    return _places(source, f"{heading}\n{outline(source, [found, *inside])}")
 
 
 def stretch_of(source: SourceFile, secrets: Secrets, first: int, last: int) -> Stretch:

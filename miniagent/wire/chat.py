@@ -12,6 +12,7 @@ from miniagent.history.events import Setup
 from miniagent.history.messages import Call, Json, Message
 from miniagent.history.profile import NO_PROFILE, Profile
 from miniagent.wire.text_calls import as_plain_messages, joined, with_thinking
+from miniagent.wire.turns import with_old_reasoning_inline, without_fillers
 
 TASK_HEADING = "The user's request:"  # stored requests are rebuilt with it
 # llama-server writes this at the thinking limit. Without it, a model goes on thinking in its answer.
@@ -77,9 +78,12 @@ def prompt(messages: Sequence[Message], tools: Sequence[Json], profile: Profile 
     if profile.text_calls and tools:
         request: Json = {"messages": as_plain_messages(messages, tools, profile), **switches}
     else:
-        request = {"messages": [_for_model(message, profile) for message in messages], **switches}
+        written = [_for_model(message, profile) for message in messages]
+        request = {"messages": without_fillers(messages, written, profile), **switches}
         if tools:
             request["tools"] = list(tools)
+    if profile.old_reasoning != "as_it_is":
+        request["messages"] = with_old_reasoning_inline(request["messages"], profile)
     if profile.system_in_task and [message.role for message in messages[:2]] == ["system", "user"]:
         system, task, *rest = request["messages"]
         request["messages"] = [
@@ -110,7 +114,7 @@ def _short_id(call_id: str) -> str:
 
 
 def body(setup: Setup, messages: Sequence[Message], options: Json) -> Json:
-    return {**options, **prompt(messages, setup.tools, setup.profile)}
+    return {**options, **prompt(messages, setup.tools, setup.profile.for_request(options))}
 
 
 def digest(value: Any) -> str:
@@ -134,5 +138,6 @@ def request_options(setup: Setup, max_tokens: int, *, first: bool = False) -> Js
     if profile.thinking_limit and profile.thinking_limit_field:
         # A third of the reply is left for the answer.
         options[profile.thinking_limit_field] = min(profile.thinking_limit, max_tokens * 2 // 3)
-        options["reasoning_budget_message"] = ENOUGH_THOUGHT
+        if profile.closing_words_field:
+            options[profile.closing_words_field] = ENOUGH_THOUGHT
     return options

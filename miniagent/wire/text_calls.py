@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 
 from miniagent.history.messages import Call, Json, Message, arguments_of
 from miniagent.history.profile import Profile
+from miniagent.wire.turns import is_filler
 
 TEXT_CALLS = """
 
@@ -89,7 +90,7 @@ def as_plain_messages(messages: Sequence[Message], tools: Sequence[Json], profil
     for message in messages:
         # Left out, so that the user messages around them are joined. A model would take them for its own
         # replies, and learn from them to answer without thinking.
-        if message.origin in ("filler", "briefing") and message.role == "assistant":
+        if message.role == "assistant" and (message.origin == "briefing" or is_filler(message, profile)):
             continue
         role, content = message.role, message.content
         if role == "system":

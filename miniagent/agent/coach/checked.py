@@ -4,6 +4,7 @@ from miniagent.agent.acting import Acted, Remark
 from miniagent.agent.asking import Asking
 from miniagent.agent.check import Check
 from miniagent.agent.coach.affected_tests import AffectedTests
+from miniagent.agent.coach.brief_steps import brief_step
 from miniagent.agent.coach.checker import Checker, Outcome
 from miniagent.agent.coach.finding import together
 from miniagent.agent.coach.job import Job
@@ -78,8 +79,12 @@ class Checked(Plain):
         return outcome.as_it_stands + how_to_call(self.job.session.setup)
 
     def how_to_ask(self) -> Asking:
-        settled = self.edits if self.checker.last and self.checker.last.passed else ()
-        return super().how_to_ask()._replace(settled=settled)
+        last, baseline = self.checker.last, self.checker.baseline
+        if not (last and last.passed):
+            return super().how_to_ask()
+        is_cured = bool(baseline and not baseline.passed) and last.reading.steps == len(self.job.work.steps)
+        brief = brief_step(self.job, self.asked_at, check_is_cured=is_cured)
+        return super().how_to_ask()._replace(settled=self.edits, brief=brief)
 
     def remark_on_edits(self, acted: Acted) -> Remark | None:
         self.edits.update(made.call.arguments for made in acted.edits)

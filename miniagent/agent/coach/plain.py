@@ -5,6 +5,7 @@ import re
 from miniagent.agent.acting import Acted, Remark
 from miniagent.agent.asking import Asking
 from miniagent.agent.briefing import named_files
+from miniagent.agent.coach.brief_steps import brief_step
 from miniagent.agent.coach.finding import Finding
 from miniagent.agent.coach.job import Job
 from miniagent.agent.coach.moves import Move, ShowFound, ShowNamedFiles, Tell
@@ -86,7 +87,7 @@ class Plain:
         return [ShowNamedFiles()] if letter.origin == "steer" and self.job.uses("named-files") else []
 
     def how_to_ask(self) -> Asking:
-        return Asking(reminder=self.planning.reminder())
+        return Asking(reminder=self.planning.reminder(), brief=brief_step(self.job, self.asked_at))
 
     def remark_on(self, acted: Acted) -> Remark | None:
         """A reply's calls have run, and the last result is about to be recorded."""

@@ -14,6 +14,7 @@ const ORIGINS = {
   note: "stands for older turns",
   progress: "the model's checkpoint",
   filler: "filler for the template",
+  discarded: "in place of a reply that was not kept",
 };
 const STATUSES = {
   failed: "failed",
