@@ -26,10 +26,6 @@ from miniagent.wire.text_calls import plain_guide
 
 SCRIPTED = "scripted"
 REMOTE_MLX_WINDOW = 16384  # another machine's memory is not known
-UNBOUNDED_CACHE = (
-    "mlx_lm.server keeps up to ten copies of the context, so this machine's memory allows a window of {:,}. "
-    "Start it with `--prompt-cache-bytes 1`, and give --window, for more"
-)
 
 
 @dataclass
@@ -86,8 +82,11 @@ def _reach(
         choice, path = download.obtain(settings.model, say)
         tokenizer = settings.tokenizer or (choice.model if choice.program == "mlx" else None)
         settings = settings.model_copy(update={"model": None, "tokenizer": tokenizer})
+        window = settings.window
+        if choice.program == "mlx" and not window:
+            window = _mlx_window(path, settings, bounded=True, here=True)
         with (
-            embedded.serve(choice, path, settings.window, say) as own,
+            embedded.serve(choice, path, window, say) as own,
             _served(settings, Server(own.url, own.key), say, own) as backend,
         ):
             own.require_locked()
@@ -113,7 +112,7 @@ def _served(
             window = _mlx_window(folder, settings, bounded=own is not None, here=is_loopback(server.url))
             info = info._replace(window=window)
             if not own and not settings.budget and window == memory.SMALLEST_WINDOW:
-                notices.append(UNBOUNDED_CACHE.format(window))
+                notices.append(_advice_on_the_cache(folder))
         client = Client(server, own.why_it_died) if own else Client(server)
         backend = _backend(settings, client, server, info, spec)
         backend.notices += notices
@@ -133,6 +132,18 @@ def _mlx_window(folder: Path, settings: Settings, *, bounded: bool, here: bool) 
         wanted = settings.budget + (settings.max_reply or MAX_REPLY)
         window = max(window, min(wanted, memory.trained_window(config) or wanted))
     return window
+
+
+def _advice_on_the_cache(folder: Path) -> str:
+    config = tokenizer_files.read_json(folder / "config.json")
+    window = memory.window_for(
+        config, memory.weights_bytes(folder), memory.machine_bytes(), memory.COPIES_BOUNDED
+    )
+    return (
+        "mlx_lm.server keeps up to ten copies of the context, so this machine's memory allows a window of "
+        f"{memory.SMALLEST_WINDOW:,}. To bound that, start it with "
+        f"`--prompt-cache-bytes {memory.cache_bound(config, window)}`, and give --window {window}"
+    )
 
 
 def _backend(

@@ -16,7 +16,8 @@ import httpx2
 
 from miniagent.errors import MiniagentError
 from miniagent.model.download import Choice
-from miniagent.model.memory import GB, machine_bytes
+from miniagent.model.memory import GB, LARGEST_WINDOW, cache_bound, machine_bytes
+from miniagent.tokens.tokenizer_files import read_json
 from miniagent.workspace.process import environment, tethered
 
 START_SECONDS = 600
@@ -81,8 +82,9 @@ def command(choice: Choice, path: Path, window: int | None, port: int) -> list[s
     """Each reads its key from its input, since `ps` shows a process's arguments and its environment."""
     address = ["--host", "127.0.0.1", "--port", str(port)]
     if choice.program == "mlx":
-        # By default it keeps ten whole caches. One byte leaves only what the last request can use.
-        bound = ["--prompt-cache-bytes", "1"]
+        # By default it keeps ten whole caches.
+        size_in_bytes = cache_bound(read_json(path / "config.json"), window or LARGEST_WINDOW)
+        bound = ["--prompt-cache-bytes", str(size_in_bytes)]
         module = [sys.executable, "-P", "-m", "miniagent.model.mlx_with_key"]
         return [*module, "server", "--model", str(path), *bound, *address]
     # With Qwen3-8B, a window of 16,384 takes 2.4 GB.

@@ -1,5 +1,6 @@
 """How long a context this machine's memory can hold."""
 
+import math
 import os
 from pathlib import Path
 
@@ -13,6 +14,8 @@ WINDOW_STEP = 1024
 # How many copies of the context mlx_lm.server holds at its peak.
 COPIES_UNBOUNDED = 10
 COPIES_BOUNDED = 4
+MOST_SPARE_TOKENS = 8192  # that its cache may hold beside the context
+SAVED_POINTS = 3  # the context, the system prompt and a side request
 
 
 def machine_bytes() -> int:
@@ -34,6 +37,25 @@ def cache_bytes_per_token(config: Json) -> int | None:
         return int(2 * layers * numbers) or None
     except (KeyError, TypeError, AttributeError, ZeroDivisionError):
         return None
+
+
+def _state_bytes(config: Json) -> int:
+    """What each saved point takes whatever its length: the 32-bit state of the layers that are recurrent."""
+    config = config.get("text_config", config)
+    sizes = ("num_hidden_layers", "linear_num_value_heads", "linear_key_head_dim", "linear_value_head_dim")
+    return 4 * math.prod(size if isinstance(size := config.get(name), int) else 0 for name in sizes)
+
+
+def cache_bound(config: Json, window: int) -> int:
+    """Bytes for mlx_lm.server's `--prompt-cache-bytes`: a full context, with room for two short prompts.
+
+    It trims to that as a request begins, and then saves the prompt twice and the reply once. The prompt
+    is shorter than the window by half of the spare room, so the peak stays within COPIES_BOUNDED.
+    """
+    per_token = cache_bytes_per_token(config)
+    if not per_token:
+        return WORKING_BYTES
+    return (window + min(MOST_SPARE_TOKENS, window // 2)) * per_token + SAVED_POINTS * _state_bytes(config)
 
 
 def trained_window(config: Json) -> int | None:

@@ -148,7 +148,8 @@ def choose_profile(clues: Clues, settings: Settings) -> Profile:
 def opens_thinking(profile: Profile, options: Json) -> bool:
     """Whether the template opens the thinking itself, so that a reply has only the closing tag."""
     family = families().get(profile.name, Family())
-    return family.opens_thinking and profile.for_request(options).switches != profile.no_thinking
+    is_off = profile.no_thinking and profile.for_request(options).switches == profile.no_thinking
+    return family.opens_thinking and not is_off
 
 
 def _keeping_reasoning(family: Family, habits: Habits, clues: Clues) -> Json:
