@@ -24,18 +24,54 @@ CONFIG = {
     "tie_word_embeddings": True,
 }
 
+# Qwen3.5's architecture: one recurrent layer, so the cache cannot be trimmed, and one that attends.
+HYBRID = CONFIG | {
+    "model_type": "qwen3_5",
+    "num_hidden_layers": 2,
+    "full_attention_interval": 2,
+    "num_key_value_heads": 1,
+    "head_dim": 16,
+    "linear_num_value_heads": 1,
+    "linear_num_key_heads": 1,
+    "linear_key_head_dim": 32,
+    "linear_value_head_dim": 8,
+    "vocab_size": 49156,
+}
+
 
 def make_model(folder, template=TEMPLATE, *, thinks=False):
     """SmolLM2's tokenizer under `template`, or under its own for None."""
     import mlx.core
     from mlx_lm.models import llama
 
+    _write_tokenizer(folder, template, ["<think>", "</think>"] * thinks)
+    (folder / "config.json").write_text(json.dumps(CONFIG))
+    mlx.core.random.seed(0)
+    llama.Model(llama.ModelArgs.from_dict(CONFIG)).save_weights(str(folder / "model.safetensors"))
+    return folder
+
+
+def make_hybrid_model(folder, template):
+    """In 16 bits, as the bound on the server's cache assumes."""
+    import mlx.core
+    from mlx_lm.models import qwen3_5
+
+    _write_tokenizer(folder, template, ["<think>", "</think>", "<tool_call>", "</tool_call>"])
+    (folder / "config.json").write_text(json.dumps(HYBRID))
+    mlx.core.random.seed(0)
+    model = qwen3_5.Model(qwen3_5.ModelArgs.from_dict(HYBRID))
+    model.set_dtype(mlx.core.bfloat16)
+    model.save_weights(str(folder / "model.safetensors"))
+    return folder
+
+
+def _write_tokenizer(folder, template, added):
     folder.mkdir(parents=True, exist_ok=True)
     source = locate(SMOL, download=True)
     tokenizer, config = (
         json.loads((source / f"tokenizer{end}.json").read_bytes()) for end in ("", "_config")
     )
-    for number, word in enumerate(["<think>", "</think>"] * thinks, 49152):
+    for number, word in enumerate(added, 49152):
         config["added_tokens_decoder"][number] = config["added_tokens_decoder"]["0"] | {
             "content": word,
             "special": False,
@@ -43,12 +79,8 @@ def make_model(folder, template=TEMPLATE, *, thinks=False):
         tokenizer["added_tokens"].append(config["added_tokens_decoder"][number] | {"id": number})
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    (folder / "config.json").write_text(json.dumps(CONFIG))
     if template:
         (folder / "chat_template.jinja").write_text(template)
-    mlx.core.random.seed(0)
-    llama.Model(llama.ModelArgs.from_dict(CONFIG)).save_weights(str(folder / "model.safetensors"))
-    return folder
 
 
 @contextlib.contextmanager

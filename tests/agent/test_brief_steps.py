@@ -63,7 +63,7 @@ def test_on_mlx_the_switch_is_used_and_the_run_replays():
     [
         ("SmolLM3-3B", "llama.cpp", None, ["thinking_budget_tokens", "reasoning_budget_message"]),
         ("SmolLM3-3B", "llama.cpp", "off", []),
-        ("SmolLM3-3B", "mlx", None, []),
+        ("SmolLM3-3B", "mlx", None, ["logit_bias"]),
         ("gpt-oss-20b", "mlx", None, []),
         ("gemma-4-31B", "mlx", None, []),
         ("Qwen3.8-27B", "mlx", None, ["chat_template_kwargs"]),
@@ -74,8 +74,17 @@ def test_on_mlx_the_switch_is_used_and_the_run_replays():
     ],
 )
 def test_the_start_of_the_prompt_is_never_rewritten_for_it(name, server, thinking, fields):
-    profile = choose_profile(Clues(server, [name]), Settings(thinking=thinking))
+    profile = choose_profile(Clues(server, [name], think_token=None if "gemma" in name else 7), Settings(thinking=thinking))
     assert list(without_thinking(profile, "close")) == fields
+
+
+def test_a_call_that_mlx_lost_is_sent_again_from_the_reasoning_for_it():
+    lost = Turn(says().model_copy(update={"reasoning": "Change the word."}), finish="tool_calls")
+    with FakeServer([lost, DONE], routes=MLX) as server:
+        job(server)
+    again = server.requests[1]
+    assert "Change the word." in again["messages"][-2]["content"]
+    assert again["chat_template_kwargs"] == {"enable_thinking": False}
 
 
 def test_a_switch_at_the_start_is_the_last_resort_at_the_thinking_limit(monkeypatch):
