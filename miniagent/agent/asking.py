@@ -119,7 +119,8 @@ class Asker:
         tokens = session.counter.for_request(sparing).count(session.context.messages)
         room = reply_room(session.setup, tokens)
         profile = session.setup.profile
-        if profile.thinking_limit and not profile.thinking_limit_field and not tries:
+        is_nudged = tries and session.context.messages[-1].origin in ("nudge", "wrap_up")
+        if profile.thinking_limit and not profile.thinking_limit_field and not is_nudged:
             # Here only the reply limit ends the thinking, and a second request then brings the answer.
             room = min(room, profile.thinking_limit + ANSWER_TOKENS)
         options = request_options(session.setup, room, first=not self._answered) | sparing
@@ -156,9 +157,13 @@ class Asker:
         if brief is None or messages[-1].origin == "wrap_up":  # that has the switch already
             return {}
         fields = without_thinking(session.setup.profile, brief)
-        return fields if session.counter.for_request(fields).count(messages) <= session.resources.budget else {}
+        return (
+            fields if session.counter.for_request(fields).count(messages) <= session.resources.budget else {}
+        )
 
-    def _repaired(self, reply: Reply, settled: Collection[str], options: Json) -> tuple[Reply, Trouble | None]:
+    def _repaired(
+        self, reply: Reply, settled: Collection[str], options: Json
+    ) -> tuple[Reply, Trouble | None]:
         assert reply.message
         session = self.session
         plain, sent = session.setup.profile.calls == "plain", session.context.messages

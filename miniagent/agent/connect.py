@@ -153,7 +153,9 @@ def _backend(
     names = [
         Path(name).name if name.endswith(".gguf") else name for name in (info.model, spec.name, info.folder)
     ]
-    clues = Clues(info.kind, names, spec.template or info.template, info.generation, takes_tools, think_token(spec))
+    clues = Clues(
+        info.kind, names, spec.template or info.template, info.generation, takes_tools, think_token(spec)
+    )
     profile = choose_profile(clues, settings)
     max_reply = settings.max_reply or max(MAX_REPLY, (profile.thinking_limit or 0) + ANSWER_TOKENS)
     window, budget, notices = _sizes(settings, info, max_reply, served=server is not None)

@@ -70,6 +70,10 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
 def _profile_correction(error: str, setup: Setup) -> Fault | None:
     """When the refusal says what this server wants instead."""
     profile = setup.profile
+    if profile.thinking_limit_field and profile.thinking_limit_field in error:  # vLLM with no parser for it
+        sparing = {} if profile.thinking_limit_field in profile.sparing else profile.sparing
+        settings = with_profile(setup, thinking_limit_field="", closing_words_field="", sparing=sparing)
+        return Fault("The server cannot limit thinking, so the reply limit does", settings=settings)
     if (
         "reasoning_effort" in error
         and "tools" in error

@@ -236,7 +236,9 @@ class _Replay:
             self._recount(row, session.counter.ruler, request.options)
         elif not self.no_ruler:
             try:
-                row.local_tokens = session.counter.for_request(request.options).count(session.context.messages)
+                row.local_tokens = session.counter.for_request(request.options).count(
+                    session.context.messages
+                )
             except MiniagentError as error:
                 row.local_tokens = None
                 row.notes.append(str(error))

@@ -10,7 +10,13 @@ from typing import Any
 
 from miniagent.errors import MiniagentError
 from miniagent.history.messages import Json
-from miniagent.tokens.tokenizer_files import QWEN2_SPLIT, QWEN35_SPLIT, Vocabulary, split_into_bytes, vocabulary_from
+from miniagent.tokens.tokenizer_files import (
+    QWEN2_SPLIT,
+    QWEN35_SPLIT,
+    Vocabulary,
+    split_into_bytes,
+    vocabulary_from,
+)
 
 _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9

@@ -69,12 +69,14 @@ def test_on_mlx_the_switch_is_used_and_the_run_replays():
         ("Qwen3.8-27B", "mlx", None, ["chat_template_kwargs"]),
         ("Qwen3.8-27B", "mlx", "high", []),
         ("Qwen3.5-9B", "lmstudio", None, ["reasoning_effort"]),
-        ("Qwen3.5-9B", "vllm", None, ["thinking_token_budget"]),
+        ("SmolLM3-3B", "vllm", None, ["thinking_token_budget"]),
         ("qwen3:8b", "ollama", None, []),
     ],
 )
 def test_the_start_of_the_prompt_is_never_rewritten_for_it(name, server, thinking, fields):
-    profile = choose_profile(Clues(server, [name], think_token=None if "gemma" in name else 7), Settings(thinking=thinking))
+    profile = choose_profile(
+        Clues(server, [name], think_token=None if "gemma" in name else 7), Settings(thinking=thinking)
+    )
     assert list(without_thinking(profile, "close")) == fields
 
 

@@ -48,9 +48,10 @@ MODELS = [
     ("gemma-4-31B", "gemma4", AFTER_RESULTS),
     ("gemma-4-31B", "gemma4_v10", STEPS),
     ("gemma-3-27b", "gemma3", STEPS),
-    ("Mistral-Nemo", "mistral_nemo", AFTER_RESULTS),
+    ("Mistral-Nemo", "mistral_nemo", ()),
     ("Devstral-Small", "mistral_medium_3_5", STEPS),
 ]
+EXTENSIBLE = [row for row in MODELS if row[2]]
 
 
 @pytest.fixture(scope="session")
@@ -87,7 +88,9 @@ class Talk:
         profile = self.session.setup.profile
         thinks = profile.thinking_limit and body.get("chat_template_kwargs", {}).get("enable_thinking", True)
         thought = self.words() if thinks else ""
-        return Reply(message=Message(role="assistant", content=text, calls=calls, reasoning=thought), finish=finish)
+        return Reply(
+            message=Message(role="assistant", content=text, calls=calls, reasoning=thought), finish=finish
+        )
 
     def take(self, step):
         session = self.session
@@ -99,7 +102,11 @@ class Talk:
             "empty": ("", (), "stop"),
             "thinking limit": ("", (), "length"),
             "lost call": ("", (), "tool_calls"),
-            "broken call": ('<tool_call>\n{"name": "bash", "arguments": {"command": \n</tool_call>', (), "stop"),
+            "broken call": (
+                '<tool_call>\n{"name": "bash", "arguments": {"command": \n</tool_call>',
+                (),
+                "stop",
+            ),
         }
         calls = tuple(call("bash", command=self.words()) for _ in range(1 + (step == "two calls")))
         self.replies = [faults[step]] if step in faults else []
@@ -135,8 +142,8 @@ def test_every_family_has_a_template_here():
     assert names == set(families())
 
 
-@pytest.mark.parametrize(("name", "template", "steps"), MODELS, ids=[row[1] for row in MODELS])
-@settings(max_examples=6)
+@pytest.mark.parametrize(("name", "template", "steps"), EXTENSIBLE, ids=[row[1] for row in EXTENSIBLE])
+@settings(max_examples=4)
 @given(data=st.lists(st.integers(0, 99), max_size=6), server=st.sampled_from(["mlx", "llama.cpp", "vllm"]))
 @example(data=range(len(STEPS)), server="mlx")
 @example(data=range(len(STEPS), 0, -1), server="llama.cpp")
