@@ -222,7 +222,7 @@ def test_thinking_that_uses_up_the_reply_is_brought_to_an_answer():
         True,
     ]
     assert server.requests[0]["max_tokens"] == 2048 + 1024
-    assert server.requests[1]["messages"][-2]["content"].endswith("So the sign is wrong.")
+    assert "So the sign is wrong.\n</think>" in server.requests[1]["messages"][-2]["content"]
     assert cli("replay", run.path).exit_code == 0
 
 
