@@ -11,8 +11,8 @@ from miniagent.errors import MiniagentError, explain
 from miniagent.history.events import Setup
 from miniagent.history.messages import Call, Json, Message
 from miniagent.history.profile import NO_PROFILE, Profile
-from miniagent.wire.text_calls import as_plain_messages, joined, with_thinking
-from miniagent.wire.turns import with_old_reasoning_inline, without_fillers
+from miniagent.wire.text_calls import as_plain_messages, with_thinking
+from miniagent.wire.turns import joined, with_old_reasoning_inline, without_fillers
 
 TASK_HEADING = "The user's request:"  # stored requests are rebuilt with it
 # llama-server writes this at the thinking limit. Without it, a model goes on thinking in its answer.

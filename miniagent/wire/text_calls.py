@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 
 from miniagent.history.messages import Call, Json, Message, arguments_of
 from miniagent.history.profile import Profile
-from miniagent.wire.turns import is_filler
+from miniagent.wire.turns import is_filler, joined
 
 TEXT_CALLS = """
 
@@ -110,14 +110,6 @@ def as_plain_messages(messages: Sequence[Message], tools: Sequence[Json], profil
         else:
             result.append({"role": role, "content": with_images})
     return result
-
-
-def joined(first: str | list[Json], second: str | list[Json]) -> str | list[Json]:
-    """Two contents, one below the other. One with images is a list of parts."""
-    if isinstance(first, str) and isinstance(second, str):
-        return f"{first}\n{second}"
-    above = [{"type": "text", "text": f"{first}\n"}] if isinstance(first, str) else first
-    return [*above, *([{"type": "text", "text": f"\n{second}"}] if isinstance(second, str) else second)]
 
 
 def with_thinking(text: str, reasoning: str) -> str:

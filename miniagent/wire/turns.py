@@ -4,7 +4,6 @@ Stored requests are rebuilt by this code, so changing what it writes needs a new
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from miniagent.history.messages import Json, Message
 from miniagent.history.profile import Profile
@@ -30,20 +29,20 @@ def without_fillers(messages: Sequence[Message], written: list[Json], profile: P
             continue
         before = result[-1] if follows_filler and result and message.role == "user" else None
         if before and before["role"] in joins:
-            heading = "The user says: " if before["role"] == "tool" and not message.synthetic else ""
-            result[-1] = before | {"content": _joined(before["content"], heading, data["content"])}
+            heading = "\nThe user says:" if before["role"] == "tool" and not message.synthetic else ""
+            result[-1] = before | {"content": joined(joined(before["content"], heading), data["content"])}
         else:
             result.append(data)
         follows_filler = False
     return result
 
 
-def _joined(first: Any, heading: str, second: Any) -> Any:
-    """Another agent's content may be a list of parts."""
+def joined(first: str | list[Json], second: str | list[Json]) -> str | list[Json]:
+    """Two contents, one below the other. One with images is a list of parts."""
     if isinstance(first, str) and isinstance(second, str):
-        return f"{first}\n\n{heading}{second}"
-    parts = [part if isinstance(part, list) else [{"type": "text", "text": part}] for part in (first, second)]
-    return [*parts[0], *parts[1]]
+        return f"{first}\n{second}"
+    above = [{"type": "text", "text": f"{first}\n"}] if isinstance(first, str) else first
+    return [*above, *([{"type": "text", "text": f"\n{second}"}] if isinstance(second, str) else second)]
 
 
 def with_old_reasoning_inline(messages: Sequence[Json], profile: Profile) -> list[Json]:
