@@ -130,15 +130,16 @@ class Asker:
         reply = self.model.complete(body, self.on_text, self.cancel)
         if reply.failure:
             reply = reply.model_copy(update={"error": self.mask(reply.error)})
-            session.record(reply.model_copy(update={"kept": False}))
-            return reply, server_fault(reply, session, tokens, tries)
+            refusal = server_fault(reply, session, tokens, tries)
+            session.record(reply.model_copy(update={"kept": False, "outgrown": refusal.outgrown}))
+            return reply, refusal
         self._answered = True
         reply, trouble = self._repaired(reply, asking.settled, options)
         reading = self._cuts.read(reply.usage, tokens)
         fault = reading.fault or reply_fault(reply, trouble, session, tokens, tries)
         kept = fault is None or fault.keep
         facts = {"kept": kept, "partial_usage": reading.partial, "unread_call": trouble is not None}
-        session.record(reply.model_copy(update=facts))
+        session.record(reply.model_copy(update=facts | {"outgrown": bool(fault and fault.outgrown)}))
         if reply.usage and not (reading.fault or reading.partial):
             session.check_count(tokens, reply.usage)
         return reply, fault

@@ -121,11 +121,12 @@ def shrink(cause: str, session: Session, tokens: int, window: int | None) -> Fau
     if session.served_tokens < min(tokens, window):
         budget = max(budget, min(session.served_tokens, budget_for(window, setup.max_reply, window)))
     budget = min(budget, setup.budget or budget)
-    if not session.policy.guarded and tokens >= budget_for(window, setup.max_reply, window):
+    outgrown = not session.policy.guarded and tokens >= budget_for(window, setup.max_reply, window)
+    if outgrown and session.context.overflows >= session.policy.overflow_retries:
         cause += (
             f". The history has outgrown the window. Use --strategy ledger, or {how_to_enlarge(setup.server)}"
         )
         return Fault(cause, final=True, outgrown=True)
     cause += f". The window is now taken to be {window:,} and the budget {budget:,}. "
     cause += f"For more, {how_to_enlarge(setup.server)}"
-    return Fault(cause, settings={"window": window, "budget": budget})
+    return Fault(cause, settings={"window": window, "budget": budget}, outgrown=outgrown)

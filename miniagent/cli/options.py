@@ -94,24 +94,24 @@ check_retries = click.option(
 )
 check = click.option("--check", metavar="COMMAND", help="The job is done only when this exits with 0.")
 without = _repeated("--without", "RULE", "Switch off one of the coach's rules, such as take-back.")
+attempts = click.option(
+    "--attempts", type=POSITIVE, metavar="N", help="Try a job with a check up to N times, and keep the best."
+)
+STRATEGIES = (
+    "ledger (the default), layered, truncate or none. "
+    "Other agents' rules, such as pi and codex, are for study: they deliberately keep their faults."
+)
 agent = together(
     click.option(
         "--budget", type=POSITIVE, metavar="N", help="Most tokens in one request. Default: from the window."
     ),
-    click.option(
-        "--strategy", metavar="S", help="ledger (the default), layered, truncate, none, or a peer's."
-    ),
+    click.option("--strategy", metavar="S", help=STRATEGIES),
     tuning,
     server,
     click.option("--seed", type=int, metavar="N", help="Sent to the server with every request."),
     click.option("--max-turns", type=POSITIVE, metavar="N", help="Most requests for one job."),
     check_retries,
-    click.option(
-        "--attempts",
-        type=POSITIVE,
-        metavar="N",
-        help="Try a job with a check up to N times, and keep the best.",
-    ),
+    attempts,
     click.option(
         "--allow-test-changes",
         is_flag=True,

@@ -81,6 +81,7 @@ class Policy:
         lambda resources: {}
     )  # where it acts, in tokens, for charts
     warnings: Callable[[Resources], list[str]] = lambda resources: []  # such as a reserve above the window
+    overflow_retries: int = 0  # how often a peer asks again after the server has refused the size
 
 
 class Strategy(NamedTuple):

@@ -25,6 +25,9 @@ OFFERED = (
     "peers.pi:STRATEGY",
     "peers.opencode:STRATEGY",
     "peers.codex:STRATEGY",
+    "peers.gemini_cli:STRATEGY",
+    "peers.kimi_code:STRATEGY",
+    "peers.learn_claude_code:STRATEGY",
     "peers.clearing:SNIP",
     "peers.clearing:MICRO",
     "peers.clearing:CLEAR",
@@ -41,11 +44,20 @@ def strategies() -> dict[str, Strategy]:
     return {strategy.name: strategy for strategy in _OFFERED}
 
 
+def choices() -> str:
+    """The names for a person to choose from, miniagent's own first."""
+    own = [
+        found.name for place, found in zip(OFFERED, _OFFERED, strict=True) if not place.startswith("peers")
+    ]
+    peers = [name for name in strategies() if name not in own]
+    return f"{', '.join(reversed(own))}; or other agents' rules, with their faults: {', '.join(peers)}"
+
+
 def make_policy(name: str, tuning: Mapping[str, Any] | None = None) -> Policy:
     """A fresh policy. It takes the keys of `tuning` that it knows, since the lab gives one set to all."""
     strategy, tuning = _ALL.get(name.strip().lower()), tuning or {}
     if strategy is None:
-        raise MiniagentError(f"unknown strategy {name!r}: choose from {', '.join(strategies())}")
+        raise MiniagentError(f"unknown strategy {name!r}: choose from {choices()}")
     fields = strategy.settings.model_fields
     for key in tuning:
         if not is_known_setting(key):

@@ -169,6 +169,7 @@ class Reply(Frozen):
     error: Text = ""
     failure: Failure | None = None
     usage: Usage | None = None
+    outgrown: bool = False  # the request was too large for the server, under a strategy that lets it be
     unread_call: bool = False  # its text seems to hold a call, which did not run
     partial_usage: bool = False  # the server left the cached tokens out of its prompt count
     seconds: float | None = None

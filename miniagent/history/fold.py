@@ -18,6 +18,8 @@ class Context:
     """How many leading entries the server has already read, and so has in its cache."""
     usage: Usage | None = None
     """From the last reply, unless a compaction has followed it."""
+    overflows: int = 0
+    """How often the server has refused the history, as it now is, for its size."""
 
     @property
     def messages(self) -> list[Message]:
@@ -26,6 +28,7 @@ class Context:
     def append(self, message: Message) -> None:
         self.entries.append(Entry(message=message, source=len(self.history)))
         self.history.append(message)
+        self.overflows = 0
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
         self.entries = replaced(self.entries, replacements)
@@ -39,6 +42,8 @@ class Context:
         elif isinstance(event, Reply) and event.kept and event.message:
             self.append(event.message)
             self.usage = event.usage
+        elif isinstance(event, Reply):
+            self.overflows += event.outgrown
         elif isinstance(event, Compaction):
             self.replace(event.replacements)
             self.usage = None

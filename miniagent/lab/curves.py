@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from miniagent.compaction.peers.estimators import ESTIMATORS
+from miniagent.compaction.peers.estimators import ESTIMATORS, text_of
 from miniagent.compaction.peers.triggers import Trigger, gap
 from miniagent.history.events import Compaction, Event, Reply, Request, Rewind, Setup
 from miniagent.history.fold import Context
@@ -50,10 +50,6 @@ class Point:
     usage: Usage | None = None
 
 
-def _texts(estimator: Callable[[str], int], message: Message) -> int:
-    return estimator(message.content + "".join(call.name + call.arguments for call in message.calls))
-
-
 def _own(request: Json) -> int:
     return sum(estimate.cautious(text) + framing for text, framing in estimate.pieces(request))
 
@@ -66,7 +62,7 @@ def _tools(tools: Sequence[Json]) -> dict[str, int]:
 
 def estimates(events: Sequence[Event]) -> list[dict[str, int]]:
     """Each estimator's figure for each request."""
-    estimators = {name: Running(partial(_texts, estimator)) for name, estimator in ESTIMATORS.items()}
+    estimators = {name: Running(partial(text_of, estimator)) for name, estimator in ESTIMATORS.items()}
     estimators["miniagent"] = Running(lambda message: _own({"messages": [to_wire(message)]}))
     context, tools, found = Context(), _tools(()), []
     for event in events:
@@ -90,10 +86,8 @@ def walk(
     wholes = [Running(partial(_outside_system, trigger)) for trigger in triggers]
     local = Running(lambda message: counter.message(message) + PER_MESSAGE)
     fixed = counter.parts([Message(role="user", content=".")])["tools"]
-
-    unseen = (
-        fixed  # what the last usage held beyond the messages, such as a system prompt that was not logged
-    )
+    # What the last count held beyond the messages: a template's own words, or a prompt that was not logged.
+    unseen = fixed
 
     def unreported(stop: int) -> int:
         return unseen + local(context) - sum(local.size(entry.message) for entry in context.entries[stop:])
@@ -122,5 +116,6 @@ def walk(
             size = event.tokens or fixed + local(context)
             points.append(Point(len(context.history), size, readings or read(), prompted, compactions))
             readings, compactions = None, []
+            unseen = event.tokens - local(context) if event.tokens else unseen
         context.apply(event)
     return points, Point(len(context.history), fixed + local(context), readings or read(), True, compactions)

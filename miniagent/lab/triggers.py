@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from miniagent.compaction.peers import codex, corecoder, opencode, pi
+from miniagent.compaction.peers import codex, corecoder, gemini_cli, kimi_code, opencode, pi
 from miniagent.compaction.peers.triggers import Trigger
 from miniagent.compaction.registry import make_policy, strategies
 
@@ -19,4 +19,6 @@ def all_triggers(tuning: Mapping[str, Any]) -> list[Trigger]:
         *(pi.trigger(settings("pi", pi_moment=moment)) for moment in ("mid-run", "end-of-run")),
         opencode.trigger(settings("opencode")),
         codex.trigger(settings("codex")),
+        gemini_cli.trigger(settings("gemini-cli")),
+        kimi_code.trigger(settings("kimi-code")),
     ]

@@ -20,19 +20,19 @@ Count = Annotated[int, Field(ge=0)]
 
 
 class Snip(Frozen):
-    snip_messages: Annotated[int, Field(gt=HEAD)] = 50
+    snip_messages: Annotated[int, Field(gt=HEAD)] = 50  # the most that stay
 
 
 class Micro(Frozen):
-    micro_keep: Count = 3
+    micro_keep: Count = 3  # results
 
 
 class Clear(Scaled):
     clear_trigger: Tokens = 100_000
-    clear_keep: Count = 3
-    clear_at_least: Tokens = 0
-    clear_exempt: str = ""  # tool names, with commas
-    clear_inputs: bool = False
+    clear_keep: Count = 3  # results
+    clear_at_least: Tokens = 0  # nothing is cleared unless this many would go
+    clear_exempt: str = ""  # names of tools whose results stay, with commas
+    clear_inputs: bool = False  # clear the calls' arguments too
 
 
 def middle(messages: Sequence[Message], most: int) -> range:

@@ -16,7 +16,7 @@ from miniagent.compaction.peers.triggers import (
 )
 from miniagent.compaction.steps.summary_prompts import Prompted, instruction
 from miniagent.history.fold import Context
-from miniagent.history.messages import Entry, Message
+from miniagent.history.messages import Entry
 
 
 class CodexSettings(Scaled, Prompted):
@@ -84,14 +84,11 @@ def _summarise(tuning: CodexSettings, context: Context, resources: Resources) ->
     messages = context.messages[: before_prompt(context.messages)]
     if not any(message.role == "assistant" for message in messages):
         return None
-    first = oldest = first_message(messages)
-    asked = Message(role="user", content=instruction(tuning.prompt or "codex"))
-    # Codex drops its oldest item each time the server refuses. Counting first saves those round trips.
-    excess = resources.counter.count([*messages, asked]) - (resources.window or math.inf)
-    while oldest < len(messages) and (excess > 0 or messages[oldest].role == "tool"):
-        excess -= resources.counter.message(messages[oldest])
-        oldest += 1
-    if not (text := shared.ask(resources, [*messages[:first], *messages[oldest:], asked])):
+    first = first_message(messages)
+    prompt = shared.newest_that_fit(
+        messages, instruction(tuning.prompt or "codex"), resources.window, resources
+    )
+    if not (text := shared.ask(resources, prompt)):
         return None
     kept = user_messages(
         context.entries[first : len(messages)], tuning.scaled(tuning.codex_keep, resources.budget)

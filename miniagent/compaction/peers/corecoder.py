@@ -17,8 +17,8 @@ _PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.\w{1,5}")
 
 
 class CoreCoderSettings(Prompted):
-    corecoder_version: Literal["0.4.0", "0.7.0"] = "0.7.0"
-    corecoder_snip: Share = 0.5
+    corecoder_version: Literal["0.4.0", "0.7.0"] = "0.7.0"  # only the estimator differs
+    corecoder_snip: Share = 0.5  # the three lines, as shares of the window
     corecoder_summarise: Share = 0.7
     corecoder_collapse: Share = 0.9
     corecoder_model: bool = True  # false: always its mechanical fallback

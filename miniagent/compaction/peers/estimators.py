@@ -51,6 +51,7 @@ def codex(text: str) -> int:
     return math.ceil(len(text.encode()) / 4)
 
 
+@lru_cache(maxsize=4096)
 def gemini_cli(text: str) -> int:
     units, plain = _units(text), _ascii(text)
     return units // 4 if units > 100_000 else int(plain / 4 + (units - plain) * 1.5)
@@ -99,6 +100,19 @@ def pi_message(message: Message) -> int:
     texts = [message.content, message.reasoning]
     texts += [call.name + _as_javascript(call.arguments) for call in message.calls]
     return math.ceil((sum(map(_units, texts)) + PI_IMAGE * images) / 4)
+
+
+def text_of(estimate: Callable[[str], int], message: Message) -> int:
+    """A message's words and calls, as one text."""
+    return estimate(message.content + "".join(call.name + call.arguments for call in message.calls))
+
+
+def gemini_message(message: Message) -> int:
+    return text_of(gemini_cli, message)
+
+
+def kimi_message(message: Message) -> int:
+    return text_of(kimi_code, message) + kimi_code(message.reasoning)
 
 
 def opencode_message(message: Message) -> int:

@@ -22,10 +22,10 @@ PRUNED = "[old result pruned]"
 
 
 class OpenCodeSettings(Scaled, Prompted):
-    opencode_output: Tokens | None = None  # default: the reply limit
-    opencode_input_limit: Tokens | None = None
-    opencode_reserve: Tokens | None = None  # counts only with an input limit
-    prune: bool = False
+    opencode_output: Tokens | None = None  # default: the reply limit. 0 means 32,000, which is also the most
+    opencode_input_limit: Tokens | None = None  # with one, the line is this less the reserve
+    opencode_reserve: Tokens | None = None  # only with an input limit. Default: the reply limit, up to 20,000
+    prune: bool = False  # clear old results, sparing the last two prompts and 40,000 tokens before them
 
     def reply(self, window: int, output: int) -> int:
         limit = output if self.opencode_output is None else self.opencode_output

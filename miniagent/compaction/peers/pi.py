@@ -29,9 +29,9 @@ PREFIX = (
 
 
 class PiSettings(Scaled, Prompted):
-    pi_reserve: Tokens = 16_384
-    pi_keep: Tokens = 20_000
-    pi_moment: Literal["mid-run", "end-of-run"] = "mid-run"
+    pi_reserve: Tokens = 16_384  # kept free for a reply
+    pi_keep: Tokens = 20_000  # of the newest messages, which stay
+    pi_moment: Literal["mid-run", "end-of-run"] = "mid-run"  # before 0.84.4, Pi looked only when a run ended
 
 
 def trigger(tuning: PiSettings) -> Trigger:
@@ -108,8 +108,10 @@ def _summarise(tuning: PiSettings, files: FileLists, context: Context, resources
 
 
 def policy(tuning: PiSettings) -> Policy:
-    rule = trigger(tuning)
-    return rule.policy("pi", tuning, Layer("summarise", rule.due, partial(_summarise, tuning, FileLists())))
+    rule, step = trigger(tuning), partial(_summarise, tuning, FileLists())
+    return rule.policy(
+        "pi", tuning, shared.after_overflow(step), Layer("summarise", rule.due, step), overflow_retries=1
+    )
 
 
 STRATEGY = Strategy("pi", revision=1, settings=PiSettings, build=policy)

@@ -1,13 +1,17 @@
 """What the peers' strategies are built from."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
-from miniagent.compaction.engine import Cut, Resources
+from miniagent.compaction.engine import Cut, Layer, Resources, Step
+from miniagent.compaction.peers.estimators import compact_json
+from miniagent.compaction.peers.triggers import first_message
+from miniagent.compaction.steps.clip_messages import archive_original
 from miniagent.history.events import Replacement
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message
 from miniagent.text.words import plural
+from miniagent.wire.chat import to_wire
 
 SUMMARY = "[Summary of the conversation so far]\n"
 NO_MODEL = "(no model was at hand to write it)"
@@ -49,12 +53,48 @@ def swap(context: Context, at: int, message: Message) -> Replacement:
 
 def rewrite(context: Context, places: Iterable[int], new: Callable[[str], str], verb: str) -> Cut | None:
     """Give the results at `places` new text."""
+    return rewritten(context, {at: new(context.entries[at].message.content) for at in places}, verb)
+
+
+def rewritten(context: Context, texts: Mapping[int, str], verb: str) -> Cut | None:
+    """`texts` are the results' new texts, by place."""
     replacements = []
-    for at in sorted(places):
+    for at in sorted(texts):
         message = context.entries[at].message
-        if (text := new(message.content)) != message.content:
-            replacements.append(swap(context, at, message.with_content(text)))
+        if texts[at] != message.content:
+            replacements.append(swap(context, at, message.with_content(texts[at])))
     return Cut(replacements, f"{verb} {plural(len(replacements), 'result')}") if replacements else None
+
+
+def save_result(context: Context, resources: Resources, at: int) -> str:
+    """Returns where the whole of it can be read."""
+    return archive_original(context, resources, context.entries[at])
+
+
+def save_messages(context: Context, resources: Resources, messages: Sequence[Message]) -> str:
+    text = "".join(f"{compact_json(to_wire(message))}\n" for message in messages)
+    return resources.archive.keep(f"log-{len(context.history)}-{context.overflows}.jsonl", text)
+
+
+def after_overflow(step: Step) -> Layer:
+    """Runs when the server has just refused the request for its size, whatever the trigger reads."""
+    return Layer("overflow", lambda context, resources: context.overflows > 0, step, forceable=False)
+
+
+def newest_that_fit(
+    messages: Sequence[Message], instruction: str, room: int | None, resources: Resources
+) -> list[Message]:
+    """The history and then the instruction, less the oldest messages that do not fit `room` tokens.
+
+    The peers drop those each time the server refuses. Counting first saves the round trips.
+    """
+    first = oldest = first_message(messages)
+    asked = Message(role="user", content=instruction)
+    excess = resources.counter.count([*messages, asked]) - room if room else 0
+    while oldest < len(messages) and (excess > 0 or messages[oldest].role == "tool"):
+        excess -= resources.counter.message(messages[oldest])
+        oldest += 1
+    return [*messages[:first], *messages[oldest:], asked]
 
 
 def transcript(messages: Sequence[Message]) -> str:

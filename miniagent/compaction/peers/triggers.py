@@ -35,8 +35,9 @@ class Gap(NamedTuple):
     """The pause before a request, as a trigger sees it."""
 
     reported: int | None  # the last reply's prompt and completion; None before any reply
-    results: Sequence[Message]  # what came after that reply, without a new prompt
-    prompted: bool  # the run has ended, and the user has written again
+    prompt_tokens: Callable[[], int] = int  # that reply's prompt alone, which few need counted
+    results: Sequence[Message] = ()  # what came after that reply, without a new prompt
+    incoming: Sequence[Message] = ()  # the run has ended, and the user has written this
 
 
 def first_message(messages: Sequence[Message]) -> int:
@@ -52,27 +53,35 @@ def before_prompt(messages: Sequence[Message]) -> int:
     return next((at for at in range(at, len(messages)) if not messages[at].synthetic), len(messages))
 
 
-def gap(context: Context, count: Callable[[int], int]) -> Gap:
-    """Where no server reported usage, `count` of the first so many entries stands in for it."""
+def after_reply(context: Context) -> int:
+    """Where what follows the last reply starts: 0, when there has been none."""
     stop = len(context.entries)
     while stop and context.entries[stop - 1].message.role != "assistant":
         stop -= 1
-    if not stop:
-        return Gap(None, (), False)
+    return stop
+
+
+def gap(context: Context, count: Callable[[int], int]) -> Gap:
+    """Where no server reported usage, `count` of the first so many entries stands in for it."""
+    if not (stop := after_reply(context)):
+        return Gap(None)
     later = [entry.message for entry in context.entries[stop:]]
     usage, end = context.usage, before_prompt(later)
-    total = usage.prompt_tokens + usage.completion_tokens if usage else 0
-    return Gap(total or count(stop), later[:end], end < len(later))
+    prompt, completion = (usage.prompt_tokens, usage.completion_tokens) if usage else (0, 0)
+    return Gap(
+        prompt + completion or count(stop), lambda: prompt or count(stop - 1), later[:end], later[end:]
+    )
 
 
 @dataclass(frozen=True)
 class Trigger:
     name: str
-    ruler: Literal["estimate", "usage", "usage + estimate"]
+    ruler: Literal["estimate", "usage", "prompt usage", "usage + estimate"]
     estimate: Callable[[Message], int]
     rule: str  # the line, in words
     lines: Callable[[int, int], dict[str, int]]  # from the window and the reply limit; lowest first
     inclusive: bool = False
+    counts_incoming: bool = False  # its estimate takes in a new prompt of the user's too
     moment: Literal["every request", "end of a run"] = "every request"
     warnings: Callable[[int, int], list[str]] = lambda window, output: []
 
@@ -82,7 +91,10 @@ class Trigger:
             return whole()
         if self.ruler == "usage":
             return gap.reported
-        return gap.reported + sum(map(self.estimate, gap.results))
+        if self.ruler == "prompt usage":
+            return gap.prompt_tokens()
+        newer = [*gap.results, *(gap.incoming if self.counts_incoming else ())]
+        return gap.reported + sum(map(self.estimate, newer))
 
     def started(self, gap: Gap) -> bool:
         """A peer that relies on usage first looks after a reply."""
@@ -91,22 +103,25 @@ class Trigger:
     def past(self, reading: int | None, line: int) -> bool:
         return reading is not None and (reading >= line if self.inclusive else reading > line)
 
+    def reading(self, context: Context, resources: Resources) -> int | None:
+        """None when the peer does not look at this moment."""
+        messages, count = context.messages, resources.counter.count
+        now = gap(context, lambda stop: 0 if self.ruler == "estimate" else count(messages[:stop]))
+        if not (self.started(now) and (self.moment == "every request" or now.incoming)):
+            return None
+        return self.read(now, lambda: sum(map(self.estimate, messages[first_message(messages) :])))
+
     def due(self, context: Context, resources: Resources, level: int = 0) -> bool:
         """The budget is the peer's window: a larger real window would leave the budget without effect."""
-        messages = context.messages
-        now = gap(
-            context, lambda stop: 0 if self.ruler == "estimate" else resources.counter.count(messages[:stop])
-        )
-        reading = self.read(now, lambda: sum(map(self.estimate, messages[first_message(messages) :])))
         line = list(self.lines(resources.budget, resources.max_reply).values())[level]
-        looks = self.started(now) and (self.moment == "every request" or now.prompted)
-        return looks and self.past(reading, line)
+        return self.past(self.reading(context, resources), line)
 
-    def policy(self, name: str, tuning: Frozen, *layers: Layer) -> Policy:
+    def policy(self, name: str, tuning: Frozen, *layers: Layer, overflow_retries: int = 0) -> Policy:
         return Policy(
             name,
             layers,
             tuning=tuning.model_dump(mode="json"),
             lines=lambda resources: self.lines(resources.budget, resources.max_reply),
             warnings=lambda resources: self.warnings(resources.budget, resources.max_reply),
+            overflow_retries=overflow_retries,
         )

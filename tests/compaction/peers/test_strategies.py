@@ -6,20 +6,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from miniagent.compaction.engine import Resources, compact
-from miniagent.compaction.peers import clearing, opencode, shared
+from miniagent.compaction.peers import clearing, gemini_cli, kimi_code, opencode, shared
 from miniagent.compaction.registry import make_policy
 from miniagent.compaction.steps import summary_prompts
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
-from miniagent.history.events import Added
+from miniagent.history.events import Added, Compaction
 from miniagent.history.fold import fold
 from miniagent.history.messages import Message, Usage
 from miniagent.history.rules import paired
 from miniagent.tokens.counter import RequestCounter
 from miniagent.tokens.estimate import Estimate
-from tests.support import says, step, user
+from tests.fake_server import FakeServer, Turn
+from tests.support import DONE, bash, cli, job, prose, says, step, text_of, user
 
 SYSTEM, TASK = Message(role="system", content="Be brief."), user("Fix the parser.")
+NEWER = ["gemini-cli", "kimi-code", "learn-claude-code"]
 
 
 def work(turns, size=400):
@@ -69,7 +71,7 @@ def test_pi_at_the_end_of_a_run_waits_for_the_next_prompt():
     assert messages[-1] == user("Now the docs.")
 
 
-@pytest.mark.parametrize("strategy", ["pi", "opencode", "codex"])
+@pytest.mark.parametrize("strategy", ["pi", "opencode", "codex", "kimi-code"])
 def test_a_failed_summary_changes_nothing(strategy):
     history = [TASK, *work(20, 300)]
     messages, asked = run(strategy, history, reply=None, usage=8000, scale="auto")
@@ -121,6 +123,88 @@ def test_codex_keeps_the_newest_user_messages_then_the_handoff_then_the_incoming
     assert RequestCounter(Estimate()).count(prompt) <= 4000
 
 
+def test_gemini_never_summarises_a_job_of_one_prompt_and_reviews_the_summary_of_several():
+    one = [SYSTEM, TASK, *work(10)]
+    assert run("gemini-cli", one, usage=7000) == (one, [])
+    several = [*one, says("Done."), user("Now the docs."), *work(2)]
+    assert run("gemini-cli", several, usage=3999) == (several, [])
+    messages, (draft, review) = run("gemini-cli", several, usage=4000)
+    assert [m.content for m in messages[1:3]] == [shared.SUMMARY + "handoff", "Understood."]
+    assert messages[3:] == several[-5:]
+    assert review[: len(draft)] == draft and review[-2].content == "handoff"
+    assert run("gemini-cli", several, usage=4000, reply="longer " * 4000)[0] == several
+
+
+def test_gemini_masks_old_results_only_when_that_frees_enough():
+    def masked(turns):
+        messages, _ = run(
+            "gemini-cli", [TASK, *work(turns)], usage=1, gemini_protect=1100, gemini_mask_at_least=1400
+        )
+        return [m.content.startswith(gemini_cli.MASKED) for m in messages if m.role == "tool"]
+
+    assert masked(5) == [False] * 5
+    assert masked(6) == [True] * 3 + [False] * 3
+
+
+def test_kimi_ignores_a_reserve_that_fills_the_window():
+    lines = kimi_code.trigger(kimi_code.KimiSettings()).lines
+    assert [lines(window, 0)["summarise"] for window in (8000, 40_960, 128_000, 10**6)] == [
+        6800,
+        34_816,
+        78_000,
+        850_000,
+    ]
+
+
+def test_kimi_keeps_the_oldest_and_newest_words_of_the_user_then_its_note():
+    todo = step("TodoList", "ok", todos=[{"title": "Docs", "status": "pending"}])
+    history = [SYSTEM, user("a" * 400), *todo, user("b" * 400), *work(1), user("c" * 40)]
+    messages, _ = run("kimi-code", history, usage=6800, kimi_keep=20)
+    assert [m.content for m in messages[1:5]] == ["a" * 8, kimi_code.LEFT_OUT, "b" * 32, "c" * 40]
+    assert "handoff\n\nTo do:\n- Docs (pending)" in messages[5].content and "log-" in messages[5].content
+    assert {m.role for m in messages[1:]} == {"user"}
+
+
+def test_learn_claude_code_takes_its_steps_in_order():
+    context = fold(Added(message=m) for m in [SYSTEM, TASK, *work(30), *work(1, 50_000)])
+    resources = Resources(8000, RequestCounter(Estimate()), Archive(write=False))
+    steps = compact(context, make_policy("learn-claude-code", {"learn_chars": 5000}), resources)
+    assert [made.layer for made in steps] == ["persist", "snip", "micro", "summarise"]
+    messages, asked = run("learn-claude-code", context.messages)
+    assert not asked and len(messages[-1].content) < 2200 and messages[1] == TASK
+
+
+def overflowing(project, strategy, refusals, *options):
+    """A job whose fifth request is refused for its size, that many times."""
+    (project / "notes").write_text(prose(20))
+    refusal = Turn(status=400, body={"error": {"message": "the request exceeds the available context size"}})
+    script = [*(bash(f"cat notes; echo {n}") for n in range(4)), *[refusal] * refusals, DONE]
+    with FakeServer(script) as server:
+        return job(server, "--strategy", strategy, "--budget", 60_000, *options), server
+
+
+@pytest.mark.parametrize(("strategy", "kept"), [("pi", 2), ("kimi-code", 0), ("learn-claude-code", 3)])
+def test_an_overflow_is_followed_by_a_summary_and_a_retry(project, strategy, kept):
+    ran, server = overflowing(project, strategy, 1, "--set", "pi_keep=600")
+    assert ran.code == 0 and "overflow" in [made.layer for made in ran.of(Compaction)]
+    retried = server.requests[-1]
+    assert (
+        shared.SUMMARY in text_of(retried) and [m["role"] for m in retried["messages"]].count("tool") == kept
+    )
+    assert json.loads(cli("replay", ran.path, "--json").stdout)["totals"]["decisions"] == {"match": 6}
+
+
+@pytest.mark.parametrize(("strategy", "requests"), [("pi", 6), ("learn-claude-code", 6), ("codex", 5)])
+def test_a_peer_gives_up_when_its_retries_are_spent(project, strategy, requests):
+    ran, server = overflowing(project, strategy, 3)
+    assert ran.code == 1 and ran.events[-1].outgrown and len(server.requests) == requests
+
+
+def test_the_choices_put_the_peers_last_and_say_that_they_are_faulty():
+    with pytest.raises(MiniagentError, match=r"from ledger, layered, .*none; .*their faults: corecoder, "):
+        make_policy("best")
+
+
 def test_clear_options():
     history = [TASK, *step("bash", "kept " * 50, command="ls"), *work(6)]
 
@@ -135,7 +219,7 @@ def test_clear_options():
     assert [m.calls[0].arguments == "{}" for m in messages if m.calls] == [True] * 4 + [False] * 3
 
 
-@pytest.mark.parametrize("name", ["pi", "opencode", "codex", "clear"])
+@pytest.mark.parametrize("name", ["pi", "opencode", "codex", "clear", *NEWER])
 def test_fixed_amounts_above_the_window_are_reported_until_scaled(name):
     resources = Resources(2400, RequestCounter(Estimate()), Archive(write=False))
     assert "scale=auto" in make_policy(name).warnings(resources)[0]
@@ -144,7 +228,7 @@ def test_fixed_amounts_above_the_window_are_reported_until_scaled(name):
     assert all(0 < line < 2400 for line in scaled.lines(resources).values())
 
 
-@pytest.mark.parametrize("name", ["corecoder", "pi", "opencode", "codex", "snip", "micro", "clear"])
+@pytest.mark.parametrize("name", ["corecoder", "pi", "opencode", "codex", "snip", "micro", "clear", *NEWER])
 @given(st.lists(st.sampled_from([-1, 1, 80, 900]), max_size=14), st.booleans())
 def test_turn_by_turn_calls_stay_paired_and_recorded_settings_repeat_the_decisions(name, turns, force):
     policy = make_policy(name, {"scale": "auto", "prune": "yes", "snip_messages": "6", "clear_inputs": "1"})
