@@ -38,23 +38,47 @@ def check(wanted: dict[str, Sequence[str]], request: str) -> list[Json]:
 
 
 def _made(facts: Needs, stop: int) -> list[tuple[int, edits.ScoredEdit]]:
-    """The latest edits that no tool refused, with the index of each one's result."""
+    """The latest edits that were made and stand, with the index of each one's result."""
     found: list[tuple[int, edits.ScoredEdit]] = []
+    taken_back: dict[str, int] = {}  # by file, the next message that tells of it
     for at in reversed(range(stop)):
-        if at in facts.calls and not _REFUSED.match(facts.texts[at]):
-            found += [(at, edit) for edit in reversed(edits.edits(facts.calls[at]))]
+        message = facts.history[at]
+        if message.origin in ("undo", "taken_back"):
+            taken_back |= dict.fromkeys(message.paths, at)
+        if at in facts.calls and not _was_refused(facts, at):
+            for edit in reversed(edits.edits(facts.calls[at])):
+                when = taken_back.get((message.result and message.result.path) or edit.path)
+                if when is None or _is_seen_again(facts, edit, range(when, stop)):
+                    found.append((at, edit))
         if len(found) >= RECENT_EDITS:
             break
     return found[:RECENT_EDITS][::-1]
 
 
+def _was_refused(facts: Needs, at: int) -> bool:
+    if result := facts.history[at].result:
+        return result.status in ("refused", "declined", "unasked")
+    return bool(_REFUSED.match(facts.texts[at]))
+
+
+def _is_seen_again(facts: Needs, edit: edits.ScoredEdit, later: range) -> bool:
+    """A take-back names files and not edits, so only a later result shows that an edit outlasted it."""
+    results = (facts.texts[at] for at in later if at in facts.calls and not edits.edits(facts.calls[at]))
+    lines = _first_new_line(edit)
+    return bool(lines) and any(lines[0] in text for text in results)
+
+
+def _first_new_line(edit: edits.ScoredEdit) -> list[str]:
+    return [line for line in lines_of(edit.new) if line not in edit.old][:1]
+
+
 def _marks(made: Sequence[tuple[int, edits.ScoredEdit]]) -> list[str]:
-    """Each edited file's name, and each edit's first new line unless a later edit replaced it."""
+    """One for each edit that no later one replaced: its first new line, or else its file's name."""
     marks = []
     for number, (_, edit) in enumerate(made, 1):
         later = [other for _, other in made[number:] if other.path == edit.path]
-        added = [line for line in lines_of(edit.new) if line not in edit.old]
-        marks += [PurePosixPath(edit.path).name, *_surviving(added[:1] if edit.old else [], later)]
+        line = _first_new_line(edit) if edit.old else []
+        marks += _surviving(line, later) if line else [PurePosixPath(edit.path).name]
     return list(dict.fromkeys(filter(None, marks)))
 
 

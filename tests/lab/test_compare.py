@@ -4,7 +4,10 @@ import pytest
 
 from miniagent.compaction.registry import strategies
 from miniagent.history.fold import turns
+from miniagent.history.messages import Message
+from miniagent.lab import checklist
 from miniagent.lab.compare import Lab
+from miniagent.lab.judge.needs import Needs
 from miniagent.lab.simulate import FlatCounter
 from miniagent.trace.importers import open_log
 from miniagent.wire.chat import to_wire
@@ -49,6 +52,7 @@ def test_the_ruler_the_line_and_the_moment_each_move_the_turn(lab):
     # Before turn 6, usage is 2,510 and the new result adds 500 for Pi and 515 for Codex.
     fires = [rows[name]["fires"] for name in ("pi", "opencode", "codex", "pi-end-of-run")]
     assert fires == [6, 7, 8, None]
+    assert [rows[name]["fires"] for name in ("gemini-cli", "kimi-code")] == [5, 7]
     assert rows["pi-end-of-run"]["crosses"] == 6
     assert "only after the run" in rows["pi-end-of-run"]["why"]
     assert all(row["fires"] is None and "at most" in row["why"] for row in lab.triggers(40_960))
@@ -57,6 +61,33 @@ def test_the_ruler_the_line_and_the_moment_each_move_the_turn(lab):
 def test_the_end_of_run_moment_comes_with_the_next_prompt(tmp_path):
     lab = Lab(open_log(save(tmp_path, [*history(), user("More."), says("Done.")])))
     assert {row["name"]: row["fires"] for row in lab.triggers(18_000)}["pi-end-of-run"] == 12
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("traces/examples/*.jsonl")), ids=lambda path: path.stem)
+def test_a_ruler_of_usage_reads_what_the_run_counted(path):
+    trace = open_log(path)
+    curves = {curve["name"]: curve["readings"] for curve in Lab(trace).curves}
+    for turn in list(turns(trace.events))[:-1]:
+        if turn.reply and turn.reply.kept:
+            counted = turn.reply.usage.prompt_tokens if turn.reply.usage else turn.request.tokens
+            assert curves["opencode"][turn.number] > counted == curves["gemini-cli"][turn.number]
+
+
+def test_each_edit_that_stands_counts_once():
+    def edit(old, new, path="a.py"):
+        return step("edit_file", "ok", path=path, old_string=old, new_string=new)
+
+    messages = [
+        user("Fix it."),
+        *edit("", "a new file's text", "new.py"),
+        *edit("first = wrong()", "first = right()"),
+        *edit("second = right()", "second = worse()"),
+        Message(role="user", content="Taken back.", synthetic=True, origin="taken_back", paths=("a.py",)),
+        *step("read_file", "first = right()\nsecond = right()", path="a.py"),
+        *edit("third = wrong()", "third = right()"),
+    ]
+    wanted = checklist.wanted(Needs(messages), len(messages))
+    assert wanted["edits made"] == ["new.py", "first = right()", "third = right()"]
 
 
 def lost(result):
@@ -69,7 +100,7 @@ def test_the_checklist_names_what_is_lost(lab):
     assert lost(lab.what_if("truncate", 1500, 10)) == {
         "source being edited": ["MONTHS.index(month)"],
         "last failure": ["FAIL: test_parse (t.T)", "AssertionError: 2 != 3"],
-        "edits made": ["dates.py", "month, day = split(text)"],
+        "edits made": ["month, day = split(text)"],
     }
     assert lost(lab.what_if("truncate", 1500))["source being edited"] == ["def parse(text):"]
 
