@@ -1,4 +1,13 @@
-"""A trace as one JSON value, for other programs."""
+"""A trace as one JSON value, for other programs.
+
+ATIF has no fields for some things that a trace records, so they are in its `extra` objects:
+
+- The agent's has `strategy`, `budget`, `window` and the model's `profile`.
+- A step's has `synthetic` and `origin` for what the harness wrote; the `compactions` made before it;
+  `seconds` and `first_token_seconds`; `outcomes`, with each call's status and exit code by its id; and the
+  `paths` that an undo changed.
+- That of the final metrics has the last job's `status`, and `check_passed`.
+"""
 
 import json
 from collections.abc import Callable, Iterable, Sequence

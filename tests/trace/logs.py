@@ -375,6 +375,43 @@ CLAUDE_CODE_2 = [
     cc_reply("15", "14", "m3", said("Fine."), read=400),
 ]
 
+
+def opencode_2_reply(fresh, *content):
+    tokens = {"input": fresh, "output": 5, "reasoning": 0, "cache": {"read": 100, "write": 0}}
+    return {
+        "id": "m",
+        "type": "assistant",
+        "model": {"id": "qwen"},
+        "content": list(content),
+        "tokens": tokens,
+    }
+
+
+def opencode_2_call(id, **state):
+    return {"type": "tool", "id": id, "name": "read", "state": {"input": {"path": id}, **state}}
+
+
+OPENCODE_2 = {
+    "info": {"id": "s", "location": {"directory": "/p"}},
+    "messages": [
+        {"id": "m", "type": "user", "text": "Fix the parser."},
+        opencode_2_reply(
+            11,
+            opencode_2_call("a", status="completed", content=[said("text of a")]),
+            opencode_2_call("b", status="error", error={"message": "File not found"}),
+        ),
+        {"id": "m", "type": "synthetic", "text": "A job has ended."},
+        {
+            "id": "m",
+            "type": "compaction",
+            "status": "completed",
+            "summary": "Read a.",
+            "metadata": {"recent": "[User]: Fix the parser."},
+        },
+        opencode_2_reply(13, said("Fixed.")),
+    ],
+}
+
 LOGS = {
     "openhands": OPENHANDS,
     "mini-swe-agent": MINI_SWE_AGENT,
@@ -382,6 +419,7 @@ LOGS = {
     "codex": CODEX,
     "pi": PI,
     "opencode": OPENCODE,
+    "opencode-2": OPENCODE_2,
     "atif": ATIF,
     "messages": {"model": "qwen", "messages": MESSAGES},
 }

@@ -110,6 +110,16 @@ def test_opencode(load):
     assert (cuts(trace), last_request(trace)) == ([(112, 113)], ["Read a."])
 
 
+def test_opencode_2(load):
+    trace = load(logs.OPENCODE_2)
+    assert (sizes(trace), trace.header.workspace, trace.setup.model) == ([111, 113], "/p", "qwen")
+    assert [m.content for m in fold(trace.events).history if m.role == "user" and not m.synthetic] == [
+        "Fix the parser."
+    ]
+    assert [text for role, text in history(trace) if role == "tool"] == ["text of a", "File not found"]
+    assert (cuts(trace), last_request(trace)) == ([(111, 113)], ["Read a.\n\n[User]: Fix the parser."])
+
+
 def test_atif(load):
     trace = load(logs.ATIF)
     assert sizes(trace) == [100, 200, 50]
@@ -149,7 +159,14 @@ def test_a_format_is_told_from_its_content_however_it_was_saved(name, tmp_path):
     clean, data = open_log(path), path.read_bytes()
     assert clean.header.source == f"import:{name}"
     packed = (gzip.compress(data), zstd.compress(data[:50]) + zstd.compress(data[50:]))
-    for saved in (*packed, b"\xef\xbb\xbf\n" + data.replace(b"\n", b"\r\n\r\n"), data.rstrip()):
+    wide = [data.decode().encode(encoding) for encoding in ("utf-16", "utf-16-be", "utf-32")]
+    for saved in (
+        *packed,
+        *wide,
+        gzip.compress(wide[0]),
+        b"\xef\xbb\xbf\n" + data.replace(b"\n", b"\r\n\r\n"),
+        data.rstrip(),
+    ):
         path.write_bytes(saved)
         assert open_log(path).events[1:] == clean.events[1:]
 
@@ -183,6 +200,21 @@ def test_a_last_line_still_being_written_is_reported_and_left_out(tmp_path):
         (b'{"history": [{"action": "run"}]}', "none of the formats"),
         (b'[{"role": "user", "content": [{"type": "tool_result"}]}]', "Anthropic's API"),
         (b'[{"role": "user", "content": "a"}, {"role": "robot"}]', "message 2: not an OpenAI chat message"),
+        (b"\n# aider chat started at 2026-01-01 10:00:00\n\n#### Fix it.\n", "is an Aider history"),
+        ("# aider chat started at 2026".encode("utf-16"), "is an Aider history"),
+        (b"\xef\xbb\xbf## User\r\nFix it.\r\n", "is plain text or Markdown"),
+        (b"[10:00] user: Fix it.", "is plain text or Markdown"),
+        (b"SQLite format 3\0\x10\0", "opencode session export"),
+        (b"PK\x03\x04\x14\0", "is a zip archive"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", "is a binary file"),
+        (b"\0" * 100, "is a binary file"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer"),
+        (b'Exporting session: s\n{\n "info": {}\n}', "other text up to line 2"),
+        (b'{\n "messages": [{"role": "us', "is cut short"),
+        (b'{\n "messages": [\n', "is cut short"),
+        (b'{\n "type": "user"\n}\n{\n "type": "user"\n}\n', "line 4: more follows a whole JSON value"),
+        ('{"a": "caf\xe9"}'.encode("latin-1"), "not UTF-8"),
+        ('{"a": "'.encode("utf-16") + b"\0\xdc\0\xdc", "begins as UTF-16 text"),
         (b"[" * 100_000, "nested too deeply"),
         (gzip.compress(b"[]" * 99)[:-9], "cannot read"),
         (gzip.compress(b" " * 3_000_000), "more than the limit"),

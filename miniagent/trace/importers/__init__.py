@@ -16,17 +16,20 @@ from miniagent.trace.importers import (
     messages,
     mini_swe_agent,
     opencode,
+    opencode_2,
     openhands,
     pi,
 )
 from miniagent.trace.importers.builder import Builder
 from miniagent.trace.importers.log_file import Corrupt, Source, is_trace, read_source
+from miniagent.trace.importers.other_files import KNOWN
 from miniagent.trace.store import Trace, read_trace
 from miniagent.trace.upgrade import upgrade
 
 FORMATS = {
     "atif": atif,
     "opencode": opencode,
+    "opencode-2": opencode_2,
     "pi": pi,
     "codex": codex,
     "claude-code": claude_code,
@@ -34,10 +37,6 @@ FORMATS = {
     "mini-swe-agent": mini_swe_agent,
     "messages": messages,
 }
-KNOWN = (
-    "miniagent traces; the logs of Claude Code, Codex, Pi, OpenHands and mini-swe-agent; "
-    "OpenCode exports; ATIF; OpenAI message lists"
-)
 
 
 def open_log(path: Path) -> Trace:

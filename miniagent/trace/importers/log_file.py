@@ -17,6 +17,7 @@ from typing import IO, Any, cast
 
 from miniagent.errors import MiniagentError
 from miniagent.history.messages import Json
+from miniagent.trace.importers.other_files import HEAD_BYTES, kind_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -89,7 +90,7 @@ def read_source(path: Path) -> Source:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
-    """The unpacked bytes. Their size is checked first, without holding them in memory."""
+    """The unpacked bytes, in UTF-8. Their size is checked first, without holding them in memory."""
     with ExitStack() as stack:
         file: IO[bytes] = stack.enter_context(path.open("rb"))
         status = os.fstat(file.fileno())
@@ -107,7 +108,28 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
             for _ in _chunks(path, file):
                 pass
             file.seek(0)
+        if encoding := _wide_encoding(file):
+            copy, decoder = (
+                stack.enter_context(tempfile.TemporaryFile()),
+                codecs.getincrementaldecoder(encoding)(),
+            )
+            try:
+                copy.writelines(decoder.decode(chunk).encode() for chunk in _chunks(path, file))
+            except UnicodeError:
+                raise Corrupt(f"{path} begins as {encoding.upper()} text, and does not go on so") from None
+            file = copy
+            file.seek(0)
         yield file
+
+
+def _wide_encoding(file: IO[bytes]) -> str:
+    """UTF-16, as PowerShell's `>` and Notepad's "Unicode" write it, or UTF-32. Otherwise empty."""
+    head = file.read(32)
+    file.seek(0)
+    encoding = json.detect_encoding(head)
+    start = head.decode(encoding, "ignore")[:2]
+    is_text = start.isascii() and all(letter.isprintable() or letter.isspace() for letter in start)
+    return encoding if is_text and not encoding.startswith("utf-8") else ""
 
 
 def _chunks(path: Path, file: IO[bytes]) -> Iterator[bytes]:
@@ -152,9 +174,20 @@ def _parse_document(path: Path, file: IO[bytes], fault_of_first_line: Corrupt) -
     try:
         return Source(path, [json.loads(data)])
     except (ValueError, RecursionError) as error:
+        if kind := kind_of(data[:HEAD_BYTES].removeprefix(codecs.BOM_UTF8)):
+            raise Corrupt(f"{path} is {kind}") from None
         if b'\n{"' in data or b'\n{ "' in data:  # records start lines, so this is no indented document
             raise fault_of_first_line from None
+        if isinstance(error, json.JSONDecodeError) and _ends_early(error):
+            raise Corrupt(f"{path} is cut short: it ends in the middle of its JSON") from None
         raise _fault(path, getattr(error, "lineno", 1), error) from None
+
+
+def _ends_early(error: json.JSONDecodeError) -> bool:
+    """What is left is nothing, an open string, or the start of a word such as `true`."""
+    rest = error.doc[error.pos :].strip()
+    in_a_word = any(word.startswith(rest) for word in ("true", "false", "null", "-", "."))
+    return in_a_word or error.msg.startswith("Unterminated string")
 
 
 def _fault(path: Path, line: int, error: Exception) -> Corrupt:
@@ -163,6 +196,8 @@ def _fault(path: Path, line: int, error: Exception) -> Corrupt:
         return Corrupt(f"{path}, line {line}: not UTF-8 text")
     if isinstance(error, RecursionError):
         return Corrupt(f"{path}, line {line}: nested too deeply")
+    if isinstance(error, json.JSONDecodeError) and error.msg == "Extra data":
+        return Corrupt(f"{path}, line {line}: more follows a whole JSON value. Put each record on one line")
     cause = "a number is too long"
     if isinstance(error, json.JSONDecodeError):
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"

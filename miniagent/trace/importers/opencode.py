@@ -1,4 +1,4 @@
-"""What `opencode export` prints."""
+"""What `opencode export` prints, in OpenCode 1."""
 
 from typing import Any
 
@@ -50,7 +50,7 @@ def _reply(info: Json, parts: Any, log: Builder) -> None:
                 if not response.is_empty:
                     response = log.respond(info.get("modelID"))
             case "step-finish":
-                response.usage = _usage(part)
+                response.usage = usage_in(part)
             case "text":
                 response.say(part["text"])
             case "reasoning":
@@ -59,7 +59,7 @@ def _reply(info: Json, parts: Any, log: Builder) -> None:
                 _tool(part, response, log)
             case kind:
                 log.skip(f"{kind} part")
-    response.usage = response.usage or _usage(info)
+    response.usage = response.usage or usage_in(info)
     if response.is_empty and info.get("error"):
         response.error = text(info["error"].get("name")) or "error"
 
@@ -71,7 +71,7 @@ def _tool(part: Json, response: Response, log: Builder) -> None:
         log.result(id, state.get("output", state.get("error")))
 
 
-def _usage(holder: Json) -> Usage | None:
+def usage_in(holder: Json) -> Usage | None:
     counts = holder.get("tokens") or {}
     cache = counts.get("cache") or {}
     return usage(
