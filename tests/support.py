@@ -106,7 +106,8 @@ def text_of(request):
     return "\n".join(message["content"] or "" for message in request["messages"])
 
 
-def until(condition, seconds=30):
+def until(condition, seconds=180):
+    """The limit only ends a hang. It is long, since a loaded machine can take a minute to start Python."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"

@@ -3,7 +3,16 @@
 python -m tools.plant_bugs FOLDER dev --bugs 6         FOLDER gets the packages, and dev.jsonl
 python -m tools.plant_bugs FOLDER held-out --tasks     and each package's first bug becomes a task
 
-docs/tasks.md has the rules. A run that was stopped goes on where it was.
+A run that was stopped goes on where it was. These are the rules:
+
+- The packages are the first eight of each half that have 2,000 lines of code, that pytest itself does not
+  need, and whose release has tests that pass within 15 s.
+- They get pytest, their own requirements, and up to eight that they declare for tests.
+- Files of tests that fail in the release as it is are removed, if they are at most a third of the files.
+- A change is one of SWAPS, exchanges True and False, or adds one to a whole number.
+- All possible changes are shuffled with a seed. The first is kept with which a test fails and none hangs.
+- conftest.py prints the seal only if nothing fails, a test that the bug breaks passes, and so do nine
+  tenths of all.
 """
 
 import argparse

@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -13,13 +13,14 @@ from miniagent.agent.connect import SCRIPTED, connect
 from miniagent.agent.conversation import CANNOT_CONFINE
 from miniagent.cli import options
 from miniagent.cli.ui import terminal
-from miniagent.config import Settings, load_settings
+from miniagent.config import Rule, Settings, load_settings
 from miniagent.errors import MiniagentError
 from miniagent.history.messages import Json
 from miniagent.report import study as pages
 from miniagent.study import pool
 from miniagent.study.arms import Arm
-from miniagent.study.folder import StudyFolder, identities, open_folder, revisions_of
+from miniagent.study.cluster import cluster
+from miniagent.study.folder import RULES, StudyFolder, identities, open_folder, revisions_of
 from miniagent.study.outcome import RunOutcome
 from miniagent.study.paired import Paired
 from miniagent.study.whole_tasks import Whole
@@ -38,6 +39,7 @@ SAME = (
     "network",
     "thinking",
     "check_retries",
+    "attempts",
     "top_p",
     "top_k",
     "presence_penalty",
@@ -61,6 +63,7 @@ common = options.together(
     options.model,
     click.option("--seed", type=int, metavar="N", help="The first seed (0)."),
     options.check_retries,
+    options.attempts,
     options.without,
     options.network,
     click.option(
@@ -126,6 +129,7 @@ def folder_for(
 ) -> contextlib.AbstractContextManager[StudyFolder]:
     fixed = method | {"the model": serving.model}
     fixed |= {f"--{name.replace('_', '-')}": serving.settings[name] for name in SAME}
+    fixed[RULES] = sorted(set(get_args(Rule)) - set(serving.settings["without"]))
     name = f"{method['the kind of study']}-{digest([fixed, identities(chosen, ())])[:8]}"
     return open_folder(out or Path("studies") / name, fixed | identities(chosen, arms), revisions_of(arms))
 
@@ -135,16 +139,24 @@ def carry_out(study: Paired | Whole, serving: pool.Serving, jobs: int | None, sc
     folder, console = study.folder, terminal.console(stderr=True)
     done = sum(folder.outcome(cell) is not None for cell in study.plan())
     say(f"{f'Resuming {folder.path} after {done} cells' if done else folder.path}. {study.estimate()}.")
+
+    def tell(text: str) -> None:
+        console.print(
+            terminal.plain(text), style="dim", soft_wrap=True
+        )  # the bar's console, so they do not clash
+
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
     with (
-        pool.cluster(scheduler, jobs) if scheduler else pool.local(jobs or 1) as workers,
+        cluster(scheduler, jobs, tell) if scheduler else pool.local(jobs or 1) as workers,
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
         bar = progress.add_task("Cells", completed=done, total=len(study.plan()))
-        for number, (cell, outcome) in enumerate(pool.drive(study.plan, folder, workers, serving), done + 1):
+        finished = pool.drive(study.plan, folder, workers, serving)
+        for number, (cell, outcome, worker) in enumerate(finished, done + 1):
             total = len(study.plan())  # reruns are planned as the outcomes come
             progress.update(bar, completed=number, total=total)
-            console.print(terminal.plain(f"[{number}/{total}] {cell.name}: {said(outcome)}"))
+            where = f" on {worker}" if worker else ""
+            console.print(terminal.plain(f"[{number}/{total}] {cell.name}{where}: {said(outcome)}"))
     report = study.report()
     write_atomically(folder.path / "report.json", json.dumps(report, indent=2).encode(), 0o600)
     return report | {"folder": str(folder.path), "html": str(pages.write_page(report, folder.path))}
@@ -171,5 +183,7 @@ def finish(report: Json, as_json: bool, *, tables: bool = True) -> None:
         if tables:
             out.print(f"\n{pages.LEGEND[report['study']]}{pages.MEANS}", style="dim")
         out.print(terminal.plain("\n".join(["", *pages.remarks(report)])), style="yellow")
+        for path in report.get("predictions", ()):
+            out.print(terminal.plain(f"Predictions for SWE-bench's harness: {path}"), soft_wrap=True)
         out.print(terminal.plain(f"Model: {report['model']}. Report: {report['html']}"), soft_wrap=True)
     click.get_current_context().exit(1 if report["errors"] else 0)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from miniagent.compaction.registry import make_policy, strategies
+from miniagent.compaction.registry import choices, make_policy, strategies
 from miniagent.compaction.strategies import summary_only
 from miniagent.config import api_url
 from miniagent.errors import MiniagentError
@@ -67,7 +67,7 @@ def _arm(word: str, own: dict[str, str], budget: int, shared: Mapping[str, str])
     name, at, size = word.partition("@")
     known = {other.replace("_", "-"): other for other in (*strategies(), *SUMMARY_ONLY)}
     if (kind := known.get(name.replace("_", "-"))) is None:
-        raise MiniagentError(f"unknown strategy {name!r}: choose from {', '.join(known.values())}")
+        raise MiniagentError(f"unknown strategy {name!r}: choose from {', '.join(SUMMARY_ONLY)}, {choices()}")
     if at and (kind in SUMMARY_ONLY or not re.fullmatch(r"[1-9][0-9]{0,8}", size)):
         raise MiniagentError(f"{word!r}: only a strategy takes a budget, and as a number, as in ledger@8000")
     budget = int(size) if at else budget

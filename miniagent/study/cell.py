@@ -12,6 +12,7 @@ from miniagent.agent import launch
 from miniagent.agent.check import Check, task_check
 from miniagent.agent.connect import SCRIPTED, Backend, connect
 from miniagent.agent.conversation import open_agent
+from miniagent.agent.fault import how_to_edit
 from miniagent.agent.frontend import Silent
 from miniagent.agent.loop import Agent
 from miniagent.agent.summariser import recording_summariser
@@ -21,6 +22,7 @@ from miniagent.history.events import Added, End, Event, Header, Notice, Summary
 from miniagent.history.messages import Json, Message
 from miniagent.study import cell_folder
 from miniagent.study.arms import SUMMARY_ONLY, Arm
+from miniagent.study.predictions import patch_of
 from miniagent.task.prepare import prepare, remove
 from miniagent.task.spec import Task
 from miniagent.toolbox.permissions import Mode
@@ -40,6 +42,8 @@ class Cell:
     after: str = ""  # the phase A cell that this one continues
     leads: bool = False  # it is a phase A, so its workspace is kept
     scripted: bool = False
+    then: str = ""  # what the model is told once the history is restored
+    predicts: bool = False  # its changes are kept as a patch
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,8 @@ class Parcel:
 class Delivery(NamedTuple):
     trace: bytes
     snapshot: bytes = b""
+    patch: str | None = None
+    worker: str = ""  # its address, on a cluster
 
 
 def run_cell(parcel: Parcel) -> Delivery:
@@ -68,12 +74,12 @@ def run_cell(parcel: Parcel) -> Delivery:
         if parcel.version != __version__:
             raise MiniagentError(f"this worker has miniagent {__version__}, and the study {parcel.version}")
         with cell_folder.occupied(cell.room):
-            path = _run(parcel)
+            path, patch = _run(parcel)
             if cell.leads:
                 snapshot = cell_folder.pack(
                     **{name: cell.room / name for name in (cell_folder.WORK, cell_folder.CUT)}
                 )
-            return Delivery(path.read_bytes(), snapshot)
+            return Delivery(path.read_bytes(), snapshot, patch)
     except (MiniagentError, OSError) as error:
         return failed(cell, str(error))
 
@@ -90,7 +96,8 @@ def _header(cell: Cell) -> Header:
     return new_header("bench", task=cell.task.name, workspace=str(cell.room / cell_folder.WORK), notes=notes)
 
 
-def _run(parcel: Parcel) -> Path:
+def _run(parcel: Parcel) -> tuple[Path, str | None]:
+    """The trace, and the patch of a cell that predicts."""
     cell, history = parcel.cell, parcel.history
     room, work, path = cell.room, cell.room / cell_folder.WORK, cell.room / "trace.jsonl"
     for files in parcel.files:
@@ -120,9 +127,12 @@ def _run(parcel: Parcel) -> Path:
                 agent.session, writer.model, agent.cancel, writer.setup
             )
         check = task_check(task, work, settings.check_retries, hidden) if task.check else None
+        if check and not cell.leads:  # phase A must end where its steps do
+            check = replace(check, attempts=settings.attempts)
         if cause := _work(agent, cell, check) or _not_its_fault(cell, read_trace(path).events):
             agent.session.record(End(status="error", reason=cause))
-    return path
+        changes = agent.work.files() if cell.predicts else None
+        return path, None if changes is None else patch_of(agent.changes.snapshots, changes)
 
 
 def _settings(parcel: Parcel) -> Settings:
@@ -159,6 +169,8 @@ def _work(agent: Agent, cell: Cell, check: Check | None) -> str:
             session.compact(force=True)
         except MiniagentError as error:
             return str(error)
+    if cell.then:
+        session.tell(f"[miniagent] {cell.then}{how_to_edit(session.setup)}", origin="nudge")
     agent.run(cell.steps, check)
     return ""
 

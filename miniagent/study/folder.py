@@ -29,6 +29,7 @@ from miniagent.wire.chat import digest
 from miniagent.workspace.files import write_atomically
 
 FORMAT = 2
+RULES = "the list of the coach's rules"
 
 
 class Manifest(Frozen):
@@ -74,10 +75,16 @@ class StudyFolder:
             trace = f"errors/{cell.name}-{secrets.token_hex(3)}.jsonl"
         elif cell.leads:
             write_atomically(self.path / f"cells/{cell.name}.tar.gz", delivery.snapshot, 0o600)
+        elif delivery.patch is not None:
+            write_atomically(self.path / f"cells/{cell.name}.patch", delivery.patch.encode(), 0o600)
         private_folder((self.path / trace).parent)
         draft.replace(self.path / trace)
         self._known[cell.name] = replace(outcome, trace=trace)
         return self._known[cell.name]
+
+    def patch(self, cell: Cell) -> str | None:
+        path = self.path / f"cells/{cell.name}.patch"
+        return path.read_bytes().decode() if path.exists() else None
 
     def parcel(self, cell: Cell, settings: Json, model: str, hidden: Sequence[Path]) -> Parcel:
         files = [cell_folder.pack(**{cell_folder.TASK: cell.task.folder})]
@@ -140,8 +147,10 @@ def open_folder(path: Path, fixed: Json, revisions: dict[str, int]) -> Iterator[
         if file.exists():
             manifest = _read(file)
         outdated = _first_difference(manifest.revisions, revisions)
-        if outdated:  # it is only read, and another release has hashed its arms and its bundled tasks
-            fixed = {name: fixed[name] for name in fixed if not name.startswith(("the arm ", "the task "))}
+        if outdated:  # it is only read, and another release has its own arms, bundled tasks and rules
+            fixed = {
+                name: fixed[name] for name in fixed if not name.startswith(("the arm ", "the task ", RULES))
+            }
         if changed := _first_difference(manifest.fixed, fixed):
             raise MiniagentError(
                 f"{changed} is not what the study in {path} began with: put it back, or give another --out"

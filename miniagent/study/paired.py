@@ -50,6 +50,7 @@ class Paired:
     seed: int = 0
     rerun_pre: bool = False
     scripted_lead: bool = False
+    then: str = ""
 
     def lead(self, task: Task) -> Cell:
         name, room = f"{task.name}/phase-a", room_for(self.folder.id, task.name)
@@ -79,7 +80,7 @@ class Paired:
         lead = self.lead(task)
         if (led := self.folder.outcome(lead)) is None or led.error or led.passed:
             return []
-        base = Cell("", task, lead.room, FULL, 0, self.steps, after=lead.name)
+        base = Cell("", task, lead.room, FULL, 0, self.steps, after=lead.name, then=self.then)
         own = f"-for-{arm.stem}" if self.rerun_pre else ""
         pairs = [
             (

@@ -1,4 +1,4 @@
-"""Running a study's cells, in local processes or on Dask, until its plan wants no more."""
+"""Running a study's cells, until its plan wants no more."""
 
 import contextlib
 import multiprocessing
@@ -11,19 +11,43 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from miniagent.errors import MiniagentError
 from miniagent.history.messages import Json
-from miniagent.study.cell import Cell, Delivery, failed, run_cell
+from miniagent.study.cell import Cell, Delivery, Parcel, failed, run_cell
 from miniagent.study.folder import StudyFolder
 from miniagent.study.outcome import RunOutcome
 
+KEPT = "Finished cells are kept: run the same command again"
+LOOK_SECONDS, REMIND_SECONDS = 1, 60
 
-class Pool(NamedTuple):
-    executor: Executor
-    slots: Callable[[], int]
+Running = dict[Future[Delivery], tuple[Cell, str | None]]  # with the server that each was given
+
+
+class Pool:
+    """Workers on this machine, of which there is nothing to tell."""
+
+    def __init__(self, executor: Executor, jobs: int) -> None:
+        self.executor, self.jobs = executor, jobs
+
+    def submit(self, parcel: Parcel) -> Future[Delivery]:
+        return self.executor.submit(run_cell, parcel)
+
+    def slots(self) -> int:
+        return self.jobs
+
+    def watch(self) -> None:
+        """Called before cells are handed out."""
+
+    def tell_of_wait(self, cells: Sequence[str]) -> None:
+        """Called when none of these has ended for a while."""
+
+    def explain(self, error: BaseException) -> str:
+        """Why a cell came back with no trace."""
+        return repr(error)
 
 
 class Serving(NamedTuple):
@@ -37,15 +61,19 @@ class Serving(NamedTuple):
 
 def drive(
     plan: Callable[[], list[Cell]], folder: StudyFolder, pool: Pool, serving: Serving
-) -> Iterator[tuple[Cell, RunOutcome]]:
-    """Each cell as it is stored. `plan` gives the cells that the outcomes so far call for."""
-    running: dict[Future[Delivery], tuple[Cell, str | None]] = {}
+) -> Iterator[tuple[Cell, RunOutcome, str]]:
+    """Each cell as it is stored, with its worker on a cluster.
+
+    `plan` gives the cells that the outcomes so far call for.
+    """
+    running: Running = {}
     while True:
         begun = {cell.name for cell, _ in running.values()}
         waiting = [cell for cell in plan() if cell.name not in begun and folder.outcome(cell) is None]
         if not (waiting or running):
             return
         folder.check_open()
+        pool.watch()
         while waiting and len(running) < pool.slots():
             # Cells of one room wait for each other on a machine, so other rooms go first.
             taken = Counter(cell.room for cell, _ in running.values())
@@ -57,18 +85,30 @@ def drive(
                     cell, serving.settings | {"base_url": url}, serving.model, serving.hidden
                 )
             except MiniagentError as error:
-                yield cell, folder.store(cell, failed(cell, str(error)))
+                yield cell, folder.store(cell, failed(cell, str(error))), ""
             else:
                 parcel = replace(parcel, yes=serving.yes, own_key=serving.own_key)
-                running[pool.executor.submit(run_cell, parcel)] = (cell, url)
-        for future in wait(running, timeout=10, return_when=FIRST_COMPLETED).done:
+                running[pool.submit(parcel)] = (cell, url)
+        for future in _wait(running, pool, wants_slots=bool(waiting)):
             cell, _ = running.pop(future)
-            if future.cancelled() or isinstance(future.exception(), BrokenExecutor):
-                raise MiniagentError(
-                    "the workers were lost. Finished cells are kept: run the same command again"
-                )
-            cause = future.exception()
-            yield cell, folder.store(cell, failed(cell, repr(cause)) if cause else future.result())
+            if future.cancelled() or isinstance(cause := future.exception(), BrokenExecutor):
+                raise MiniagentError(f"the workers were lost. {KEPT}")
+            delivery = failed(cell, pool.explain(cause)) if cause else future.result()
+            yield cell, folder.store(cell, delivery), delivery.worker
+
+
+def _wait(running: Running, pool: Pool, *, wants_slots: bool) -> set[Future[Delivery]]:
+    """Until a cell ends, or a new worker has room for one that is waiting."""
+    for looks in count(1):
+        done = wait(running, LOOK_SECONDS, FIRST_COMPLETED).done
+        if done or not running:
+            break
+        pool.watch()
+        if wants_slots and len(running) < pool.slots():
+            break
+        if looks % (REMIND_SECONDS // LOOK_SECONDS) == 0:
+            pool.tell_of_wait([cell.name for cell, _ in running.values()])
+    return done
 
 
 @contextlib.contextmanager
@@ -77,7 +117,7 @@ def local(jobs: int) -> Iterator[Pool]:
     earlier = set(multiprocessing.active_children())
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent) as executor:
         try:
-            yield Pool(executor, lambda: jobs)
+            yield Pool(executor, jobs)
         except BaseException:
             for worker in set(multiprocessing.active_children()) - earlier:
                 worker.terminate()
@@ -96,20 +136,3 @@ def _follow_parent() -> None:
             os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-@contextlib.contextmanager
-def cluster(address: str, jobs: int | None) -> Iterator[Pool]:
-    """Dask runs a lost worker's cell again, and only the result that comes back is stored."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise MiniagentError(
-            "--scheduler needs Dask: install miniagent again with its `cluster` extra"
-        ) from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise MiniagentError(f"cannot reach the Dask scheduler at {address}: {error}") from None
-    with client:
-        yield Pool(client.get_executor(pure=False), lambda: jobs or max(1, sum(client.nthreads().values())))

@@ -56,6 +56,9 @@ class Instance(BaseModel):
     patch: _Patch = ""
     FAIL_TO_PASS: _Names = Field(min_length=1)
     PASS_TO_PASS: _Names = []
+    # These two are miniagent's own: the record's environment, in place of the command's.
+    setup: Text | None = None
+    python: Text | None = None
 
 
 def read_instances(path: Path) -> list[Instance]:
@@ -85,6 +88,7 @@ def task_files(instance: Instance, repos: Path | None, setup: str, python: str) 
     """The text of each file of the task."""
     if instance.repo == "django/django":
         raise MiniagentError("Django's tests do not run under pytest")
+    setup, python = setup if instance.setup is None else instance.setup, instance.python or python
     wanted = [name.split()[0] for name in instance.FAIL_TO_PASS + instance.PASS_TO_PASS if name.strip()]
     touched = list(
         dict.fromkeys(re.findall(r"^(?:--- a|\+\+\+ b)/([^\t\r\n]+)", instance.test_patch, re.MULTILINE))

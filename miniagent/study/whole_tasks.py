@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from miniagent.history.messages import Json
-from miniagent.study import rates
+from miniagent.study import predictions, rates
 from miniagent.study.arms import Arm
 from miniagent.study.cell import Cell
 from miniagent.study.cell_folder import room_for
@@ -24,7 +25,7 @@ class Whole:
     def _cells(self, task: Task, arm: Arm) -> list[Cell]:
         names = {seed: f"{task.name}/{arm.stem}.{seed}" for seed in self.seeds}
         return [
-            Cell(name, task, room_for(self.folder.id, name), arm, seed, self.steps)
+            Cell(name, task, room_for(self.folder.id, name), arm, seed, self.steps, predicts=bool(task.git))
             for seed, name in names.items()
         ]
 
@@ -56,6 +57,17 @@ class Whole:
             for name, row in grid.items()
         }
         return rates.overview(outcomes, notes) | {"study": "run", "arms": arms, "tasks": tasks}
+
+    def write_predictions(self, model: str) -> list[Path]:
+        """A file for each arm and seed, of the tasks that start from a commit."""
+        patches: dict[Path, dict[str, str]] = {}
+        for cell in self.plan():
+            if (patch := self.folder.patch(cell)) is not None:
+                path = self.folder.path / f"predictions/{cell.arm.stem}.{cell.seed}.jsonl"
+                patches.setdefault(path, {})[cell.task.name] = patch
+        for path in patches:
+            predictions.write_predictions(path, model, patches[path])
+        return list(patches)
 
 
 def _arm(runs: Sequence[RunOutcome]) -> Json:

@@ -91,7 +91,7 @@ def traces():
 
 
 def post(url, body=None, route="chat/completions", **options):
-    return httpx2.post(f"{url}/{route}", json=body, trust_env=False, verify=False, timeout=60, **options)
+    return httpx2.post(f"{url}/{route}", json=body, trust_env=False, verify=False, timeout=180, **options)
 
 
 def history(name, turns):

@@ -4,14 +4,17 @@ import signal
 import subprocess
 import sys
 import threading
+from typing import Literal
 
 import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from miniagent.config import Rule
 from miniagent.errors import MiniagentError
 from miniagent.study.arms import parse_arms
+from miniagent.study.cluster import Cluster
 from miniagent.study.paired import verdict
 from miniagent.study.rates import ranking, rate
 from miniagent.trace.store import read_trace
@@ -138,7 +141,7 @@ def test_a_stopped_study_resumes_without_redoing_a_cell(project, number):
     assert all(path.read_bytes() == data for path, data in finished.items())
 
 
-def test_on_dask_with_a_worker_killed_the_result_is_the_local_one(project, tmp_path):
+def test_on_dask_with_a_worker_killed_the_result_is_the_local_one(project, tmp_path, monkeypatch):
     pytest.importorskip("distributed")
     tasks = stand_in.make_tasks(project / "tasks", ["damage", "rescue"])
     dask, file, workers = [sys.executable, "-m", "dask"], tmp_path / "scheduler.json", []
@@ -164,12 +167,15 @@ def test_on_dask_with_a_worker_killed_the_result_is_the_local_one(project, tmp_p
     )
     try:
         address = until(lambda: file.exists() and re.search(r"tcp://[\d.:]+", file.read_text()))[0]
-        for _ in range(2):
-            workers.append(
-                subprocess.Popen(
-                    [*dask, "worker", address, *loopback, "--no-nanny", "--nthreads", "1"], **quiet
-                )
-            )
+        tell_of_wait = Cluster.tell_of_wait
+
+        def start_workers_when_asked(cluster, cells):
+            tell_of_wait(cluster, cells)
+            while len(workers) < 2:
+                command = [*dask, "worker", address, *loopback, "--no-nanny", "--nthreads", "1"]
+                workers.append(subprocess.Popen(command, **quiet))
+
+        monkeypatch.setattr(Cluster, "tell_of_wait", start_workers_when_asked)
         with stand_in.server(kill_the_caller) as first, stand_in.server(kill_the_caller) as second:
             options = ["--arm", "one-line", "--model", "scripted-server", "--jobs", 2]
             remote = cli(
@@ -191,6 +197,35 @@ def test_on_dask_with_a_worker_killed_the_result_is_the_local_one(project, tmp_p
         local = run(server, project, [], *options)
     for key in ("tasks", "cells", "errors"):
         assert json.loads(remote.stdout)[key] == local[key]
+    assert (
+        f"Waiting for a worker, since the scheduler has none. Start one with: dask worker {address}"
+        in remote.stderr
+    )
+    assert (
+        "Lost the worker tcp://" in remote.stderr and "1 worker, 2 cells at a time: tcp://" in remote.stderr
+    )
+    stored = re.findall(r"^\[\d+/\d+\] (\S+) on tcp://", remote.stderr, re.MULTILINE)
+    assert len(stored) == len(set(stored)) == local["cells"]
+
+
+def test_a_study_is_not_resumed_under_another_coach(project, monkeypatch):
+    with stand_in.server() as server:
+        run(server, project, ["solved"], "--arm", "one-line")
+        assert "--attempts is not what" in run(server, project, [], "--attempts", 2, code=2)
+        assert "--without is not what" in run(server, project, [], "--without", "stall", code=2)
+        monkeypatch.setenv("MINIAGENT_WITHOUT", "stall")
+        assert "--without is not what" in run(server, project, [], code=2)
+        monkeypatch.delenv("MINIAGENT_WITHOUT")
+        monkeypatch.setattr("miniagent.cli.study_shared.Rule", Literal[Rule, "a-new-rule"])
+        assert "coach's rules is not what" in run(server, project, [], code=2)
+
+
+def test_a_cell_makes_as_many_attempts_as_the_study_says(project):
+    tasks = stand_in.make_tasks(project / "tasks", ["damage"])
+    with FakeServer([bash("echo wrong > answer"), bash("echo right > answer")]) as server:
+        options = ["--strategy", "ledger", "--max-turns", 1, "--attempts", 2, "--json"]
+        report = json.loads(cli("bench", "run", tasks, "--base-url", server.url, *options).stdout)
+    assert report["arms"]["ledger@8000"]["solved"]["count"] == 1
 
 
 def test_whole_runs_across_strategies_budgets_and_seeds(project):
@@ -236,8 +271,9 @@ def test_an_example_forks_without_its_snapshots(project, smol):
 
 def test_a_scripted_lead_is_labelled(project):
     with FakeServer([DONE] * 2) as server:
-        options = ["--arm", "one-line", "--scripted-lead"]
+        options = ["--arm", "one-line", "--scripted-lead", "--then", "Make the edit."]
         report = json.loads(cli(*stand_in.study(server.url, "tasks/dictated/sign", "out", *options)).stdout)
+    assert [body["messages"][-1]["content"] for body in server.requests] == ["[miniagent] Make the edit."] * 2
     assert "Phase A is scripted" in report["notes"][0]
     assert "were scripted" in (project / "out/cells/sign/pre.0.jsonl").read_text()
 

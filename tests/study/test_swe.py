@@ -1,13 +1,16 @@
 import json
+import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from miniagent.task.check import accept
 from miniagent.task.prepare import prepare
 from miniagent.task.spec import load_task
-from tests.support import cli
+from tests.fake_server import FakeServer
+from tests.support import bash, cli
 
 
 @pytest.fixture
@@ -48,7 +51,37 @@ def test_an_instance_becomes_a_task_that_its_patch_solves(project, record):
     assert subprocess.check_output(["git", "rev-list", "--all", "--count"], cwd=work) == b"1\n"
     result = cli("bench", "run", "tasks", "--model", "scripted", "--strategy", "ledger", "--json")
     assert json.loads(result.stdout)["arms"]["ledger@8000"]["solved"]["count"] == 1
+    (predictions,) = json.loads(result.stdout)["predictions"]
+    assert json.loads((project / predictions).read_text()) == {
+        "instance_id": "org__calc-1",
+        "model_name_or_path": "miniagent+scripted",
+        "model_patch": record["patch"],
+    }
     assert "left as it is" in cli("bench", "swe", "swe.jsonl", "-o", "tasks", *options).stderr
+
+
+def test_a_record_names_its_own_environment(project, record):
+    own = record | {"instance_id": "own", "setup": "make env", "python": "env/python3.9"}
+    (project / "swe.json").write_text(json.dumps([record, own]))
+    cli("bench", "swe", "swe.json", "-o", "tasks", "--setup", "true")
+    assert [load_task(f"tasks/{name}").setup for name in ("org__calc-1", "own")] == ["true", "make env"]
+    assert "\nenv/python3.9 -m pytest" in (project / "tasks/own/hidden/.swe/check.sh").read_text()
+
+
+def test_a_prediction_applies_and_holds_only_the_agents_own_work(project, record):
+    (project / "swe.json").write_text(
+        json.dumps(record | {"setup": "echo '*.log' > .gitignore; touch built"})
+    )
+    cli("bench", "swe", "swe.json", "-o", "tasks", "--repos", "repos", "--python", sys.executable)
+    work = r"printf 'caf\351\r\n' > 'new file'; chmod +x calc.py; rm test_calc.py; touch run.log"
+    with FakeServer([bash(work)]) as server:
+        options = ["--base-url", server.url, "--strategy", "ledger", "--max-turns", 1, "-o", "out"]
+        assert "predictions/ledger@8000.0.jsonl" in cli("bench", "run", "tasks", *options).stdout
+    patch = json.loads((project / "out/predictions/ledger@8000.0.jsonl").read_text())["model_patch"]
+    prepare(replace(load_task("tasks/org__calc-1"), setup=""), clean := project / "clean")
+    subprocess.run(["git", "apply"], input=patch.encode(), cwd=clean, check=True)
+    assert sorted(path.name for path in clean.iterdir()) == [".git", "calc.py", "new file"]
+    assert (clean / "new file").read_bytes() == b"caf\xe9\r\n" and os.access(clean / "calc.py", os.X_OK)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from miniagent.cli import options, study_shared
+from miniagent.config import load_settings
 from miniagent.study.arms import parse_arms
 from miniagent.study.paired import Paired
 from miniagent.task.spec import find_tasks
@@ -33,6 +34,7 @@ from miniagent.task.spec import find_tasks
     "--steps", type=options.POSITIVE, default=8, metavar="N", help="Most steps in PRE and POST (8)."
 )
 @click.option("--scripted-lead", is_flag=True, help="Phase A plays the task's reference actions.")
+@click.option("--then", default="", metavar="TEXT", help="Tell PRE and POST this before their first step.")
 @click.option("--rerun-pre", is_flag=True, help="Run PRE again for each arm.")
 @study_shared.common
 @study_shared.scale
@@ -43,6 +45,7 @@ def paired(
     lead_steps: int,
     steps: int,
     scripted_lead: bool,
+    then: str,
     rerun_pre: bool,
     tuning: dict[str, str],
     urls: tuple[str, ...],
@@ -60,16 +63,15 @@ def paired(
     """
     tasks, arms = find_tasks(names or ["tasks"]), parse_arms(written, [budget], tuning)
     # The finder would bring back code that an arm has lost, and so hide the loss.
-    flags["without"] = ("finder", *(flags["without"] or ()))
+    flags["without"] = ("finder", *load_settings({"without": flags["without"]}).without)
     endpoints = study_shared.settings_of(urls, study_shared.without_feedback(flags))
     seed = endpoints[0].seed or 0
     method = {"the kind of study": "paired", "--lead-steps": lead_steps, "--steps": steps, "--seed": seed}
+    method |= {"--scripted-lead": scripted_lead, "--then": then}
     with (
         study_shared.served(endpoints, yes=yes, remote=bool(scheduler)) as serving,
-        study_shared.folder_for(
-            out, serving, tasks, arms, method | {"--scripted-lead": scripted_lead}
-        ) as folder,
+        study_shared.folder_for(out, serving, tasks, arms, method) as folder,
     ):
-        study = Paired(folder, tasks, arms, lead_steps, steps, seed, rerun_pre, scripted_lead)
+        study = Paired(folder, tasks, arms, lead_steps, steps, seed, rerun_pre, scripted_lead, then)
         report = study_shared.carry_out(study, serving, jobs, scheduler)
     study_shared.finish(report, as_json)

@@ -76,4 +76,5 @@ def run(
     ):
         study = Whole(folder, tasks, arms, range(seed, seed + seeds), steps)
         report = study_shared.carry_out(study, serving, jobs, scheduler)
+        report["predictions"] = list(map(str, study.write_predictions(f"miniagent+{serving.model}")))
     study_shared.finish(report, as_json)

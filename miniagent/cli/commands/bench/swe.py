@@ -22,9 +22,19 @@ from miniagent.workspace.files import write_atomically
     help="A folder of clones. Default: fetch from GitHub.",
 )
 @click.option(
-    "--setup", default=records.SETUP, metavar="COMMAND", show_default=True, help="Run in the checkout."
+    "--setup",
+    default=records.SETUP,
+    metavar="COMMAND",
+    show_default=True,
+    help="Run in the checkout, unless the record has a `setup`.",
 )
-@click.option("--python", default=records.PYTHON, metavar="PATH", show_default=True, help="Runs the tests.")
+@click.option(
+    "--python",
+    default=records.PYTHON,
+    metavar="PATH",
+    show_default=True,
+    help="Runs the tests, unless the record has a `python`.",
+)
 def swe(file: Path, ids: tuple[str, ...], out: Path, repos: Path | None, setup: str, python: str) -> None:
     """Convert SWE-bench instance records, as JSON or JSON Lines, to tasks."""
     instances = {instance.instance_id: instance for instance in records.read_instances(file)}
