@@ -54,6 +54,7 @@ def show_files(
     names: Sequence[str],
     staying: Sequence[Message],
     edited_at: Mapping[str, int] | None = None,
+    rule: str = "named-files",
 ) -> None:
     """Those that fit beside the `staying` messages.
 
@@ -73,7 +74,7 @@ def show_files(
                 room -= tokens
                 reads.append(Read(call, result))
                 break
-    record_reads(session, reads)
+    record_reads(session, reads, rule)
 
 
 def read_unasked(toolbox: Toolbox, **arguments: str | int) -> Read:
@@ -82,7 +83,7 @@ def read_unasked(toolbox: Toolbox, **arguments: str | int) -> Read:
     return Read(call, toolbox.run(call, NOT_IN_THE_HISTORY).message)
 
 
-def record_reads(session: Session, reads: Sequence[Read]) -> None:
+def record_reads(session: Session, reads: Sequence[Read], rule: str) -> None:
     number = len(session.context.history)
     calls, results = [], []
     for place, (call, result) in enumerate(reads):
@@ -90,7 +91,7 @@ def record_reads(session: Session, reads: Sequence[Read]) -> None:
         results.append(result.model_copy(update={"call_id": calls[-1].id, "origin": "briefing"}))
     if calls:
         asked = Message(role="assistant", calls=tuple(calls), synthetic=True, origin="briefing")
-        session.record(*(Added(message=message) for message in (asked, *results)))
+        session.record(*(Added(message=message, rule=rule) for message in (asked, *results)))
 
 
 def _ways_to_read(root: Path, name: str, edited_at: int | None) -> list[Json]:

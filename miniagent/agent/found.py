@@ -43,12 +43,12 @@ def show_found(
 
     room = min(MAX_TOKENS, (session.resources.budget - counter.count(staying)) * SHARE)
     spans = choose(toolbox.access.sandbox.root, found.units, cost_of, room)
-    record_reads(session, [_by_name(toolbox, span, reads[span]) for span in spans])
+    record_reads(session, [_by_name(toolbox, span, reads[span]) for span in spans], "finder")
     seen = {message.result.path for message in staying if message.result and message.result.lines}
     if name_others and (others := runners_up(found, seen | {span.path for span in spans})):
         text = RUNNERS_UP.format(toolbox.masked(", ".join(others)))
         if all(message.content != text for message in staying):
-            session.tell(text, origin="briefing")
+            session.tell(text, origin="briefing", rule="finder")
 
 
 def _read(toolbox: Toolbox, span: Unit) -> Read | None:

@@ -103,7 +103,7 @@ class Agent:
                 case Notice():
                     session.record(move)
                 case Tell():
-                    session.tell(f"[miniagent] {move.text}", origin=move.origin)
+                    session.tell(f"[miniagent] {move.text}", origin=move.origin, rule=move.rule)
                 case ShowNamedFiles():
                     request = session.context.history[-1].content
                     show_named_files(session, self.toolbox)
@@ -118,7 +118,10 @@ class Agent:
                     names = [self.toolbox.masked(name) for name in take_back(self.changes, move.plan).paths]
                     text = f"These edits {move.why}, and were taken back: {', '.join(names)}"
                     session.record(Notice(text=text))
-                    session.tell(f"[miniagent] {text}", origin="taken_back", paths=names)
+                    tree = move.plan.job.steps[0].before.tree
+                    session.tell(
+                        f"[miniagent] {text}", origin="taken_back", paths=names, rule="take-back", back_to=tree
+                    )
         return None
 
     def _take_on(self, max_turns: int, check: Check | None) -> None:

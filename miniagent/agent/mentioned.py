@@ -44,10 +44,10 @@ def show_named_files(session: Session, toolbox: Toolbox) -> None:
             sender.remarks.append(f"@{mention} is not sent: {error}")
     if mentions[MAX_MENTIONS:]:
         sender.remarks.append(f"Only the first {MAX_MENTIONS} of the paths with @ are sent")
-    record_reads(session, sender.reads)
+    record_reads(session, sender.reads, "named-files")
     show_files(session, toolbox, unmarked, session.context.messages)
     if sender.listings:
-        session.tell("\n".join(["[miniagent] The folders hold:", *sender.listings]), origin="briefing")
+        session.tell("\n".join(["[miniagent] The folders hold:", *sender.listings]), origin="briefing", rule="named-files")
     session.record(*(Notice(text=toolbox.masked(remark)) for remark in sender.remarks))
 
 
@@ -55,7 +55,7 @@ def show_skills(session: Session, toolbox: Toolbox, skills: Sequence[Skill], req
     """The system prompt has room for only a few skills' lines, so the others come when they may fit."""
     in_view = "\n".join(message.content for message in session.context.messages)
     if text := suggest_skills(skills, request, in_view):
-        session.tell(toolbox.masked(text), origin="briefing")
+        session.tell(toolbox.masked(text), origin="briefing", rule="named-files")
 
 
 class _Sender:

@@ -20,6 +20,6 @@ def restart(session: Session, toolbox: Toolbox, move: Restart) -> None:
             if entry.source is None or not move.start <= entry.source < stop
         ]
 
-    show_files(session, toolbox, move.paths, staying(), move.near)
+    show_files(session, toolbox, move.paths, staying(), move.near, move.rule)
     show_found(session, toolbox, move.found, staying())
-    session.tell(f"[miniagent] {move.text}", origin="check", supersedes=(move.start, stop))
+    session.tell(f"[miniagent] {move.text}", origin="check", supersedes=(move.start, stop), rule=move.rule)

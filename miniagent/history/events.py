@@ -87,6 +87,8 @@ class Added(Frozen):
     message: Message
     output: Text | None = None  # a tool's whole output, when the message holds less
     seconds: float | None = None
+    rule: Text = ""  # the coach's rule that added it, such as `finder`
+    back_to: str = ""  # of a take-back: the snapshot's tree from before the first step that it undid
 
 
 class Summary(Frozen):

@@ -117,6 +117,8 @@ class Session:
         images: Sequence[Json] = (),
         typed: str = "",
         thought: str = "",
+        rule: str = "",
+        back_to: str = "",
     ) -> None:
         """Add a user message, after whatever strict templates need before one.
 
@@ -141,7 +143,8 @@ class Session:
                 typed=typed,
             ).with_images(images)
         )
-        self.record(*(Added(message=message) for message in messages))
+        *fillers, told = messages
+        self.record(*(Added(message=one) for one in fillers), Added(message=told, rule=rule, back_to=back_to))
 
     def close_calls(self) -> None:
         """Give a result to each call that an interruption left without one."""

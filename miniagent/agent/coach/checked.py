@@ -69,7 +69,7 @@ class Checked(Plain):
         # Output that reports no error, of a command that the model is not told, only draws it from the task.
         is_telling = last and (last.reports_error or (last.reading.shown and self.check.command))
         if last and is_telling and self.job.uses("first-failure"):
-            return [Tell(self.standing(last), "check")]
+            return [Tell(self.standing(last), "check", "first-failure")]
         if forms and self.check.retries:
             return [Tell(f"{NOT_BEGUN}{forms}")]
         return super().opening_words(shows_code)
@@ -119,7 +119,7 @@ class Checked(Plain):
             ]
         passed_before = self.checker.baseline and self.checker.baseline.passed
         if passed_before and may_go_on and job.uses("unchanged") and self.may_challenge():
-            nudge = Tell(PROVES_NOTHING + how_to_call(job.session.setup))
+            nudge = Tell(PROVES_NOTHING + how_to_call(job.session.setup), rule="unchanged")
             return [Notice(text="No file was changed, so the model goes on"), nudge]
         return [self._verdict(outcome)]
 

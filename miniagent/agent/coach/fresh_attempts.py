@@ -176,9 +176,8 @@ class FreshAttempts(Persistent):
         latest = [account.outcome(made) for made in acted.calls if made not in acted.edits]
         lines = "".join(f"- {line}\n" for line in dict.fromkeys([*self._account, *latest]))
         aimed_at = [made for made in acted.calls if made.kind == "edit"]
-        return self.restart(
-            self._since, f"So far:\n{lines}\n" if lines else "", outcome, [*self._unreported, *aimed_at]
-        )
+        words = f"So far:\n{lines}\n" if lines else ""
+        return self.restart(self._since, words, outcome, [*self._unreported, *aimed_at], "restart")
 
     def _keep_history(self) -> None:
         """Something has been said or found out that no later attempt may drop."""
@@ -202,5 +201,5 @@ class FreshAttempts(Persistent):
         text = f"You already had that result, so do not make that call again. {next_step}"
         return [
             Notice(text="The model is repeating itself"),
-            Tell(text, "nudge" if outcome.passed else "check"),
+            Tell(text, "nudge" if outcome.passed else "check", "repetition"),
         ]

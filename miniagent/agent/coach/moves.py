@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+from miniagent.config import Rule
 from miniagent.finder import Found
 from miniagent.history.events import End, Notice
 from miniagent.history.messages import Origin
 from miniagent.workspace.undo.planning import UndoPlan
+
+RestartRule = Literal["restart", "stall", "attempts"]
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class Tell:
 
     text: str
     origin: Origin = "nudge"
+    rule: Rule | Literal[""] = ""  # for the trace. What cannot be switched off has none
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Restart:
     near: Mapping[str, int]  # the line to show, of a file that is too large to show whole
     found: Found
     text: str
+    rule: RestartRule
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from miniagent.agent.coach.checker import Outcome
 from miniagent.agent.coach.earlier_tests import touches_tests
 from miniagent.agent.coach.finding import together
 from miniagent.agent.coach.job import Job
-from miniagent.agent.coach.moves import MoreTurns, Move, Restart, TakeBack, Tell
+from miniagent.agent.coach.moves import MoreTurns, Move, Restart, RestartRule, TakeBack, Tell
 from miniagent.agent.inbox import Letter
 from miniagent.finder import Found
 from miniagent.history.events import End, Notice
@@ -116,7 +116,7 @@ class Persistent(Checked):
             made for made in self._all_tried if made not in self._tried and made.call.arguments in self.edits
         ]
         words = _recalled("These edits stand", kept) + _recalled(f"These were tried. {fate}", self._tried)
-        return [*moves, self.restart(self._first, words, outcome, kept)]
+        return [*moves, self.restart(self._first, words, outcome, kept, "stall")]
 
     def forget(self, edits: Sequence[Made]) -> None:
         """They have been taken back."""
@@ -145,14 +145,16 @@ class Persistent(Checked):
         self.checker.go_back_to(first)
         self.begin_again()
         notice = Notice(text=f"Attempt {number} has failed, so the model starts again")
-        return [notice, *back, MoreTurns(), self.restart(self._first, words, first, ())]
+        return [notice, *back, MoreTurns(), self.restart(self._first, words, first, (), "attempts")]
 
     def begin_again(self) -> None:
         self.retries_left = self.check.retries
         self._best, self._tried, self._all_tried = self._start, [], []
         self._wasted, self._has_restarted = 0, False
 
-    def restart(self, since: int, words: str, outcome: Outcome, edits: Sequence[Made]) -> Restart:
+    def restart(
+        self, since: int, words: str, outcome: Outcome, edits: Sequence[Made], rule: RestartRule
+    ) -> Restart:
         """The history after `since` gives way to the code as it is now, and to `words`."""
         job, history = self.job, self.job.session.context.history
         start = next(
@@ -166,9 +168,8 @@ class Persistent(Checked):
         named = named_files(history[: self.asked_at], root) if job.uses("named-files") else []
         aimed_at = [path for path in map(account.path_of, edits) if path not in covered]
         found = together(Found([unit for unit in edited if unit.path in covered]), found)
-        return Restart(
-            start, list(dict.fromkeys([*aimed_at, *named])), near, found, words + self.standing(outcome)
-        )
+        paths = list(dict.fromkeys([*aimed_at, *named]))
+        return Restart(start, paths, near, found, words + self.standing(outcome), rule)
 
     def _keep_the_best(self, verdict: End) -> list[Move]:
         attempts = self._failed_attempts

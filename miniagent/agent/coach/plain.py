@@ -104,7 +104,8 @@ class Plain:
         if acted.repeats < WARN_AT or not self.job.uses("repetition"):
             return self.after_failures(acted)
         if acted.repeats < STOP_AT:
-            return [Notice(text="The model is repeating itself"), Tell(REPEATED.format(acted.repeats))]
+            warning = Tell(REPEATED.format(acted.repeats), rule="repetition")
+            return [Notice(text="The model is repeating itself"), warning]
         reason = f"The model is in a loop: it made the same call {acted.repeats} times with the same result"
         return [End(status="unfinished", reason=reason)]
 
@@ -125,7 +126,7 @@ class Plain:
         promises = job.uses("promises") and _ends_with_a_promise(answer.content)
         if promises and self._follow_ups < MOST_FOLLOW_UPS and job.has_turns_left():
             self._follow_ups += 1
-            nudge = Tell(KEEP_THE_PROMISE + how_to_call(job.session.setup))
+            nudge = Tell(KEEP_THE_PROMISE + how_to_call(job.session.setup), rule="promises")
             return [Notice(text="The model has named a next step without taking it"), nudge]
         unkept = [Notice(text="The model has named a next step, and has not taken it")] if promises else []
         return [*unkept, *self.judge()]
@@ -135,7 +136,7 @@ class Plain:
         if job.uses("refused-edits") and job.work.edit_refused and self.may_challenge():
             return [
                 Notice(text="The model has stopped, though none of its edits was made"),
-                Tell(EDITS_FAILED),
+                Tell(EDITS_FAILED, rule="refused-edits"),
             ]
         return [End(status="done")]
 
