@@ -9,6 +9,7 @@ from miniagent.history.events import End, Summary
 from miniagent.history.messages import Json
 from miniagent.history.profile import Profile
 from miniagent.lab.compare import Lab
+from miniagent.report import times
 from miniagent.report.timeline import Timeline, outcome
 from miniagent.text.words import plural
 from miniagent.trace.store import Trace
@@ -30,8 +31,7 @@ def about(lab: Lab, timeline: Timeline) -> Json:
         "budget": setup.budget,
         "window": setup.window,
         "profile": _profile(setup.profile),
-        "wire": setup.wire,
-        "text_calls": setup.profile.text_calls,
+        "times": times.total(turn["times"] for turn in timeline.turns),
         "exact": setup.ruler.exact,
         "ruler": lab.ruler if imported else _recorded_ruler(trace),
         "lab_ruler": lab.ruler,
@@ -87,34 +87,44 @@ def _facts(trace: Trace, timeline: Timeline, ends: Sequence[End]) -> dict[str, s
     turns, compactions = timeline.turns, timeline.compactions
     layers = Counter(made["layer"] for made in compactions)
     waits = [turn["first_token_seconds"] for turn in turns if "first_token_seconds" in turn]
+    summaries = [event for event in trace.events if isinstance(event, Summary)]
+    spent = times.total(turn["times"] for turn in turns)
     return {
         "Outcome": outcome(ends[-1]) if ends else NOT_RECORDED,
         "Turns": f"{len(turns):,}",
-        "Total tokens": _total_tokens(turns),
-        "Summary calls": _summary_calls([event for event in trace.events if isinstance(event, Summary)]),
+        "Total tokens": _total_tokens(turns, summaries),
+        "Summary calls": _summary_calls(summaries),
         "Compactions": ", ".join(f"{layer} × {count}" for layer, count in layers.items()) or "none",
         "First compaction": f"before turn {compactions[0]['turn']}" if compactions else "none",
         "Largest request": _largest_request(turns),
+        "Recorded time": f"{sum(spent.values()):,.1f} s" if spent else NOT_RECORDED,
         "Wait for the first token": (
             f"median {median(waits):,.2f} s, longest {max(waits):,.2f} s" if waits else NOT_RECORDED
         ),
     }
 
 
-def _total_tokens(turns: Sequence[Json]) -> str:
+def _total_tokens(turns: Sequence[Json], summaries: Sequence[Summary]) -> str:
     reported = [turn["usage"] for turn in turns if "usage" in turn]
-    if not reported:
-        return f"{sum(map(request_size, turns)):,} (local count of prompts)"
-    tokens = sum(usage["prompt_tokens"] + usage["completion_tokens"] for usage in reported)
-    if len(reported) < len(turns):
-        return f"{tokens:,} (server usage of {plural(len(reported), 'turn')})"
-    return f"{tokens:,} (server usage)"
+    for_summaries = _tokens_of(summaries)
+    if reported:
+        tokens = sum(usage["prompt_tokens"] + usage["completion_tokens"] for usage in reported)
+        source = "server usage"
+        if len(reported) < len(turns):
+            source += f" of {plural(len(reported), 'turn')}"
+    else:
+        tokens, source = sum(map(request_size, turns)), "local count of prompts"
+    return f"{tokens + for_summaries:,} ({source}{', with summaries' if for_summaries else ''})"
+
+
+def _tokens_of(summaries: Sequence[Summary]) -> int:
+    usages = [summary.usage for summary in summaries if summary.usage]
+    return sum(usage.prompt_tokens + usage.completion_tokens for usage in usages)
 
 
 def _summary_calls(summaries: Sequence[Summary]) -> str:
-    usages = [summary.usage for summary in summaries if summary.usage]
-    spent = sum(usage.prompt_tokens + usage.completion_tokens for usage in usages)
-    return f"{len(summaries):,} ({spent:,} more tokens)" if spent else f"{len(summaries):,}"
+    spent = _tokens_of(summaries)
+    return f"{len(summaries):,} ({spent:,} tokens)" if spent else f"{len(summaries):,}"
 
 
 def _largest_request(turns: Sequence[Json]) -> str:

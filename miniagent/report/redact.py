@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from miniagent.secrets import Redactor
 
-_KEPT = ("id", "call_id", "ruler")  # the page shows none of these, and pairing and counting need them
+_KEPT = ("id", "call_id", "ruler")  # pairing calls with results, and counting, need these
 
 Change = Callable[[str, str], str]  # given a text, and the name of its field
 

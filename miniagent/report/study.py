@@ -152,7 +152,7 @@ def write_page(report: Json, folder: Path) -> Path:
         rows = [[escape(name), escape(cause)] for name, cause in report["errors"].items()]
         parts.append(_section(Table("Errors", ["run", "cause"], rows)))
     parts.append(_glossary(_PAIRED_TERMS | _COMMON_TERMS if paired else _COMMON_TERMS))
-    write_atomically(folder / REPORT, page(title, "".join(parts)).encode(), 0o600)
+    write_atomically(folder / REPORT, page(title, "".join(parts), assets=["wide.js"]).encode(), 0o600)
     return folder / REPORT
 
 

@@ -15,8 +15,12 @@ from miniagent.trace.store import Trace
 ASSETS = (
     "viewer.css",
     "dom.js",
+    "wide.js",
     "charts.js",
     "messages.js",
+    "compactions.js",
+    "request.js",
+    "doings.js",
     "figures.js",
     "turns.js",
     "lab.js",
@@ -64,7 +68,7 @@ def _run(name: str, trace: Trace, chosen: Choices) -> Json:
     asked = bool(chosen.budgets or chosen.strategies)
     sampled = size.characters >= SAMPLED_FROM and not asked and not chosen.tokenizer
     lab = Lab(trace, chosen.tokenizer, chosen.tuning, sampled=sampled)
-    timeline = Timeline(trace.events, lab.counter)
+    timeline = Timeline(trace.events, lab.counter, redacted=chosen.redact)
     run = {"name": name} | facts.about(lab, timeline) | {"lines": what_ifs.lines(lab, chosen.budgets)}
     if lab.turns:
         run |= what_ifs.triggers(lab, timeline, chosen.budgets)

@@ -141,7 +141,7 @@ def _what_if(lab: Lab, timeline: Timeline, strategy: str, budget: int) -> Json:
     result["messages"] = [
         timeline.history[entry["source"]]
         if entry["text"] is None
-        else timeline.rewritten(Message(role=entry["role"], content=entry["text"]), entry["source"])
+        else timeline.stored.rewritten(Message(role=entry["role"], content=entry["text"]), entry["source"])
         for entry in result.pop("entries")
     ]
     for row in result["checklist"]:

@@ -5,16 +5,48 @@ import re
 
 from miniagent.history.events import Added, Reply, Request, Setup
 from miniagent.history.messages import Message
-from miniagent.trace.store import new_header, write_trace
+from miniagent.report.viewer import render
+from miniagent.trace.store import new_header, read_trace, write_trace
 from miniagent.wire.chat import to_wire
 from tests.support import ROOT, cli, step
 from tests.trace.logs import write
 
 LAYERED, TRUNCATE = (ROOT / f"traces/examples/scripted-{name}.jsonl" for name in ("layered", "truncate"))
+ATTEMPTS = ROOT / "traces/examples/smollm3-3b-layered.jsonl"
+STORED_TRACES = sorted([*ROOT.glob("traces/examples/*.jsonl"), *ROOT.glob("tests/formats/traces-*/*.jsonl")])
 
 
 def embedded(text):
     return json.loads(re.search(r'id="data">(.*?)</script>', text, re.DOTALL)[1])["runs"]
+
+
+def page_of(folder, *traces):
+    """Without what-ifs, which take most of the time."""
+    text = render([(path.stem, read_trace(path)) for path in traces], unasked_what_ifs=False)
+    (folder / "page.html").write_text(text, "utf-8")
+    return folder / "page.html"
+
+
+def data_of(trace):
+    return embedded(render([("run", read_trace(trace))], unasked_what_ifs=False))[0]
+
+
+def texts_in(body):
+    """Those of a chat request: its tools, its messages, and its other fields."""
+    rest = dict(body)
+    texts = [json.dumps(rest.pop("tools"), indent=2, ensure_ascii=False)] if "tools" in rest else []
+    for message in rest.pop("messages"):
+        for name, value in message.items():
+            if name == "tool_calls":
+                texts += [call["function"]["arguments"] for call in value]
+            elif value and name not in ("role", "tool_call_id"):
+                texts.append(value)
+    return [*texts, json.dumps(rest, indent=2, ensure_ascii=False)]
+
+
+def in_view(inner, outer):
+    inner, outer = inner.bounding_box(), outer.bounding_box()
+    return outer["y"] <= inner["y"] < outer["y"] + outer["height"] - 20
 
 
 def chat(path, *messages):

@@ -22,8 +22,7 @@ def report(project):
 
 
 def test_every_pair_has_a_page_with_a_way_back(visit, report, project):
-    page = visit(project / "out/report.html")
-    page.set_viewport_size({"width": 390, "height": 800})
+    page = visit(project / "out/report.html", 390)
     addresses = page.locator("a").evaluate_all("links => links.map(link => link.href)")
     assert len(set(addresses)) == 7  # phase A, and two arms on three seeds
     assert all(address.endswith(".html") for address in addresses)
@@ -34,6 +33,17 @@ def test_every_pair_has_a_page_with_a_way_back(visit, report, project):
     assert page.locator("nav button").all_inner_texts() == ["Full history", "Compacted by ledger@1500"]
     page.get_by_role("link", name="Back to the report").click()
     assert page.url.endswith("/out/report.html")
+
+
+def test_three_arms_fit_a_laptop_and_a_phone_is_told_to_scroll(visit_at_each_width, report, project):
+    report["arms"]["layered@1500"] = report["arms"]["ledger@1500"]
+    arms = report["tasks"]["damage"]["arms"]
+    arms["layered@1500"] = arms["ledger@1500"]
+    page = visit_at_each_width(write_page(report, project / "out"))
+    is_phone = page.viewport_size["width"] < 400
+    page.locator(".sideways", has_text="columns").last.wait_for(state="attached")
+    cut = page.locator(".wide").evaluate_all("all => all.map(e => e.scrollWidth > e.clientWidth + 1)")
+    assert cut == [hint.is_visible() for hint in page.locator(".sideways").all()] == [is_phone] * 3
 
 
 def test_when_phase_a_solved_everything_the_report_names_the_flag(visit, report, project):

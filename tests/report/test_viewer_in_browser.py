@@ -11,7 +11,7 @@ from miniagent.history.profile import Profile
 from miniagent.lab.compare import Lab
 from miniagent.trace.importers import open_log
 from miniagent.trace.store import new_header, write_trace
-from tests.report.pages import LAYERED, chat, embedded, made, recorded, shows, steps
+from tests.report.pages import LAYERED, chat, embedded, in_view, made, recorded, shows, steps
 from tests.support import prose, says, step, user
 from tests.trace.logs import CLAUDE_CODE, write
 
@@ -27,33 +27,15 @@ def test_mouse_and_keyboard_move_bar_and_transcript_together(visit, examples):
     for key, turn in [("ArrowRight", 5), ("End", last), ("ArrowRight", last), ("Home", 1)]:
         page.keyboard.press(key)
         assert shows(page, turn)
-    page.locator('[data-turn="3"] .message').first.click()
-    assert shows(page, 3)
-    page.get_by_role("button", name="Turn 2", exact=True).focus()
+    page.get_by_role("button", name="Turn 2", exact=True).click()
     assert shows(page, 2)
-    page.locator("#transcript").hover()
-    page.mouse.wheel(0, 100_000)
-    assert shows(page, last)
-
-
-def test_what_the_model_saw_is_the_request(visit, examples):
-    page = visit(examples)
-    page.get_by_role("button", name="What the model saw").click()
-    for turn in turns(open_log(LAYERED).events):
-        page.locator("#request .more").evaluate_all("buttons => buttons.forEach(button => button.click())")
-        expected = [
-            text
-            for message in turn.messages
-            for text in (message.content, *(f"{call.name} {call.arguments}" for call in message.calls))
-            if text.strip()
-        ]
-        assert page.locator("#request [data-message] pre").all_text_contents() == expected
-        page.locator("#context .chart").press("ArrowRight")
 
 
 def test_a_compaction_shows_before_and_after(visit, tmp_path):
     page = visit(made(tmp_path, write(tmp_path / "log", CLAUDE_CODE)))
     page.locator("button.tile", has_text="Compactions").click()
+    page.locator(".compaction .before .changed summary").evaluate_all("rows => rows.forEach(row => row.click())")
+    page.locator(".compaction .before .message").first.wait_for()
     before, after = (page.locator(".compaction .scroller").nth(side).inner_text() for side in (0, 1))
     assert "text of a" in before
     assert "text of a" not in after
@@ -119,11 +101,6 @@ def test_a_trace_without_turns_still_shows_its_messages(visit, tmp_path):
     assert visit(made(tmp_path, tmp_path / "trace")).locator("pre").all_text_contents() == ["Hi."]
 
 
-def in_view(inner, outer):
-    inner, outer = inner.bounding_box(), outer.bounding_box()
-    return outer["y"] <= inner["y"] < outer["y"] + outer["height"] - 20
-
-
 def test_a_bar_that_jumps_says_what_was_added_and_links_to_it(visit, tmp_path):
     large = step("bash", prose(1500), command="cat build.log")
     log = chat(tmp_path / "log", user("Go."), *steps(8), *large, *steps(8))
@@ -139,14 +116,13 @@ def test_a_bar_that_jumps_says_what_was_added_and_links_to_it(visit, tmp_path):
     assert chart.get_attribute("aria-valuenow") == "10"
 
 
-@pytest.mark.parametrize("button", ["button.tile:has-text('Largest result')", "text=Largest result here"])
-def test_the_largest_result_opens_as_the_whole_output(visit, tmp_path, button):
+def test_the_largest_result_opens_as_the_whole_output(visit, tmp_path):
     asked, clipped = step("bash", prose(40), command="pytest")
     whole = Added(message=clipped, output=prose(400))
     trace = recorded(tmp_path / "trace", user("Go."), asked, whole, *steps(3))
     page = visit(made(tmp_path, trace, "--strategy", "none"))
     page.locator("#context .chart").press("End")
-    page.locator(button).click()
+    page.locator("button.tile", has_text="Largest result").click()
     assert page.locator(".found .whole pre").text_content() == whole.output
     assert in_view(page.locator(".found .whole pre"), page.locator(".scroller:has(.found)"))
 
@@ -214,11 +190,9 @@ def test_origins_results_profile_observations_and_times_are_shown(visit, tmp_pat
     page = visit(made(tmp_path, recorded(tmp_path / "trace", *events, profile=profile), "--strategy", "none"))
     assert page.locator("#transcript .tag").all_inner_texts() == ["exit 3", "typed during the job"]
     assert "profile: qwen3: top_k 20, reasoning sent back" in page.locator("header").inner_text()
-    assert "First token after\t0.84 s" in page.locator("#figures").inner_text()
+    assert "reading the prompt\t0.84 s" in page.locator("#figures").inner_text()
     page.locator(".observed summary").click()
     assert "a.py" in page.locator(".observed pre").inner_text()
-    page.get_by_role("button", name="What the model saw").click()
-    assert page.locator("#request summary").all_inner_texts() == ["Reasoning"]
 
 
 def test_a_long_transcript_is_drawn_in_parts_and_every_turn_can_be_reached(visit, tmp_path):

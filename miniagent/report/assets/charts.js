@@ -18,7 +18,7 @@ const resized = new ResizeObserver((entries) =>
 );
 
 /** `draw` is given the scales, at first and whenever the width changes. It returns [under, over] the grid. */
-function chart({ label, height, turns, top, gutter = 0 }, draw) {
+function chart({ label, height, turns, top, gutter = 0, unit = "tokens" }, draw) {
   const box = el("div.chart", { "aria-label": label });
   box.style.height = `${height}px`;
   box.redraw = () => {
@@ -32,7 +32,7 @@ function chart({ label, height, turns, top, gutter = 0 }, draw) {
     const x = (turn) => +(left + (turn - 0.5) * band).toFixed(2);
     const y = (tokens) => +(foot - (tokens / ceiling) * (foot - head)).toFixed(2);
     box.scales = { width, left, right, head, foot, band, ceiling, outside, x, y };
-    const axes = [shape("text.end", { x: left - 6, y: height - 5 }, "turn"), shape("text", { x: 0, y: 9 }, "tokens")];
+    const axes = [shape("text.end", { x: left - 6, y: height - 5 }, "turn"), shape("text", { x: 0, y: 9 }, unit)];
     for (let at = 0, step = roundStep(ceiling, height / 34); at <= ceiling; at += step) {
       axes.push(shape("line.grid", { x1: left, x2: right, y1: y(at), y2: y(at) }));
       axes.push(shape("text.end", { x: left - 6, y: y(at) + 4 }, brief(at)));
@@ -43,6 +43,10 @@ function chart({ label, height, turns, top, gutter = 0 }, draw) {
     }
     const [under, over] = draw(box.scales);
     fill(box, shape("svg", { width, height, role: "img", "aria-label": label }, under, axes, over));
+  };
+  box.turnAt = (event) => {
+    const { left, band } = box.scales;
+    return Math.ceil((event.clientX - box.getBoundingClientRect().left - left) / band);
   };
   resized.observe(box);
   return box;
@@ -81,14 +85,15 @@ function topOf(run) {
   return highest([peak, ...run.lines.map((line) => (line.tokens <= (line.name === "window" ? 1.3 : 3) * peak ? line.tokens : 0))]);
 }
 
-function stackedBars(run, { x, y, band }) {
+/** `sizeOfPart` is given a turn, and the place of a name in `names`. */
+function stackedBars(run, { x, y, band }, names, sizeOfPart) {
   const touching = band < 4;
   const half = (touching ? band : Math.min(band * 0.72, 56)) / 2;
   const floors = run.turns.map(() => 0);
-  return [...PARTS, "unlogged"].map((name, part) => {
+  return names.map((name, part) => {
     const boxes = run.turns.map((turn, at) => {
       const floor = floors[at];
-      floors[at] += turn.parts[part] ?? unlogged(run, turn);
+      floors[at] += sizeOfPart(turn, part);
       // Bars that touch share an edge exactly, or a seam would show between them.
       const [from, to] = touching ? [x(at + 0.5), x(at + 1.5)] : [x(at + 1) - half, x(at + 1) + half];
       return floors[at] > floor ? `M${from} ${y(floor)}V${y(floors[at])}H${to}V${y(floor)}z` : "";
@@ -97,9 +102,9 @@ function stackedBars(run, { x, y, band }) {
   });
 }
 
-/** A bar a turn. `box.point(turn)` moves its cursor. */
+/** A bar a turn. `box.point(turn, reading)` shades the chosen turn, and underlines the one that is being read. */
 function contextChart(run, options) {
-  let chosen = 0;
+  let [chosen, read] = [0, 0];
   const [shade, cursor, needle] = [shape("rect.band"), shape("rect.cursor"), shape("line.needle")];
   const label = `Tokens in each request of ${run.name}`;
   const top = options.top ?? topOf(run);
@@ -110,23 +115,20 @@ function contextChart(run, options) {
     const dots = usage.map((size, at) => size && band >= 8 && shape("circle.dot", { cx: x(at + 1), cy: y(size), r: 3.5 }));
     const compacted = new Set(run.compactions.map((made) => Math.min(made.turn, run.turns.length + 0.5)));
     const marks = [...compacted].map((turn) => triangle(x(turn), head - 3, band < 4 && compacted.size > 40 ? 2.5 : 5));
-    box.point(chosen);
-    const over = [stackedBars(run, scales), levels(run.lines, scales), band < 8 && curve(".usage", usage, scales)];
+    box.point(chosen, read);
+    const bars = stackedBars(run, scales, [...PARTS, "unlogged"], (turn, part) => turn.parts[part] ?? unlogged(run, turn));
+    const over = [bars, levels(run.lines, scales), band < 8 && curve(".usage", usage, scales)];
     return [shade, [over, dots, shape("path.mark", { d: marks.join("") }), cursor, needle]];
   });
-  box.point = (turn) => {
-    chosen = turn;
+  box.point = (turn, reading = turn) => {
+    [chosen, read] = [turn, reading];
     if (!box.scales || !turn) return;
     const { x, band, head, foot } = box.scales;
     const width = Math.max(3, Math.min(band, 76));
     const set = (node, values) => Object.entries(values).forEach((pair) => node.setAttribute(...pair));
     set(shade, { x: x(turn) - width / 2, width, y: head - 16, height: foot - head + 16, rx: 3 });
-    set(cursor, { x: x(turn) - width / 2, width, y: foot + 1, height: 3 });
+    set(cursor, { x: x(reading) - width / 2, width, y: foot + 1, height: 3 });
     set(needle, { x1: x(turn), x2: x(turn), y1: band < 8 ? head : foot, y2: foot });
-  };
-  box.turnAt = (event) => {
-    const { left, band } = box.scales;
-    return Math.ceil((event.clientX - box.getBoundingClientRect().left - left) / band);
   };
   return box;
 }

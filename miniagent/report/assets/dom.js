@@ -27,10 +27,11 @@ const shape = (spec, ...children) =>
   build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), spec, children);
 
 const NUMBERS = new Intl.NumberFormat("en");
-const figure = (value) => (value == null ? "?" : NUMBERS.format(value));
+const figure = (value) => (value == null ? "?" : NUMBERS.format(value).replace("-", "−"));
 const counted = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 const seconds = (value) => `${value < 10 ? value.toFixed(2) : figure(Math.round(value))} s`;
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+const sum = (values) => values.reduce((total, value) => total + value, 0);
 const highest = (values) => values.reduce((most, value) => Math.max(most, value ?? 0), 0);
 const largest = (items, size) => items.reduce((best, item) => (size(item) > size(best) ? item : best), items[0]);
 const key = (kind, label) => el("span", el(`span.key.${kind}`), label);

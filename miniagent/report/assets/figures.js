@@ -19,6 +19,7 @@ function turnFigures(run, turn) {
     el(spec, el("th", { scope: "row" }, name), el("td.number", value), el("td.number.muted", share));
   const share = (tokens) => `${Math.round((100 * tokens) / (turn.local || 1))}%`;
   const { usage } = turn;
+  const times = Object.keys(TIMES).filter((kind) => kind in turn.times);
   const gap = unlogged(run, turn);
   return el(
     "table",
@@ -31,8 +32,8 @@ function turnFigures(run, turn) {
       usage?.cached_tokens != null && row("tr", "of it cached", figure(usage.cached_tokens)),
       usage && row("tr", "reply", figure(usage.completion_tokens)),
       usage && run.window && row("tr", "room in the window", figure(run.window - usage.prompt_tokens)),
-      turn.first_token_seconds != null && row("tr.total", "First token after", seconds(turn.first_token_seconds)),
-      turn.seconds != null && row("tr", "whole reply", seconds(turn.seconds)),
+      times.length > 0 && row("tr.total", "Time", seconds(sum(Object.values(turn.times)))),
+      times.map((kind) => row("tr", key(timeClass(kind), TIMES[kind]), seconds(turn.times[kind]))),
     ),
   );
 }
@@ -43,27 +44,19 @@ function largestResult(run, numbers, size) {
   return largest(results, (number) => size(run.messages[number]));
 }
 
-/** A text's first words, without the tag that a harness may have put around it. */
-const opening = (text) => text.slice(0, 120).replace(/^<[\w-]+>\s*/, "");
-
 /** Both sizes come from one source, or the difference would be that of two rulers. */
 function growthOf(before, turn) {
   const reported = before.usage && turn.usage;
   return reported ? serverSize(turn) - serverSize(before) : turn.local - before.local;
 }
 
-/** What joined the context since the turn before, largest first. `find` goes to one of the messages. */
+/** What this request holds and the last did not, largest first. `find` goes to one of the messages. */
 function whatWasAdded(run, number, find) {
   const [before, turn] = [run.turns[number - 2], run.turns[number - 1]];
   const tokens = (at) => run.messages[at].tokens;
-  const added = run.steps.slice(before?.step ?? 0, turn.step).filter((step) => !step.changes);
-  added.sort((one, other) => tokens(other) - tokens(one));
+  const added = [...turn.added].sort((one, other) => tokens(other) - tokens(one));
   const line = (label, size) => el("li", label, el("span.number.muted", approximate(run, figure(size))));
-  const link = (at) => {
-    const message = run.messages[at];
-    const words = message.about ?? (message.calls?.map((call) => call.name).join(", ") || opening(message.text));
-    return el("button.link.clip", { click: () => find(at) }, key(message.role, `${roleOf(message)}: ${words}`));
-  };
+  const link = (at) => el("button.link.clip", { click: () => find(at) }, inBrief(run.messages[at]));
   const rest = added.slice(ADDED_SHOWN);
   const growth = before ? growthOf(before, turn) : 0;
   const unexplained = before && run.imported ? growth - (turn.local - before.local) : 0;
@@ -75,7 +68,8 @@ function whatWasAdded(run, number, find) {
     el(
       "ul",
       added.slice(0, ADDED_SHOWN).map((at) => line(link(at), tokens(at))),
-      rest.length > 0 && line(el("span.muted", `and ${figure(rest.length)} smaller`), rest.reduce((sum, at) => sum + tokens(at), 0)),
+      rest.length > 0 && line(el("span.muted", `and ${figure(rest.length)} smaller`), sum(rest.map(tokens))),
+      turn.freed > 0 && line(el("span.muted", "older text that was cut"), -turn.freed),
       before && before.tools !== turn.tools && el("li", key("tools", "The tools changed")),
       notable && line(key("unlogged", "not in the log"), unexplained),
     ),

@@ -77,7 +77,7 @@ function whatIfDetail(run, row) {
     !row.refusal && row.checklist.filter((item) => item.kept === false).map(evidence),
   );
   const title = `Its request at turn ${row.turn}: ${counted(row.messages.length, "message")}`;
-  return [left, !row.refusal && el("div", el("h3", title), messageList(run, row.messages))];
+  return [left, !row.refusal && el("div", el("h3", title), messageList(row.messages.map((number) => messageCard(run, number))))];
 }
 
 function whatIfSection(run) {
@@ -110,6 +110,6 @@ function whatIfSection(run) {
     `uncompacted, by ${run.lab_ruler}. This is arithmetic and evidence, not what the model would have done.`;
   const control = slider("Budget", run.budgets, run.first_budget, show);
   control.append(el("span.muted", "Add others with --budget."));
-  const table = el("div.wide", el("table.what-ifs", el("thead", head), body));
+  const table = wide(el("table.what-ifs", el("thead", head), body));
   return section("what-if", "Under another strategy", lead, control, table, footnote, detail);
 }

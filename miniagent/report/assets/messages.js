@@ -1,12 +1,13 @@
-// Messages, and compactions as the messages that they took out and put in.
+// Messages, and the other things in a transcript.
 
 const PREVIEW = { lines: 6, characters: 500 };
 const ROLES = { system: "System", user: "User", assistant: "Assistant", tool: "Result" };
 const ORIGINS = {
-  nudge: "asks for a better reply",
+  nudge: "nudge",
   wrap_up: "asks for an answer",
   check: "the check failed",
-  briefing: "done for the model",
+  briefing: "read for the model",
+  taken_back: "edits taken back",
   steer: "typed during the job",
   undo: "undo or redo",
   shell: "the user's command",
@@ -16,6 +17,7 @@ const ORIGINS = {
   filler: "filler for the template",
   discarded: "in place of a reply that was not kept",
 };
+const READERS = { finder: "added by the finder", "named-files": "named in the request" };
 const STATUSES = {
   failed: "failed",
   timed_out: "timed out",
@@ -60,7 +62,8 @@ const roleOf = (message) => (message.synthetic && message.role === "user" ? "Har
 
 function sourceTag(message) {
   if (message.dropped) return "not kept";
-  if (message.original !== undefined) return "rewritten";
+  if (message.restarts) return "a fresh start";
+  if (message.origin === "briefing") return READERS[message.rule] ?? ORIGINS.briefing;
   if (message.origin) return ORIGINS[message.origin] ?? message.origin;
   return message.synthetic && message.role !== "user" && "by the harness";
 }
@@ -73,106 +76,87 @@ function resultTags({ status, exit_code: code, check_passed: passed }) {
   ];
 }
 
-/** The text that a message was cut from, if it was. */
-function wholeOf(run, message) {
-  const original = run.messages[message.original];
-  const output = message.output ?? original?.output;
-  if (output) return [`Whole output (${figure(output.length)} characters)`, output];
-  return original && ["The original", [original.text, ...(original.calls ?? []).map(callText)].join("\n")];
+const aside = (spec, title, text) => text && folded(spec, title, () => el("pre", text));
+const wholeText = (message) => [message.text, ...(message.calls ?? []).map(callText)].filter(Boolean).join("\n");
+const originalOf = (run, message) => run.messages[message.original] ?? message;
+
+/** The longer texts that a message was cut from, longest first. */
+function longerForms(original, message) {
+  const sized = (title, text) => aside("details.whole", `${title} (${counted(text.length, "character")})`, text);
+  return [original.output && sized("The whole output", original.output), original !== message && sized("Before compaction", wholeText(original))];
 }
 
-const aside = (spec, title, text) => text && folded(spec, title, () => el("pre", text));
-
-/** With `sent`, only what was in the request, and as it stood there. */
-function messageCard(run, number, { sent = false, reasoning = !sent } = {}) {
-  const message = run.messages[number];
-  const [tag, whole] = [sourceTag(message), wholeOf(run, message)];
-  const uncut = run.messages[message.original] ?? message;
-  const size = `${whole ? `${figure(wholeTokens(uncut))} → ` : ""}${counted(message.tokens, "token")}`;
+function cardHead(run, message, ...tags) {
+  const [original, tag] = [originalOf(run, message), sourceTag(message)];
+  const wasCut = original !== message || original.output;
+  const size = `${wasCut ? `${figure(wholeTokens(original))} → ` : ""}${counted(message.tokens, "token")}`;
   return el(
-    "article.message",
-    { "data-message": number },
-    el(
-      "div.head",
-      el("b", key(message.role, roleOf(message))),
-      tag && el("span.tag.warning", tag),
-      message.result && resultTags(message.result),
-      message.images && el("span.tag", counted(message.images, "image")),
-      el("span.clip", message.about),
-      el("span.number", message.seconds >= SLOW_SECONDS && `${seconds(message.seconds)} · `, approximate(run, size, uncut.output_sampled)),
-    ),
-    reasoning && aside("details", "Reasoning", message.reasoning),
-    whole && aside("details.whole", ...whole),
-    message.text.trim() && textBlock(message.text),
-    message.calls?.map((call) => el("div.call", textBlock(sent ? `${call.name} ${call.arguments}` : callText(call)))),
+    "div.head",
+    el("b", key(message.role, roleOf(message))),
+    tag && el("span.tag.warning", tag),
+    original.rule && message.origin !== "briefing" && el("span.tag", `rule: ${original.rule}`),
+    message.result && resultTags(message.result),
+    message.images && el("span.tag", counted(message.images, "image")),
+    tags,
+    el("span.clip", message.about),
+    el("span.number", original.seconds >= SLOW_SECONDS && `${seconds(original.seconds)} · `, approximate(run, size, original.output_sampled)),
   );
 }
 
-function messageList(run, numbers, { reasoning = false, first = [] } = {}) {
-  const cards = numbers.map((number) => messageCard(run, number, { sent: true, reasoning }));
-  return el("div.scroller.stack", { tabindex: 0 }, first, cards);
+const cardBody = (message) => [
+  message.text.trim() && textBlock(message.text),
+  message.calls?.map((call) => el("div.call", textBlock(callText(call)))),
+];
+
+/** One form of a message, as it stands in some context. */
+function messageCard(run, number) {
+  const message = run.messages[number];
+  return el("article.message", { "data-message": number }, cardHead(run, message), longerForms(originalOf(run, message), message), cardBody(message));
 }
 
-/** The numbers of the messages in the context after so many of the run's steps. */
-function contextAfter(run, steps) {
-  let context = [];
-  for (const step of run.steps.slice(0, steps)) {
-    if (!step.changes) context.push(step);
-    for (const { start, stop, messages } of [...(step.changes ?? [])].reverse()) {
-      context = context.slice(0, start).concat(messages, context.slice(stop));
-    }
-  }
-  return context;
-}
-
-function beforeAndAfter(run, made) {
-  const [before, after] = [contextAfter(run, made.step), contextAfter(run, made.step + 1)];
-  const side = (title, verb, own, other) => {
-    const shared = new Set(other);
-    const changed = own.filter((number) => !shared.has(number));
-    return el(
-      "div",
-      el("h3", `${title}: ${counted(own.length, "message")}, ${figure(changed.length)} ${verb}`),
-      changed.length > 0 && messageList(run, changed),
-    );
+/** What compactions did to a message after the model had it, or instead of sending it. */
+function laterCuts(run, original) {
+  const cuts = (original.cuts ?? []).filter(({ compaction }) => original.reply || run.compactions[compaction].turn > (original.sent?.turn ?? 0));
+  const link = ({ compaction, to }) => {
+    const made = run.compactions[compaction];
+    const what = to == null ? "Removed" : `Cut to ${approximate(run, counted(run.messages[to].tokens, "token"))}`;
+    return el("button.link", { click: () => openCompaction(compaction) }, `${what} ${whenMade(run, made).toLowerCase()} (${made.layer})`);
   };
-  return el("div.columns", side("Before", "removed or cut", before, after), side("After", "new", after, before));
+  return cuts.length > 0 && el("div.row.cuts", cuts.map(link));
 }
 
-const whenMade = (run, made) => (made.turn > run.turns.length ? "After the last turn" : `Before turn ${made.turn}`);
-const sizeChange = (made) => `${made.estimated ? "≈ " : ""}${figure(made.before)} → ${figure(made.after)}`;
-
-function compactionsSection(run) {
-  const top = highest(run.compactions.flatMap((made) => [made.before, made.after])) || 1;
-  const rows = run.compactions.map((made, at) => {
-    const [meter, left] = [el("div.meter"), el("span")];
-    meter.style.width = `${(100 * (made.before ?? 0)) / top}%`;
-    left.style.width = `${Math.min(100, (100 * (made.after ?? 0)) / (made.before || 1))}%`;
-    const summary = [
-      el("b", whenMade(run, made)),
-      el("span.clip", made.layer),
-      el("div", fill(meter, left)),
-      el("span", sizeChange(made)),
-      el("span.muted", made.what),
-    ];
-    const row = folded("details.compaction", summary, () => beforeAndAfter(run, made));
-    row.id = `compaction-${at}`;
-    return row;
-  });
-  const lead = rows.length ? "Tokens before and after. Open one to see what went, and what took its place." : "None in this run.";
-  return section("compactions", "Compactions", lead, rows.length > 0 && el("div.compactions", rows));
+/** A reply as it joined the history, and any other message as the model first got it. */
+function transcriptCard(run, number) {
+  const original = run.messages[number];
+  const { sent, reply } = original;
+  const message = sent && !reply ? run.messages[sent.as] : original;
+  const longer = longerForms(original, message).filter(Boolean);
+  const isUnsent = !sent && !reply && original.role !== "assistant";
+  const tags = [
+    original.taken_back != null && el("span.tag.bad", `taken back after turn ${original.taken_back}`),
+    original.left_out && el("span.tag.warning", "words left out"),
+    isUnsent && el("span.tag", "never sent"),
+  ];
+  const caption = sent ? `As the model got it in turn ${sent.turn}` : "As it joined the history";
+  return el(
+    "article.message",
+    { "data-message": number },
+    cardHead(run, message, tags),
+    aside("details", "Reasoning", original.reasoning),
+    aside("details.received", "As the model wrote it", original.received),
+    longer,
+    longer.length > 0 && el("p.caption", caption),
+    el("div.body", cardBody(message)),
+    original.left_out && el("div.left-out", el("p.caption", "The model wrote this too, and it was left out of the history"), textBlock(original.left_out)),
+    laterCuts(run, original),
+  );
 }
 
-function openCompaction(at) {
-  const row = document.getElementById(`compaction-${at}`);
-  row.unfold();
-  row.scrollIntoView();
-  row.firstChild.focus();
-}
+const messageList = (...cards) => el("div.scroller.stack", { tabindex: 0 }, cards);
 
 /** One thing in the transcript. */
 function transcriptItem(run, item) {
-  if ("message" in item) return messageCard(run, item.message);
+  if ("message" in item) return transcriptCard(run, item.message);
   if ("compaction" in item) {
     const made = run.compactions[item.compaction];
     const click = () => openCompaction(item.compaction);

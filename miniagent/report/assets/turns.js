@@ -1,19 +1,7 @@
-// The bars, the chosen turn's figures and the transcript, which follow one another.
+// The bars, the chosen turn's figures and the transcript.
 
 const TURNS_DRAWN = 300; // of the transcript at a time, so that a long one opens at once
-
-function requestAsSent(run, turn) {
-  const tools = run.toolsets[turn.tools];
-  const otherForm = (run.text_calls && "with tools and calls as plain text") || (run.wire !== "chat" && `in the ${run.wire} format`);
-  const caveat = run.imported
-    ? "Rebuilt from the log. The agent may have sent more than it logged."
-    : otherForm && `It was sent ${otherForm}. \`miniagent show\` prints that form.`;
-  const first = [
-    caveat && el("p.muted", caveat),
-    tools && el("article.message", el("div.head", el("b", key("tools", "Tools"))), textBlock(tools)),
-  ];
-  return messageList(run, contextAfter(run, turn.step), { reasoning: turn.sends_reasoning, first });
-}
+const HEADING_HEIGHT = 40; // pixels that a turn's heading covers at the top of the transcript
 
 class Explorer {
   constructor(run) {
@@ -30,7 +18,7 @@ class Explorer {
       const name = by < 0 ? "Previous turn" : "Next turn";
       return el("button", { "aria-label": name, click: () => this.choose(this.turn + by) }, by < 0 ? "←" : "→");
     });
-    this.modes = ["Transcript", "What the model saw"].map((name, sent) =>
+    this.modes = ["Transcript", "What the model got"].map((name, sent) =>
       el("button", { "aria-pressed": !sent, click: () => this.show(Boolean(sent)) }, name),
     );
     const panel = el("div.stack", el("div.row.spread", this.title, el("div.row", this.arrows)), this.figures);
@@ -61,17 +49,15 @@ class Explorer {
     return box;
   }
 
+  /** Reading never changes the chosen turn, or its figures would go while their causes are being read. */
   makeTranscript() {
     const scroll = () => {
       const { scrollTop, scrollHeight, clientHeight, hidden } = this.transcript;
       if (hidden || scrollTop === this.placed) return; // the page scrolled it, not the reader
       this.placed = null;
-      const block = this.blocks.get(this.turn);
-      const focused = block?.contains(document.activeElement);
-      if (focused && block.offsetTop < scrollTop + clientHeight && block.offsetTop + block.offsetHeight > scrollTop) return;
       const edge = scrollTop + clientHeight >= scrollHeight - 1 ? Infinity : scrollTop + 60;
-      const [turn] = [...this.blocks].findLast(([, other]) => other.offsetTop <= edge) ?? [this.turn];
-      if (turn !== this.turn) this.choose(turn, false);
+      const [reading] = [...this.blocks].findLast(([, block]) => block.offsetTop <= edge) ?? [this.turn];
+      this.chart.point(this.turn, reading);
     };
     return el("div.scroller", { id: "transcript", tabindex: 0, "aria-label": "Transcript", scroll });
   }
@@ -83,11 +69,11 @@ class Explorer {
 
   makeBlock(number) {
     const { run } = this;
-    const choose = () => !this.revealing && this.turn !== number && this.choose(number, false);
+    const button = el("button.link", { click: () => this.choose(number, false) }, `Turn ${number}`);
     return el(
       "div.turn.stack",
-      { "data-turn": number, click: choose, focusin: choose },
-      el("div.row", el("button.link", `Turn ${number}`), el("span.muted", `${figure(sizeOf(run.turns[number - 1]))} tokens sent`)),
+      { "data-turn": number },
+      el("div.row", button, el("span.muted", `${figure(sizeOf(run.turns[number - 1]))} tokens sent`)),
       this.itemsOf(number).map((item) => transcriptItem(run, item)),
     );
   }
@@ -124,10 +110,7 @@ class Explorer {
     this.arrows[0].disabled = this.turn === 1;
     this.arrows[1].disabled = this.turn === run.turns.length;
     const result = largestResult(run, contextAfter(run, turn.step), (message) => message.tokens);
-    const click = () => {
-      this.show(true);
-      this.reveal(this.request.firstChild, result);
-    };
+    const click = () => this.findInTranscript(result);
     fill(
       this.figures,
       whatWasAdded(run, this.turn, (number) => this.findInTranscript(number)),
@@ -136,7 +119,7 @@ class Explorer {
         el("button.link", { click }, `Largest result here: ${approximate(run, counted(run.messages[result].tokens, "token"))}`),
     );
     if (this.sent) {
-      fill(this.request, requestAsSent(run, turn));
+      fill(this.request, requestAsSent(run, this.turn));
     } else {
       if (follow) this.transcript.scrollTop = block.offsetTop;
       this.placed = this.transcript.scrollTop; // a scroll event that is still on its way must not undo this
@@ -151,19 +134,18 @@ class Explorer {
     this.choose(this.turn);
   }
 
-  /** Opens a message in full, or the whole text that it was cut from, and brings it into view. */
-  reveal(scroller, number) {
+  /** Opens a message in full and brings it into view. With `whole`, the longest text that it was cut from. */
+  reveal(number, whole) {
+    const scroller = this.transcript;
     const card = scroller.querySelector(`[data-message="${number}"]`);
     scroller.querySelector(".found")?.classList.remove("found");
     card.classList.add("found");
-    const whole = card.querySelector(".whole");
-    if (whole) whole.unfold();
-    else card.querySelector(".text")?.expand();
+    const longest = whole && card.querySelector(".whole");
+    if (longest) longest.unfold();
+    else card.querySelector(".body .text")?.expand();
     card.tabIndex = -1;
-    this.revealing = true;
     card.focus({ preventScroll: true });
-    this.revealing = false;
-    scroller.scrollTop = card.offsetTop - 8;
+    scroller.scrollTop = card.offsetTop - HEADING_HEIGHT;
     this.placed = this.transcript.scrollTop;
     scroller.scrollIntoView({ block: "nearest" });
   }
@@ -173,9 +155,24 @@ class Explorer {
   }
 
   /** The chosen turn stays, so that its list of what was added stays too. */
-  findInTranscript(number) {
+  findInTranscript(form, whole = false) {
+    const number = this.run.messages[form].original ?? form;
+    const turn = this.turnHolding(number);
+    if (!turn) return openCompaction(compactionThatWrote(this.run, form, this.turn));
     this.show(false);
-    this.blockOf(this.turnHolding(number));
-    this.reveal(this.transcript, number);
+    this.blockOf(turn);
+    this.reveal(number, whole);
+    this.chart.point(this.turn, turn);
+  }
+
+  /** Chooses the message's own turn too. */
+  goTo(number, whole = false) {
+    this.choose(this.turnHolding(number));
+    this.findInTranscript(number, whole);
+  }
+
+  goToTurn(number) {
+    this.choose(number);
+    this.node.scrollIntoView();
   }
 }

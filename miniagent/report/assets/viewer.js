@@ -22,10 +22,7 @@ function tiles(run, explorer) {
   const peak = largest(run.turns, sizeOf);
   const turn = run.turns.indexOf(peak) + 1;
   const result = largestResult(run, run.history, wholeTokens);
-  const findResult = () => {
-    explorer.choose(explorer.turnHolding(result));
-    explorer.findInTranscript(result);
-  };
+  const findResult = () => explorer.goTo(result, true);
   const [message, made] = [run.messages[result], run.compactions[0]];
   return el(
     "div.tiles",
@@ -44,7 +41,8 @@ function runPage(run, heading) {
     return [header, section("context", "Messages", "No request was made.", items), compactionsSection(run), skipped];
   }
   const explorer = new Explorer(run);
-  return [header, tiles(run, explorer), explorer.node, compactionsSection(run), triggersSection(run), whatIfSection(run), skipped];
+  const recorded = [explorer.node, compactionsSection(run), actionsSection(run, explorer), timeSection(run, explorer)];
+  return [header, tiles(run, explorer), recorded, triggersSection(run), whatIfSection(run), skipped];
 }
 
 function sideBySide(runs) {
@@ -63,7 +61,7 @@ function sideBySide(runs) {
   const scale = { height: 210, gutter: 0, top: highest(drawn.map(topOf)), turns: highest(drawn.map((run) => run.turns.length)) };
   const charts = el("div.columns", drawn.map((run) => el("div", el("h3", run.name), contextChart(run, scale))));
   const lead = "One run each shows what can happen, not how often. The charts share their scales.";
-  return section("side-by-side", "Side by side", lead, el("div.wide", table), contextLegend(...runs), charts);
+  return section("side-by-side", "Side by side", lead, wide(table), contextLegend(...runs), charts);
 }
 
 function start({ runs, redacted, heading, back }) {

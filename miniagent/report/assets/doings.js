@@ -1,0 +1,45 @@
+// What miniagent did for the model, and where the time went.
+
+const TIMES = {
+  prompt: "reading the prompt",
+  thinking: "thinking",
+  answer: "writing the answer",
+  reply: "writing the reply",
+  "failed requests": "failed requests",
+  calls: "calls",
+  check: "the check",
+  summaries: "summaries",
+};
+const timeClass = (kind) => `time-${kind.replace(" ", "-")}`;
+
+function actionsSection(run, explorer) {
+  const when = ({ turn, before }) => (turn > run.turns.length ? "After the last turn" : `${before ? "Before" : "After"} turn ${turn}`);
+  const rows = run.actions.map((action, at) => {
+    const original = run.messages[action.message];
+    const isOwnMessage = original?.origin && original.sent;
+    const click = () => (original ? explorer.goTo(action.message) : explorer.goToTurn(action.turn));
+    return el(
+      "li",
+      el("b", (at === 0 || when(run.actions[at - 1]) !== when(action)) && when(action)),
+      el("span", el("button.link", { click }, action.action), action.rule && el("code.muted", ` ${action.rule}`)),
+      el("span.clip.muted", action.detail),
+      el("span.number.muted", isOwnMessage && approximate(run, counted(run.messages[original.sent.as].tokens, "token"))),
+    );
+  });
+  const lead = "What miniagent did unasked, with the name of its rule and the tokens that the model got for it.";
+  return rows.length > 0 && section("actions", "The finder and the coach", lead, el("ul.actions", rows));
+}
+
+function timeSection(run, explorer) {
+  const [kinds, total] = [Object.keys(run.times), sum(Object.values(run.times))];
+  if (!total) return null;
+  const legend = kinds.map((kind) =>
+    key(timeClass(kind), [`${TIMES[kind]} `, el("b", seconds(run.times[kind])), ` (${Math.round((100 * run.times[kind]) / total)}%)`]),
+  );
+  const spent = run.turns.map((turn) => sum(Object.values(turn.times)));
+  const options = { label: "Seconds in each turn", unit: "seconds", height: 170, turns: run.turns.length, top: highest(spent) };
+  const plot = chart(options, (scales) => [null, stackedBars(run, scales, kinds.map(timeClass), (turn, part) => turn.times[kinds[part]] ?? 0)]);
+  plot.addEventListener("click", (event) => explorer.goToTurn(plot.turnAt(event)));
+  const lead = `The trace records ${seconds(total)} in all. A call's time includes any wait for your approval.`;
+  return section("time", "Where the time went", lead, el("div.row.legend", legend), plot);
+}
