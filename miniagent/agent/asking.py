@@ -148,7 +148,8 @@ class Asker:
         session = self.session
         in_view = "\n".join(message.content for message in session.context.messages)
         if any(line not in in_view for line in reminder.lines):
-            session.tell("\n".join([f"[miniagent] {reminder.heading}", *reminder.lines]), origin="nudge")
+            text = "\n".join([f"[miniagent] {reminder.heading}", *reminder.lines])
+            session.tell(text, origin="nudge", rule="plan")
             session.compact()
 
     def _sparing(self, brief: Brief | None) -> Json:

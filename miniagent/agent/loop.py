@@ -120,7 +120,11 @@ class Agent:
                     session.record(Notice(text=text))
                     tree = move.plan.job.steps[0].before.tree
                     session.tell(
-                        f"[miniagent] {text}", origin="taken_back", paths=names, rule="take-back", back_to=tree
+                        f"[miniagent] {text}",
+                        origin="taken_back",
+                        paths=names,
+                        rule="take-back",
+                        back_to=tree,
                     )
         return None
 

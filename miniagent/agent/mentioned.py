@@ -47,7 +47,8 @@ def show_named_files(session: Session, toolbox: Toolbox) -> None:
     record_reads(session, sender.reads, "named-files")
     show_files(session, toolbox, unmarked, session.context.messages)
     if sender.listings:
-        session.tell("\n".join(["[miniagent] The folders hold:", *sender.listings]), origin="briefing", rule="named-files")
+        text = "\n".join(["[miniagent] The folders hold:", *sender.listings])
+        session.tell(text, origin="briefing", rule="named-files")
     session.record(*(Notice(text=toolbox.masked(remark)) for remark in sender.remarks))
 
 
@@ -55,7 +56,7 @@ def show_skills(session: Session, toolbox: Toolbox, skills: Sequence[Skill], req
     """The system prompt has room for only a few skills' lines, so the others come when they may fit."""
     in_view = "\n".join(message.content for message in session.context.messages)
     if text := suggest_skills(skills, request, in_view):
-        session.tell(toolbox.masked(text), origin="briefing", rule="named-files")
+        session.tell(toolbox.masked(text), origin="briefing", rule="skills")
 
 
 class _Sender:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from miniagent.history.events import Added, Event, Request, Snapshot
+from miniagent.history.events import Added, Event, Request, Rewind, Snapshot
 from miniagent.history.fold import Context
 
 
@@ -17,7 +17,7 @@ def taken_back(events: Iterable[Event], before_turn: int | None = None) -> dict[
     changed_to = ""  # the tree that a step has made since the last message
 
     def go_back(to: tuple[int, ...]) -> tuple[int, ...]:
-        gone.update(dict.fromkeys(set(standing) - set(to), turn))
+        gone.update((at, turn) for at in set(standing) - set(to))
         return to
 
     for event in events:
@@ -40,5 +40,13 @@ def taken_back(events: Iterable[Event], before_turn: int | None = None) -> dict[
         elif isinstance(event, Added) and event.message.origin == "taken_back":
             # Format 2 does not say how far back it went, and it only ever took back the last reply.
             standing, changed_to = go_back(stood_at.get(event.back_to, before_reply)), ""
+        elif isinstance(event, Rewind):  # later messages will take the same indexes
+            standing = _below(event.length, standing)
+            gone = {at: gone[at] for at in _below(event.length, gone)}
+            stood_at = {tree: _below(event.length, stood) for tree, stood in stood_at.items()}
         context.apply(event)
     return {at: when for at, when in gone.items() if at not in standing}
+
+
+def _below(length: int, indexes: Iterable[int]) -> tuple[int, ...]:
+    return tuple(at for at in indexes if at < length)

@@ -11,7 +11,7 @@ _TOLD = {
     "check": "Showed the check's failure",
     "taken_back": "Took back edits",
 }
-_READ = {"finder": "The finder added", "named-files": "Read a named file"}
+_READ = {"finder": "The finder added", "named-files": "Read a named file", "skills": "Suggested skills"}
 
 
 def baseline_action(baseline: Baseline) -> Json:

@@ -69,7 +69,9 @@ class SentRequests:
             shown = [[kind, name, known.get(text, text)] for kind, name, text in fields]
             self.pieces.append({"role": role, "fields": shown})
             if role not in ("tools", "options"):
-                self.pieces[-1]["tokens"] = sum(self._count(text) for kind, _, text in fields if kind == "text")
+                self.pieces[-1]["tokens"] = sum(
+                    self._count(text) for kind, _, text in fields if kind == "text"
+                )
         return self._numbers[role, fields]
 
 

@@ -34,6 +34,7 @@ class Stored:
             "reasoning": message.reasoning,
             "synthetic": message.synthetic,
             "origin": message.origin,
+            "typed": message.typed,
             "restarts": message.supersedes is not None,
             "result": message.result
             and message.result.model_dump(include={"status", "exit_code", "check_passed"}),
@@ -46,11 +47,11 @@ class Stored:
 
     def rewritten(self, message: Message, source: int | None) -> int:
         """The number of a message that a compaction wrote, or cut from the history's message `source`."""
-        images = len(images_in(message))
-        key = (message.role, message.content, message.calls, message.reasoning, images, source)
+        images, original = len(images_in(message)), self.original(source)
+        key = (message.role, message.content, message.calls, message.reasoning, images, original)
         if key not in self._rewritten:
             number = self._rewritten[key] = self.add(message)
-            if (original := self.original(source)) is not None:
+            if original is not None:
                 self.messages[number] |= {"original": original, "about": self.messages[original].get("about")}
         return self._rewritten[key]
 

@@ -204,7 +204,9 @@ class Timeline:
             elif "hidden" not in message:
                 original.setdefault("sent", {"turn": len(self.turns) + 1, "as": number})
                 added.append(number)
-        freed += sum(self.messages[at]["tokens"] for at in gone.elements() if "hidden" not in self.messages[at])
+        freed += sum(
+            self.messages[at]["tokens"] for at in gone.elements() if "hidden" not in self.messages[at]
+        )
         return {"added": added, "freed": freed}
 
     def _reply(self, reply: Reply) -> None:

@@ -39,6 +39,8 @@ def texts_in(body):
         for name, value in message.items():
             if name == "tool_calls":
                 texts += [call["function"]["arguments"] for call in value]
+            elif isinstance(value, list):
+                texts += [part["text"] for part in value if "text" in part]
             elif value and name not in ("role", "tool_call_id"):
                 texts.append(value)
     return [*texts, json.dumps(rest, indent=2, ensure_ascii=False)]

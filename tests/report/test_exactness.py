@@ -56,7 +56,9 @@ def test_the_page_holds_each_request_and_claims_nothing_that_it_lacked(path):
             if original and entry.message in new and "hidden" not in original:
                 assert original["sent"]["turn"] <= turn.number
                 assert run["messages"][original["sent"]["as"]]["text"] == entry.message.content
-    assert {at for at, number in enumerate(run["history"]) if "sent" in run["messages"][number]} <= set(earlier)
+    assert {at for at, number in enumerate(run["history"]) if "sent" in run["messages"][number]} <= set(
+        earlier
+    )
 
 
 def test_a_request_that_was_changed_afterwards_is_not_passed_off_as_sent(tmp_path):
@@ -81,7 +83,12 @@ def edits_made(path, strategy="none", budget=100_000):
 
 def test_an_edit_counts_once_and_not_at_all_when_it_was_taken_back():
     assert edits_made(LAYERED)["of"] == 2
-    assert edits_made(ATTEMPTS, "ledger", 8000) == {"item": "edits made", "kept": True, "of": 2, "missing": []}
+    assert edits_made(ATTEMPTS, "ledger", 8000) == {
+        "item": "edits made",
+        "kept": True,
+        "of": 2,
+        "missing": [],
+    }
 
 
 @pytest.fixture
@@ -95,7 +102,11 @@ def marks(run):
 
 
 def test_a_take_back_of_several_turns_marks_each_of_their_edits(calc):
-    script = [edit("calc.py", "x + 2", "x + 4 + 0"), edit("calc.py", "def double(x):", "def double(x, y=0):"), DONE]
+    script = [
+        edit("calc.py", "x + 2", "x + 4 + 0"),
+        edit("calc.py", "def double(x):", "def double(x, y=0):"),
+        DONE,
+    ]
     script += [edit("calc.py", "x + 2", "x + x + 0"), DONE]
     check = "python3 -B tests.py 2>&1; date +%N > report.txt; python3 -B tests.py 2>/dev/null"
     with FakeServer(script) as server:
@@ -127,7 +138,9 @@ def test_the_finders_code_is_told_from_a_named_file(calc, project):
 
 
 def test_the_total_includes_summaries(tmp_path):
-    summary = Summary(messages=(), max_tokens=9, text="So far.", usage=Usage(prompt_tokens=700, completion_tokens=50))
+    summary = Summary(
+        messages=(), max_tokens=9, text="So far.", usage=Usage(prompt_tokens=700, completion_tokens=50)
+    )
     turn = [Request(), Reply(message=DONE, usage=Usage(prompt_tokens=1000, completion_tokens=5))]
     facts = data_of(recorded(tmp_path / "trace", user("Go."), summary, *turn))["facts"]
     assert facts["Total tokens"] == "1,755 (server usage, with summaries)"

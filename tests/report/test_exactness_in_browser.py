@@ -25,14 +25,20 @@ def test_what_the_model_got_is_the_request_of_every_turn_of_every_stored_trace(v
     for at, path in enumerate(STORED_TRACES):
         page.locator("nav button").nth(at).dispatch_event("click")
         page.locator("button", has_text="What the model got").dispatch_event("click")
-        bodies = [formats.body(t.setup, t.messages, t.request.options) for t in turns(read_trace(path).events)]
+        bodies = [
+            formats.body(t.setup, t.messages, t.request.options) for t in turns(read_trace(path).events)
+        ]
         assert page.evaluate(EVERY_REQUEST) == list(map(texts_in, bodies)), path
 
 
 def test_the_first_request_lists_nothing_that_was_removed_before_it(visit_at_each_width, tmp_path):
-    cut = Compaction(layer="drop", before=900, after=30, what="", replacements=(Replacement(start=1, stop=3),))
+    cut = Compaction(
+        layer="drop", before=900, after=30, what="", replacements=(Replacement(start=1, stop=3),)
+    )
     events = [Added(message=message) for message in step("bash", prose(80), command="cat gone.log")]
-    page = visit_at_each_width(page_of(tmp_path, recorded(tmp_path / "trace", user("Go."), *events, cut, DONE)))
+    page = visit_at_each_width(
+        page_of(tmp_path, recorded(tmp_path / "trace", user("Go."), *events, cut, DONE))
+    )
     assert page.locator(".added li button").all_inner_texts() == ["User: Go."]
     assert "never sent" in page.locator("#transcript .message", has_text="bash cat gone.log").inner_text()
 
@@ -92,7 +98,9 @@ def test_a_table_that_is_cut_off_says_so(visit_at_each_width, tmp_path, runs):
     page = visit_at_each_width(page_of(tmp_path, *traces))
     is_cut = runs > 2 or page.viewport_size["width"] < 400
     assert page.locator("#side-by-side .wide").evaluate("e => e.scrollWidth > e.clientWidth") == is_cut
-    page.locator("#side-by-side .sideways", has_text="columns").wait_for(state="visible" if is_cut else "hidden")
+    page.locator("#side-by-side .sideways", has_text="columns").wait_for(
+        state="visible" if is_cut else "hidden"
+    )
 
 
 def test_the_time_is_given_by_kind_for_the_run_and_for_a_turn(visit_at_each_width, tmp_path):

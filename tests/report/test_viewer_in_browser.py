@@ -34,7 +34,9 @@ def test_mouse_and_keyboard_move_bar_and_transcript_together(visit, examples):
 def test_a_compaction_shows_before_and_after(visit, tmp_path):
     page = visit(made(tmp_path, write(tmp_path / "log", CLAUDE_CODE)))
     page.locator("button.tile", has_text="Compactions").click()
-    page.locator(".compaction .before .changed summary").evaluate_all("rows => rows.forEach(row => row.click())")
+    page.locator(".compaction .before .changed summary").evaluate_all(
+        "rows => rows.forEach(row => row.click())"
+    )
     page.locator(".compaction .before .message").first.wait_for()
     before, after = (page.locator(".compaction .scroller").nth(side).inner_text() for side in (0, 1))
     assert "text of a" in before

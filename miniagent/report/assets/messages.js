@@ -17,7 +17,7 @@ const ORIGINS = {
   filler: "filler for the template",
   discarded: "in place of a reply that was not kept",
 };
-const READERS = { finder: "added by the finder", "named-files": "named in the request" };
+const READERS = { finder: "added by the finder", "named-files": "named in the request", skills: "skills" };
 const STATUSES = {
   failed: "failed",
   timed_out: "timed out",
@@ -98,7 +98,7 @@ function cardHead(run, message, ...tags) {
     message.result && resultTags(message.result),
     message.images && el("span.tag", counted(message.images, "image")),
     tags,
-    el("span.clip", message.about),
+    el("span.clip", message.about ?? message.typed),
     el("span.number", original.seconds >= SLOW_SECONDS && `${seconds(original.seconds)} · `, approximate(run, size, original.output_sampled)),
   );
 }
@@ -119,7 +119,7 @@ function laterCuts(run, original) {
   const cuts = (original.cuts ?? []).filter(({ compaction }) => original.reply || run.compactions[compaction].turn > (original.sent?.turn ?? 0));
   const link = ({ compaction, to }) => {
     const made = run.compactions[compaction];
-    const what = to == null ? "Removed" : `Cut to ${approximate(run, counted(run.messages[to].tokens, "token"))}`;
+    const what = to == null ? "Removed" : run.messages[to] === original ? "Restored" : `Cut to ${approximate(run, counted(run.messages[to].tokens, "token"))}`;
     return el("button.link", { click: () => openCompaction(compaction) }, `${what} ${whenMade(run, made).toLowerCase()} (${made.layer})`);
   };
   return cuts.length > 0 && el("div.row.cuts", cuts.map(link));
