@@ -1,9 +1,13 @@
 """How a reply as the model wrote it differs from the one that joined the history."""
 
+import re
+
 from miniagent.history.events import Reply, Setup
 from miniagent.history.messages import Json, as_text
 from miniagent.model.repair import split_thinking
 from miniagent.model.written_calls import calls_in_text
+
+_CLOSING_TAG = re.compile(r"</[\w:.-]+>")
 
 
 def as_received(reply: Reply, setup: Setup) -> Json:
@@ -17,7 +21,9 @@ def as_received(reply: Reply, setup: Setup) -> Json:
         return {}
     if kept.calls and not received.calls:
         names = [call.name for call in kept.calls] + [tool["function"]["name"] for tool in setup.tools]
-        left_out = calls_in_text(answer, names, plain=setup.profile.calls == "plain").rest
+        written = calls_in_text(answer, names, plain=setup.profile.calls == "plain")
+        # An earlier release ran some calls that this one would not, and so does not read.
+        left_out = written.rest if written.calls else _CLOSING_TAG.split(answer)[-1]
     else:
         left_out = answer.partition(kept.content)[2] if kept.content else answer
     has_words = any(map(str.isalnum, left_out)) and left_out.strip() not in as_text(kept) + kept.reasoning

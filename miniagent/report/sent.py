@@ -76,7 +76,7 @@ class SentRequests:
 
 
 def _body(turn: Turn) -> Json | None:
-    """None for an imported turn, and for one whose wire format is unknown here or whose fields are damaged."""
+    """None for an imported turn, an unknown wire format or damaged fields."""
     if turn.request.digest is None:
         return None
     try:

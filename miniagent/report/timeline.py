@@ -259,7 +259,7 @@ class Timeline:
         self.steps.append({"changes": changes})
 
     def _instead_of(self, old: Sequence[Entry]) -> list[int]:
-        """The messages of a fresh start, which joined the context just before those that they replace left."""
+        """The messages of a fresh start, which joined the context before those that they replace left."""
         sources = [entry.source for entry in old if entry.source is not None]
         entries = self._context.entries
         for last in reversed(entries):

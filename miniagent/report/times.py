@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from miniagent.history.events import Added, Event, Reply, Request, Snapshot, Summary
 
 KINDS = ("prompt", "thinking", "answer", "reply", "failed requests", "calls", "check", "summaries")
-"""`reply` is what a trace does not tell apart: thinking and answer, and with no first token the prompt too."""
+"""`reply` is what a trace does not split: thinking and answer, and with no first token the prompt too."""
 
 Seconds = dict[str, float]
 

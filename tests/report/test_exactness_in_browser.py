@@ -83,7 +83,6 @@ def test_reading_the_cause_of_a_jump_leaves_its_list_in_place(visit_at_each_widt
     page.locator("#context .chart").press("ArrowRight")
     figures, cursor = page.locator("#figures").inner_text(), page.locator("#context .cursor")
     page.locator(".added button").first.click()
-    page.locator(".found .more").click()
     place = cursor.get_attribute("x")
     page.locator("#transcript").hover()
     page.mouse.wheel(0, 100_000)
