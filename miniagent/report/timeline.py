@@ -23,11 +23,11 @@ from miniagent.history.events import (
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Json, Message
 from miniagent.lab.simulate import PER_MESSAGE
-from miniagent.lab.taken_back import taken_back
 from miniagent.report.actions import action_in, baseline_action
 from miniagent.report.received import as_received
 from miniagent.report.sent import SentRequests
 from miniagent.report.stored import Stored
+from miniagent.report.taken_back import taken_back
 from miniagent.report.times import times_by_turn
 from miniagent.tokens.counter import PARTS, RequestCounter
 from miniagent.wire import chat

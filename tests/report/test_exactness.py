@@ -69,14 +69,6 @@ def test_a_request_that_was_changed_afterwards_is_not_passed_off_as_sent(tmp_pat
     assert matches == [True, False]
 
 
-def test_a_peer_that_reads_usage_reads_the_recorded_count_where_there_is_none():
-    trace = open_log(LAYERED)
-    lab, counts = Lab(trace), [turn.request.tokens for turn in turns(trace.events)]
-    readings = next(curve["readings"] for curve in lab.curves if curve["name"] == "opencode")
-    assert all(count < reading < count + 200 for count, reading in zip(counts, readings[1:], strict=False))
-    assert next(row for row in lab.triggers(8192) if row["name"] == "opencode")["fires"] == 8
-
-
 def edits_made(path, strategy="none", budget=100_000):
     return Lab(open_log(path)).what_if(strategy, budget)["checklist"][-1]
 

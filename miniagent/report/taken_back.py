@@ -6,7 +6,7 @@ from miniagent.history.events import Added, Event, Request, Rewind, Snapshot
 from miniagent.history.fold import Context
 
 
-def taken_back(events: Iterable[Event], before_turn: int | None = None) -> dict[int, int]:
+def taken_back(events: Iterable[Event]) -> dict[int, int]:
     """From the history index of each such call's result, to the turn after which its changes went."""
     context, turn = Context(), 0
     standing: tuple[int, ...] = ()  # the results whose changes do
@@ -23,8 +23,6 @@ def taken_back(events: Iterable[Event], before_turn: int | None = None) -> dict[
     for event in events:
         if isinstance(event, Request):
             turn += 1
-            if turn == before_turn:
-                break
             before_reply, changed_to = standing, ""
         elif isinstance(event, Snapshot) and event.moment == "before":
             before = event
