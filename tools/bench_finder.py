@@ -19,6 +19,7 @@ from miniagent.agent.conversation import open_agent
 from miniagent.agent.frontend import Silent
 from miniagent.agent.launch import Place
 from miniagent.config import Settings
+from miniagent.errors import MiniagentError
 from miniagent.history.messages import Message
 from tests.support import DONE
 
@@ -90,9 +91,12 @@ def main() -> None:
         name = task["instance_id"]
         folder = (options.checkouts / name).resolve()
         if folder.is_dir() and any(text in name for text in options.only):
-            outcome = judge(
-                folder, task["patch"], *first_request(folder, task["problem_statement"], settings)
-            )
+            try:
+                added, tokens = first_request(folder, task["problem_statement"], settings)
+            except MiniagentError as error:  # as for an issue that alone fills the budget: a miss
+                print(name, error)
+                added, tokens = [], BUDGET
+            outcome = judge(folder, task["patch"], added, tokens)
             print(name, *outcome, flush=True)
             outcomes[name.rpartition("-")[0]].append(outcome)
     outcomes["all"] = [outcome for group in outcomes.values() for outcome in group]
