@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from miniagent.agent.fault import Fault
-from miniagent.agent.reply_faults import reply_fault
+from miniagent.agent.reply_faults import reply_fault, with_own_count
 from miniagent.agent.server_faults import server_fault
 from miniagent.agent.silent_cuts import CutWatch
 from miniagent.agent.sparing import Brief, without_thinking
 from miniagent.errors import Cancelled, TooLarge
-from miniagent.history.events import End, Notice, Reply
+from miniagent.history.events import CUT_SHORT, End, Notice, Reply
 from miniagent.history.messages import Json, Message
 from miniagent.model import Model
 from miniagent.model.profiles import opens_thinking
@@ -128,6 +128,7 @@ class Asker:
             options["seed"] += asking.seed_shift
         body = session.request(options)
         reply = self.model.complete(body, self.on_text, self.cancel)
+        reply = with_own_count(reply, session)
         if reply.failure:
             reply = reply.model_copy(update={"error": self.mask(reply.error)})
             refusal = server_fault(reply, session, tokens, tries)
@@ -192,7 +193,7 @@ class Asker:
         """After a result that leaves a `<think>` open, mlx_lm.server files a whole answer as reasoning."""
         message = reply.message
         assert message
-        if message.content.strip() or message.calls or reply.finish == "length":
+        if message.content.strip() or message.calls or reply.finish in CUT_SHORT:
             return message
         sent = self.session.context.messages
         text = "".join(earlier.content for earlier in sent if earlier.role != "assistant")

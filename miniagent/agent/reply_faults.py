@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
-from miniagent.history.events import Reply, Setup
-from miniagent.history.messages import Json, Message, Usage
+from miniagent.history.events import REPEATED, Reply, Setup
+from miniagent.history.messages import Json, Message, Usage, as_text
 from miniagent.model.call_syntaxes import MAX_CALLS
 from miniagent.model.repair import LT_AS
 from miniagent.model.written_calls import Trouble
@@ -19,6 +19,17 @@ LEAST_THOUGHT_TOKENS = 200
 WRAP_UP = "There is no room to think longer. Act on what you have: make a tool call now, or give your answer."
 
 _PARROTED = re.compile(r"\[(?:Note by )?miniagent\b|<tool_response>|<result>|[(\[]no reply[)\]]")
+
+
+def with_own_count(reply: Reply, session: Session) -> Reply:
+    """A stream that ends early brings no usage, and its tokens were spent all the same."""
+    if reply.usage or reply.failure or session.setup.scripted or not reply.message:
+        return reply
+    return reply.model_copy(update={"counted_tokens": _tokens_of(reply.received or reply.message, session)})
+
+
+def _tokens_of(message: Message, session: Session) -> int:
+    return sum(session.counter.text(text) for text in (message.reasoning, as_text(message)) if text)
 
 
 def reply_fault(
@@ -37,6 +48,8 @@ def reply_fault(
         return _cut_off(message, broken or trouble == "ambiguous", session, tokens)
     if message.calls:
         return None
+    if reply.finish == REPEATED and trouble is None:
+        return _repeated(message, session, tokens)
     if trouble == "ambiguous":
         return Fault("The model's calls can be read in more than one way", _how_to_be_clear(setup), keep=True)
     if trouble == "too_many":
@@ -55,7 +68,7 @@ def reply_fault(
     if _PARROTED.match(message.content):
         nudge = "That was no answer. Make a tool call, or say in your own words what you changed."
         return Fault("The model imitated a tool's result or one of miniagent's notes", nudge)
-    if trouble == "doubtful" and not tries:
+    if trouble == "doubtful" and (not tries or reply.finish == REPEATED):
         nudge = (
             "Your reply shows a tool call, and it did not run. If it should, send the call alone, "
             "with no other words. If not, give your answer again."
@@ -96,6 +109,15 @@ def _switch_to_plain_calls(setup: Setup) -> Fault:
     return Fault(
         "The server keeps losing the model's calls, so they are now written as plain text", nudge, settings
     )
+
+
+def _repeated(message: Message, session: Session, tokens: int) -> Fault:
+    """`message` is without its copies. More room would only buy more of them."""
+    if message.content:
+        nudge = "Your reply only repeated itself, and was cut. Make a tool call, or give your answer once."
+        return Fault("The model's answer only repeated itself, and was stopped", nudge, keep=True)
+    cause = "The model's thinking only repeated itself, and was stopped"
+    return Fault(cause, WRAP_UP, thought=_end_of_thought(message, session, tokens))
 
 
 def _cut_off(message: Message, broken: bool, session: Session, tokens: int) -> Fault:

@@ -9,6 +9,8 @@ from miniagent.history.profile import Profile
 
 FORMAT = 3
 """Raise it once in a release that stores what the last release cannot read: see trace/upgrade.py."""
+REPEATED = "repeated"  # the `finish` of a reply that miniagent closed because it only repeated itself
+CUT_SHORT = ("length", REPEATED)
 
 
 class Replacement(Frozen):
@@ -106,7 +108,7 @@ class Summary(Frozen):
 
     @property
     def usable(self) -> str | None:
-        return None if self.error or self.finish == "length" else self.text or None
+        return None if self.error or self.finish in CUT_SHORT else self.text or None
 
 
 class Compaction(Frozen):
@@ -171,6 +173,7 @@ class Reply(Frozen):
     error: Text = ""
     failure: Failure | None = None
     usage: Usage | None = None
+    counted_tokens: int | None = None  # miniagent's own count of the reply, when no usage came
     outgrown: bool = False  # the request was too large for the server, under a strategy that lets it be
     unread_call: bool = False  # its text seems to hold a call, which did not run
     partial_usage: bool = False  # the server left the cached tokens out of its prompt count

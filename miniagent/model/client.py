@@ -11,8 +11,9 @@ from itertools import chain
 import httpx2
 
 from miniagent.errors import Cancelled
-from miniagent.history.events import Failure, Reply
+from miniagent.history.events import CUT_SHORT, REPEATED, Failure, Reply
 from miniagent.history.messages import Json
+from miniagent.model.copies import CopyWatch
 from miniagent.model.hang_up import HangUp
 from miniagent.model.probe import Server
 from miniagent.wire.chat_stream import (
@@ -37,20 +38,28 @@ class Client:
         self._server = server
 
     def complete(self, body: Json, on_text: OnText, cancel: threading.Event) -> Reply:
-        reply = ReplyBuilder(on_text)
+        copies = CopyWatch()
+
+        def pass_on(text: str, thinking: bool) -> None:
+            copies.add(text, thinking)
+            on_text(text, thinking)
+
+        reply = ReplyBuilder(pass_on)
         with self._hang_up.when(cancel):
-            failure, error = self._receive(body, reply)
+            failure, error = self._receive(body, reply, copies)
         if cancel.is_set():
             raise Cancelled
         if failure and (log := self._why_it_died()):
             failure, error = Failure(kind="died"), f"{error}. The server's log ends:\n{log}"
         if self._server.key:
             error = error.replace(self._server.key, "[key]")
-        return reply.without_text_after_calls(error[:MAX_ERROR_CHARACTERS]).model_copy(
-            update={"failure": failure}
-        )
+        whole = reply.without_text_after_calls(error[:MAX_ERROR_CHARACTERS])
+        if whole.message and copies.only_repeats and whole.finish in CUT_SHORT:
+            kept, received = copies.without_copies(whole.message), whole.received or whole.message
+            return whole.model_copy(update={"message": kept, "received": received, "finish": REPEATED})
+        return whole.model_copy(update={"failure": failure})
 
-    def _receive(self, body: Json, reply: ReplyBuilder) -> tuple[Failure | None, str]:
+    def _receive(self, body: Json, reply: ReplyBuilder, copies: CopyWatch) -> tuple[Failure | None, str]:
         """Fill `reply`. Returns why it is not whole, if it is not."""
         server = self._server
         url, headers = f"{server.url}/chat/completions", _headers(server)
@@ -58,7 +67,7 @@ class Client:
             with server.http.stream("POST", url, content=json.dumps(body), headers=headers) as response:
                 if not response.is_success:
                     return _refusal(response)
-                ended = _read(response, reply)
+                ended = _read(response, reply, copies)
         except httpx2.HTTPError as drop:
             if reply.finish:  # a drop after the last word loses at most the usage
                 return None, ""
@@ -90,7 +99,7 @@ def _refusal(response: httpx2.Response) -> tuple[Failure, str]:
     return failure, f"HTTP {response.status_code}: {refusal_in(response.read(), MAX_ERROR_CHARACTERS)}"
 
 
-def _read(response: httpx2.Response, reply: ReplyBuilder) -> bool:
+def _read(response: httpx2.Response, reply: ReplyBuilder, copies: CopyWatch) -> bool:
     """Returns whether the server marked the end."""
     if "json" in response.headers.get("content-type", ""):
         reply.add(json.loads(response.read()))
@@ -100,6 +109,10 @@ def _read(response: httpx2.Response, reply: ReplyBuilder) -> bool:
             return True
         if data not in (b"", b"null"):
             reply.add(json.loads(data))
+        copies.note_calls(reply.whole_calls)
+        if copies.only_repeats and not reply.finish:
+            reply.finish = REPEATED
+            return True
         if reply.size > MAX_CHARACTERS:
             reply.finish = "length"
             return True

@@ -8,7 +8,17 @@ from miniagent.compaction.boundaries import task_end
 from miniagent.compaction.engine import compact
 from miniagent.compaction.registry import is_guarded, make_policy
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Compaction, Event, Measured, Observed, Reply, Request, Setup, Summary
+from miniagent.history.events import (
+    REPEATED,
+    Compaction,
+    Event,
+    Measured,
+    Observed,
+    Reply,
+    Request,
+    Setup,
+    Summary,
+)
 from miniagent.history.messages import Json, Message
 from miniagent.history.rules import paired, well_ordered
 from miniagent.session.session import INSTRUCTION, Session
@@ -262,7 +272,9 @@ class _Replay:
     def _count(self, reply: Reply) -> None:
         row, setup = self.rows[-1], self.session.setup
         row.server_tokens = reply.usage.prompt_tokens if reply.usage else None
-        if reply.usage is None:
+        if reply.usage is None and reply.finish == REPEATED:
+            row.notes.append("the stream was closed before its usage, since it only repeated itself")
+        elif reply.usage is None:
             row.notes.append(
                 "scripted: no server counted it" if setup.scripted else "the server gave no usage"
             )

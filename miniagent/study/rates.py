@@ -36,7 +36,7 @@ def ranking(rates: Mapping[str, Json], less: str) -> list[str]:
 
 
 def costs(outcomes: Sequence[RunOutcome]) -> Json:
-    """Means over cells. `tokens` is what servers reported, summaries included; `prefill` is an estimate."""
+    """Means over cells. `tokens` is what was spent, summaries included; `prefill` is an estimate."""
     reported = [outcome.totals for outcome in outcomes if outcome.totals.prompt_tokens is not None]
     return {
         "retention": _mean(outcome.retention for outcome in outcomes),
@@ -44,7 +44,11 @@ def costs(outcomes: Sequence[RunOutcome]) -> Json:
         "turns": _mean(outcome.totals.turns for outcome in outcomes),
         "compactions": _mean(sum(outcome.totals.compactions.values()) for outcome in outcomes),
         "tokens": _mean(
-            (spent.prompt_tokens or 0) + (spent.completion_tokens or 0) + (spent.summary_tokens or 0)
+            (spent.prompt_tokens or 0)
+            + (spent.completion_tokens or 0)
+            + (spent.summary_tokens or 0)
+            + spent.unreported.prompt_tokens
+            + spent.unreported.completion_tokens
             for spent in reported
         ),
         "prefill": _mean(outcome.prefill for outcome in outcomes),

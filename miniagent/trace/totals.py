@@ -10,6 +10,15 @@ from miniagent.text.words import listed
 
 
 @dataclass(frozen=True)
+class Unreported:
+    """The turns for which a reply came and no usage, by miniagent's own count."""
+
+    turns: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+@dataclass(frozen=True)
 class Totals:
     status: str
     reason: str
@@ -26,6 +35,7 @@ class Totals:
     cached_tokens: int | None
     summary_tokens: int | None
     summary_calls: int
+    unreported: Unreported  # in addition to the four
     compactions: dict[str, int]
     largest_request: int
     estimated: bool  # whether the largest request's size is an estimate
@@ -36,6 +46,7 @@ def totals(events: Sequence[Event]) -> Totals:
     before: Snapshot | None = None
     usages, summaries, layers = list[Usage](), list[Summary](), Counter[str]()
     sizes: list[tuple[int, bool]] = []
+    unreported: list[tuple[int, int]] = []
     for event in events:
         if isinstance(event, Setup):
             setup = event
@@ -46,6 +57,8 @@ def totals(events: Sequence[Event]) -> Totals:
             answers = answers if event.message.origin == "steer" else []
         elif isinstance(event, Reply):
             usages += [event.usage] if event.usage else []
+            if event.counted_tokens is not None and sizes:
+                unreported.append((sizes[-1][0], event.counted_tokens))
             if event.kept and event.usage and sizes:
                 sizes[-1] = (event.usage.prompt_tokens, False)
             if event.kept and event.message and not event.message.calls:
@@ -81,6 +94,7 @@ def totals(events: Sequence[Event]) -> Totals:
             [s.usage.prompt_tokens + s.usage.completion_tokens for s in summaries if s.usage]
         ),
         summary_calls=len(summaries),
+        unreported=Unreported(len(unreported), *map(sum, zip(*unreported, strict=True))),
         compactions=dict(layers),
         largest_request=largest,
         estimated=estimated,

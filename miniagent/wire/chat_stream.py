@@ -45,6 +45,7 @@ class ReplyBuilder:
     def __init__(self, on_text: OnText) -> None:
         self.size, self.finish = 0, ""
         self.usage: Usage | None = None
+        self.whole_calls: list[Call] = []  # those after which another has begun
         self._on_text = on_text
         self._texts: dict[bool, list[str]] = {True: [], False: []}
         self._calls: list[dict[str, str]] = []
@@ -83,7 +84,9 @@ class ReplyBuilder:
         key, name, arguments = str(piece.get("id") or ""), function.get("name"), function.get("arguments")
         call = self._open.get(piece.get("index"))
         if call is None or (name and _starts_another(call, key, name)):
-            if not self._calls:
+            if self._calls:
+                self.whole_calls.append(Call(**self._calls[-1]))
+            else:
                 self._pieces_before_calls = len(self._texts[False])
             call = self._open[piece.get("index")] = {"id": key, "name": "", "arguments": ""}
             self._calls.append(call)

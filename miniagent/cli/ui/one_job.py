@@ -23,7 +23,7 @@ from miniagent.cli.ui.signals import Stop, on_termination
 from miniagent.history.events import End, Event, Header
 from miniagent.history.messages import Call
 from miniagent.text.failures import is_failure
-from miniagent.text.words import for_shell
+from miniagent.text.words import for_shell, plural
 from miniagent.toolbox.permissions import Action, Answer
 from miniagent.trace.totals import Totals, totals
 
@@ -138,12 +138,15 @@ class OneJob(Screen):
         served = f"{figures.prompt_tokens or 0:,} prompt + {figures.completion_tokens or 0:,} reply"
         if figures.cached_tokens is not None:
             served += f" ({figures.cached_tokens:,} cached)"
+        own = figures.unreported
+        counted = f"{own.prompt_tokens:,} prompt + {own.completion_tokens:,} reply"
         summaries = f"{figures.summary_tokens or 0:,} in {figures.summary_calls} calls"
         estimate = " (estimate)" if figures.estimated else ""
         rows: dict[str, str | Text] = {
             "verdict": verdict,
             "turns": str(figures.turns),
             "server tokens": "none reported" if figures.prompt_tokens is None else served,
+            "counted here": f"{counted}, in {plural(own.turns, 'turn')} with no usage" if own.turns else "",
             "summary tokens": summaries if figures.summary_calls else "none",
             "compactions": ", ".join(f"{name} × {n}" for name, n in figures.compactions.items()) or "none",
             "largest request": f"{figures.largest_request:,} of {figures.budget:,}{estimate}",
