@@ -24,7 +24,7 @@ class Turn:
     prompt_tokens: int | None = None  # instead of the real count
     status: int = 200
     body: object = None  # sent as JSON in place of a stream
-    events: list | None = None  # the stream's data lines; it pauses at a threading.Event
+    events: list | None = None  # the stream's data lines; it pauses at a threading.Event, and bytes go as they are
     drop_after: int | None = None  # hang up after this many chunks; -1: before the headers
     headers: dict = field(default_factory=dict)
     wait: threading.Event | None = None  # stay silent until it is set
@@ -150,6 +150,8 @@ class _Handler(BaseHTTPRequestHandler):
         for event in events[: turn.drop_after]:
             if isinstance(event, threading.Event):
                 self.wait_for(event)
+            elif isinstance(event, bytes):
+                self.wfile.write(event)
             else:
                 self.wfile.write(
                     f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()

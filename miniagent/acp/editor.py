@@ -18,6 +18,7 @@ from miniagent.acp.streamed_reply import StreamedReply
 from miniagent.history.events import Added, Compaction, End, Event, Notice, Reply, Request, Rewind, Setup
 from miniagent.history.messages import Call, Message, clean
 from miniagent.text.shorten import uncoloured
+from miniagent.wire.stopwatch import Progress
 from miniagent.toolbox.permissions import Action, Answer
 
 OUTPUT_KEPT, OUTPUT_SHOWN = 20_000, 4000  # characters. More is kept, so that a key is masked before it is cut
@@ -91,6 +92,9 @@ class Editor:
 
     def text(self, piece: str, thinking: bool) -> None:
         self._reply.add(piece, thinking)
+
+    def progress(self, progress: Progress) -> None:
+        """The protocol has no place for it."""
 
     def call_started(self, call: Call) -> None:
         self._output = ""

@@ -23,6 +23,7 @@ from miniagent.toolbox.standard import STANDARD_TOOLS
 from miniagent.toolbox.tools import Tools
 from miniagent.wire.chat import request_options
 from miniagent.wire.chat_stream import OnText
+from miniagent.wire.stopwatch import OnProgress, unwatched
 
 RETRIES = 4  # in a row
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 15.0  # seconds; each pause is twice the one before
@@ -71,6 +72,7 @@ class Asker:
         self.session, self.model, self.on_text, self.cancel = session, model, on_text, cancel
         self._answered = False
         self._cuts = CutWatch(session)
+        self.on_progress: OnProgress = unwatched
         self.turns_left = self.max_turns = 0
 
     def allow_turns(self, turns: int) -> None:
@@ -127,7 +129,7 @@ class Asker:
         if "seed" in options:
             options["seed"] += asking.seed_shift
         body = session.request(options)
-        reply = self.model.complete(body, self.on_text, self.cancel)
+        reply = self.model.complete(body, self.on_text, self.cancel, self.on_progress)
         reply = with_own_count(reply, session)
         if reply.failure:
             reply = reply.model_copy(update={"error": self.mask(reply.error)})

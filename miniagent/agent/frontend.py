@@ -4,6 +4,7 @@ from typing import Protocol
 
 from miniagent.history.events import Event
 from miniagent.toolbox.permissions import Nobody, Onlooker
+from miniagent.wire.stopwatch import Progress
 
 
 class Frontend(Onlooker, Protocol):
@@ -21,6 +22,9 @@ class Frontend(Onlooker, Protocol):
     def text(self, piece: str, thinking: bool) -> None:
         """The reply as it streams. The `Reply` event that follows says whether it was kept."""
 
+    def progress(self, progress: Progress) -> None:
+        """How far the server has come with the request."""
+
 
 class Silent(Nobody):
     """Shows nothing, and has nobody to ask. A subclass overrides what it needs."""
@@ -32,4 +36,7 @@ class Silent(Nobody):
         pass
 
     def text(self, piece: str, thinking: bool) -> None:
+        pass
+
+    def progress(self, progress: Progress) -> None:
         pass

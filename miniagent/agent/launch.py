@@ -207,6 +207,7 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
         asker = Asker(
             session, backend.model, parts.frontend.text, parts.cancel, parts.secrets.mask, parts.tools
         )
+        asker.on_progress = parts.frontend.progress
         agent = Agent(session, asker, Toolbox(access, parts.tools), changes, events, parts.index)
         agent.inbox = parts.inbox
         agent.skills = lambda: find_skills(sandbox.root, personal=parts.personal)

@@ -179,6 +179,9 @@ class Reply(Frozen):
     partial_usage: bool = False  # the server left the cached tokens out of its prompt count
     seconds: float | None = None
     first_token_seconds: float | None = None
+    # Two parts of `seconds`, whose rest is the answer and its calls. None: the reply was not streamed.
+    prompt_seconds: float | None = None  # until the server had read the prompt, or else its first token
+    thinking_seconds: float | None = None
 
 
 class Sidechain(Frozen):

@@ -25,6 +25,7 @@ from miniagent.wire.chat_stream import (
     refusal_in,
     words,
 )
+from miniagent.wire.stopwatch import OnProgress, unwatched
 
 MAX_ERROR_CHARACTERS = 3000
 _ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
@@ -37,14 +38,16 @@ class Client:
         self._hang_up = HangUp(server.http)
         self._server = server
 
-    def complete(self, body: Json, on_text: OnText, cancel: threading.Event) -> Reply:
+    def complete(
+        self, body: Json, on_text: OnText, cancel: threading.Event, on_progress: OnProgress = unwatched
+    ) -> Reply:
         copies = CopyWatch()
 
         def pass_on(text: str, thinking: bool) -> None:
             copies.add(text, thinking)
             on_text(text, thinking)
 
-        reply = ReplyBuilder(pass_on)
+        reply = ReplyBuilder(pass_on, on_progress)
         with self._hang_up.when(cancel):
             failure, error = self._receive(body, reply, copies)
         if cancel.is_set():
@@ -102,9 +105,9 @@ def _refusal(response: httpx2.Response) -> tuple[Failure, str]:
 def _read(response: httpx2.Response, reply: ReplyBuilder, copies: CopyWatch) -> bool:
     """Returns whether the server marked the end."""
     if "json" in response.headers.get("content-type", ""):
-        reply.add(json.loads(response.read()))
+        reply.add_whole(json.loads(response.read()))
         return True
-    for data in _event_data(response.iter_bytes()):
+    for data in _event_data(response.iter_bytes(), reply.add_comment):
         if data == b"[DONE]":
             return True
         if data not in (b"", b"null"):
@@ -119,7 +122,7 @@ def _read(response: httpx2.Response, reply: ReplyBuilder, copies: CopyWatch) -> 
     return False
 
 
-def _event_data(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _event_data(pieces: Iterable[bytes], on_comment: Callable[[bytes], None]) -> Iterator[bytes]:
     """Each server-sent event's data."""
     unfinished, data = b"", list[bytes]()
     for piece in chain(pieces, [b"\n\n"]):
@@ -127,6 +130,8 @@ def _event_data(pieces: Iterable[bytes]) -> Iterator[bytes]:
         for line in lines:
             if line.startswith(b"data:"):
                 data.append(line.removeprefix(b"data:").strip())
+            elif line.startswith(b":"):
+                on_comment(line)
             elif data and not line.strip():
                 yield b"\n".join(data).strip()
                 data = []

@@ -54,12 +54,12 @@ class Exchange:
     def announce(self) -> None:
         self._say(self._report)
 
-    def add(self, data: bytes) -> None:
-        """Take in one event of the reply, or its whole body. What cannot be read is skipped."""
+    def add(self, data: bytes, *, whole: bool = False) -> None:
+        """Take in one event of the reply, or its `whole` body. What cannot be read is skipped."""
         if self.reply.size >= MAX_CHARACTERS:
             return
         try:
-            self.reply.add(self._read(json.loads(data)))
+            (self.reply.add_whole if whole else self.reply.add)(self._read(json.loads(data)))
         except MaskError as error:  # from `on_text`
             self.error = str(error)
         except Refused as refusal:

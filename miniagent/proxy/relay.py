@@ -111,10 +111,14 @@ async def _relay_stream(response: httpx2.Response, exchange: Exchange, send: Sen
 
 def _take_in(lines: list[bytes], exchange: Exchange) -> bool:
     """Returns whether the stream has said that it is over."""
-    for data in filter(None, map(data_of, lines)):
+    for line in lines:
+        data = data_of(line)
         if data == DONE:
             return True
-        exchange.add(data)
+        if data:
+            exchange.add(data)
+        else:
+            exchange.reply.add_comment(line)
     return False
 
 
@@ -131,7 +135,7 @@ async def _relay_body(response: httpx2.Response, exchange: Exchange, send: Send)
             held.clear()
     data = bytes(held)
     if response.is_success:
-        exchange.add(data)
+        exchange.add(data, whole=True)
         try:
             data = _unmasked_body(data, exchange)
         except MaskError as error:
@@ -197,7 +201,7 @@ async def _translate(
                     await _send_part(send, encoded(translator.take_events()))
             done = done or _take_in([lines.rest()], exchange)
         else:
-            exchange.add(await read_body(response))
+            exchange.add(await read_body(response), whole=True)
             done = True
     except httpx2.HTTPError as failure:
         broken = f"{CUT_OFF}: {failure_of(failure)}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from miniagent.history.events import Added, Compaction, End, Event, Reply, Request, Setup, Snapshot, Summary
 from miniagent.history.messages import Usage
 from miniagent.text.words import listed
+from miniagent.trace.times import Times, times
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Totals:
     compactions: dict[str, int]
     largest_request: int
     estimated: bool  # whether the largest request's size is an estimate
+    seconds: Times
 
 
 def totals(events: Sequence[Event]) -> Totals:
@@ -98,6 +100,7 @@ def totals(events: Sequence[Event]) -> Totals:
         compactions=dict(layers),
         largest_request=largest,
         estimated=estimated,
+        seconds=times(events),
     )
 
 

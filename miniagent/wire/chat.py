@@ -133,6 +133,8 @@ def request_options(setup: Setup, max_tokens: int, *, first: bool = False) -> Js
     }
     if setup.seed is not None and (first or not profile.seed_once):
         options["seed"] = setup.seed
+    if setup.server == "llama.cpp":
+        options["return_progress"] = True
     if profile.calls == "plain":
         options["stop"] = ["\n<tool_response>"]  # the rest would be invented
     if profile.thinking_limit and profile.thinking_limit_field:

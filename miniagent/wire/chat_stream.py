@@ -1,16 +1,18 @@
 """Putting a reply together from what a server sends."""
 
 import json
-import time
+import re
 from collections.abc import Callable
 from typing import Any
 
 from miniagent.history.events import Reply
 from miniagent.history.messages import Call, Message, Usage
 from miniagent.wire.chat import text_of
+from miniagent.wire.stopwatch import OnProgress, Stopwatch, unwatched
 
 MAX_CHARACTERS = 2**20  # for a server that ignores the reply limit
 MALFORMED = (ValueError, TypeError, AttributeError, RecursionError)
+_KEEPALIVE = re.compile(rb": keepalive (\d{1,9})/(\d{1,9})\b")
 
 
 OnText = Callable[[str, bool], None]
@@ -42,7 +44,7 @@ def refusal_in(data: bytes, most_plain_bytes: int = 500) -> str:
 class ReplyBuilder:
     """A reply put together from its chunks."""
 
-    def __init__(self, on_text: OnText) -> None:
+    def __init__(self, on_text: OnText, on_progress: OnProgress = unwatched) -> None:
         self.size, self.finish = 0, ""
         self.usage: Usage | None = None
         self.whole_calls: list[Call] = []  # those after which another has begun
@@ -51,8 +53,16 @@ class ReplyBuilder:
         self._calls: list[dict[str, str]] = []
         self._pieces_before_calls = 0
         self._open: dict[Any, dict[str, str]] = {}
-        self._start = time.monotonic()
-        self._first: float | None = None
+        self._stopwatch, self._streamed = Stopwatch(on_progress), True
+
+    def add_comment(self, line: bytes) -> None:
+        """In these, mlx_lm.server says how much of the prompt it has read."""
+        if counts := _KEEPALIVE.match(line):
+            self._stopwatch.note_prompt(int(counts[1]), int(counts[2]))
+
+    def add_whole(self, completion: Any) -> None:
+        self._streamed = False
+        self.add(completion)
 
     def add(self, chunk: Any) -> None:
         if chunk.get("error"):
@@ -63,6 +73,9 @@ class ReplyBuilder:
                 completion_tokens=usage.get("completion_tokens") or 0,
                 cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
             )
+        match chunk.get("prompt_progress"):  # from llama-server
+            case {"processed": int(read), "cache": int(cached), "total": int(total)} if cached <= total:
+                self._stopwatch.note_prompt(max(0, read - cached), total - cached)
         for choice in chunk.get("choices") or ():
             delta = choice.get("delta") or choice.get("message") or {}
             self._add_text(text_of(delta.get("reasoning_content") or delta.get("reasoning")), True)
@@ -70,14 +83,13 @@ class ReplyBuilder:
             for call in delta.get("tool_calls") or ():
                 self._add_call(call)
             self.finish = str(choice.get("finish_reason") or self.finish)
-        if self.size and self._first is None:
-            self._first = round(time.monotonic() - self._start, 3)
 
     def _add_text(self, text: str, thinking: bool) -> None:
         if text:
             self._texts[thinking].append(text)
             self.size += len(text)
             self._on_text(text, thinking)
+            self._stopwatch.note_piece(text, thinking)
 
     def _add_call(self, piece: Any) -> None:
         function = piece.get("function") or {}
@@ -94,6 +106,7 @@ class ReplyBuilder:
         call["name"] = str(name or call["name"])
         call["arguments"] += text
         self.size += len(text) + 1
+        self._stopwatch.note_piece("", False)
 
     def result(self, error: str) -> Reply:
         message = Message(
@@ -102,14 +115,9 @@ class ReplyBuilder:
             reasoning="".join(self._texts[True]),
             calls=tuple(Call(**call) for call in self._calls),
         )
-        return Reply(
-            message=message if self.size or not error else None,
-            finish=self.finish,
-            error=error,
-            usage=self.usage,
-            seconds=round(time.monotonic() - self._start, 3),
-            first_token_seconds=self._first,
-        )
+        received = message if self.size or not error else None
+        reply = Reply(message=received, finish=self.finish, error=error, usage=self.usage)
+        return reply.model_copy(update=self._stopwatch.times(streamed=self._streamed))
 
     def without_text_after_calls(self, error: str) -> Reply:
         """What a model writes after its call is invented, since it has seen no result."""

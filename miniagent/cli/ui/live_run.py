@@ -9,12 +9,14 @@ from rich.text import Text
 
 from miniagent.cli.ui.activity import Activity
 from miniagent.cli.ui.escaping import plain
+from miniagent.cli.ui.waits import progress_label, reply_times
 from miniagent.history.events import Added, Compaction, End, Event, Notice, Reply, Request, Setup, Summary
 from miniagent.history.messages import Call, Message, Result, arguments_of
 from miniagent.text.failures import is_failure
 from miniagent.text.words import plural
 from miniagent.toolbox.permissions import Action
 from miniagent.trace.totals import facts_of
+from miniagent.wire.stopwatch import Progress
 
 RESULT_LINES = 6
 BAR_CELLS = 20
@@ -96,7 +98,6 @@ class Screen:
     def text(self, piece: str, thinking: bool) -> None:
         if not piece:
             return
-        self.activity.label = "thinking" if thinking else "writing"
         if not thinking:
             self.activity.add(piece, "answer")
         elif self.reasoning != "hidden":
@@ -104,6 +105,9 @@ class Screen:
         if not (self.styled or thinking):
             self._in_line = True
             self.console.print(plain(piece), end="")
+
+    def progress(self, progress: Progress) -> None:
+        self.activity.label = progress_label(progress)
 
     def call_started(self, call: Call) -> None:
         command = arguments_of(call).get("command")
@@ -169,6 +173,8 @@ class Screen:
         message = reply.message
         if message is None:
             return
+        if spent := reply_times(reply):
+            self.say(spent, "dim")
         if message.reasoning:
             self.show_reasoning(message.reasoning)
         if message.content and self.styled and reply.kept:

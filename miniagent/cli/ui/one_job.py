@@ -20,6 +20,7 @@ from miniagent.cli.ui.approval import answer_from, ask_at_terminal, question_for
 from miniagent.cli.ui.escaping import plain
 from miniagent.cli.ui.live_run import Screen
 from miniagent.cli.ui.signals import Stop, on_termination
+from miniagent.cli.ui.waits import where_time_went
 from miniagent.history.events import End, Event, Header
 from miniagent.history.messages import Call
 from miniagent.text.failures import is_failure
@@ -150,6 +151,7 @@ class OneJob(Screen):
             "summary tokens": summaries if figures.summary_calls else "none",
             "compactions": ", ".join(f"{name} × {n}" for name, n in figures.compactions.items()) or "none",
             "largest request": f"{figures.largest_request:,} of {figures.budget:,}{estimate}",
+            "time": where_time_went(figures.seconds),
             "workspace": plain(workspace),
             "trace": plain(trace),
         }
