@@ -12,7 +12,7 @@ from miniagent.errors import MiniagentError
 from miniagent.history.events import RulerSpec, Setup
 from miniagent.history.messages import Json, Message
 from miniagent.model import Model, download, embedded, memory
-from miniagent.model.client import Client
+from miniagent.model.client import Client, import_ahead
 from miniagent.model.probe import Server, ServerInfo, is_loopback
 from miniagent.model.profiles import Clues, choose_profile
 from miniagent.model.scripted import Scripted
@@ -76,10 +76,12 @@ def _reach(
         spec = load_ruler(settings.tokenizer).spec
         yield _backend(settings, Scripted(reference), None, ServerInfo("", SCRIPTED), spec)
     elif settings.base_url:
+        import_ahead()
         with _served(settings, Server(settings.base_url, settings.api_key), say) as backend:
             yield backend
     else:
         choice, path = download.obtain(settings.model, say)
+        import_ahead()
         tokenizer = settings.tokenizer or (choice.model if choice.program == "mlx" else None)
         settings = settings.model_copy(update={"model": None, "tokenizer": tokenizer})
         window = settings.window

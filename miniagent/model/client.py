@@ -1,12 +1,12 @@
 """One streamed chat completion."""
 
+import contextlib
+import importlib
 import json
-import os
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
-from email.utils import parsedate_to_datetime
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import httpx2
 
@@ -16,19 +16,26 @@ from miniagent.history.messages import Json
 from miniagent.model.copies import CopyWatch
 from miniagent.model.hang_up import HangUp
 from miniagent.model.probe import Server
+from miniagent.model.refusals import NoReply
 from miniagent.wire.chat_stream import (
     MALFORMED,
     MAX_CHARACTERS,
     OnText,
     Refused,
     ReplyBuilder,
-    refusal_in,
-    words,
+    words
 )
 from miniagent.wire.stopwatch import OnProgress, unwatched
 
+if TYPE_CHECKING:
+    from miniagent.model.openai_api import Api
+
 MAX_ERROR_CHARACTERS = 3000
-_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
+
+def import_ahead() -> None:
+    """Import the openai package while the user types, or while a server loads its model."""
+    threading.Thread(target=importlib.import_module, args=("miniagent.model.openai_api",), daemon=True).start()
 
 
 class Client:
@@ -41,7 +48,9 @@ class Client:
     def complete(
         self, body: Json, on_text: OnText, cancel: threading.Event, on_progress: OnProgress = unwatched
     ) -> Reply:
-        copies = CopyWatch()
+        from miniagent.model.openai_api import Api
+
+        api, copies = Api(self._server), CopyWatch()
 
         def pass_on(text: str, thinking: bool) -> None:
             copies.add(text, thinking)
@@ -49,7 +58,7 @@ class Client:
 
         reply = ReplyBuilder(pass_on, on_progress)
         with self._hang_up.when(cancel):
-            failure, error = self._receive(body, reply, copies)
+            failure, error = self._receive(api, body, reply, copies)
         if cancel.is_set():
             raise Cancelled
         if failure and (log := self._why_it_died()):
@@ -62,20 +71,17 @@ class Client:
             return whole.model_copy(update={"message": kept, "received": received, "finish": REPEATED})
         return whole.model_copy(update={"failure": failure})
 
-    def _receive(self, body: Json, reply: ReplyBuilder, copies: CopyWatch) -> tuple[Failure | None, str]:
+    def _receive(self, api: "Api", body: Json, reply: ReplyBuilder, copies: CopyWatch) -> tuple[Failure | None, str]:
         """Fill `reply`. Returns why it is not whole, if it is not."""
-        server = self._server
-        url, headers = f"{server.url}/chat/completions", _headers(server)
         try:
-            with server.http.stream("POST", url, content=json.dumps(body), headers=headers) as response:
-                if not response.is_success:
-                    return _refusal(response)
+            with contextlib.closing(api.open_chat(body)) as response:
                 ended = _read(response, reply, copies)
+        except NoReply as refusal:
+            return refusal.failure, str(refusal)
         except httpx2.HTTPError as drop:
             if reply.finish:  # a drop after the last word loses at most the usage
                 return None, ""
-            unreachable = isinstance(drop, httpx2.ConnectError | httpx2.ConnectTimeout)
-            return Failure(kind="unreachable" if unreachable else "cut_off"), f"the connection failed: {drop}"
+            return Failure(kind="cut_off"), f"the connection failed: {drop}"
         except Refused as report:
             return Failure(kind="reported"), f"the server reported: {words(report.body)}"
         except MALFORMED:
@@ -85,21 +91,6 @@ class Client:
         if reply.size:
             return Failure(kind="cut_off"), "the connection closed before the reply ended"
         return Failure(kind="empty"), "the reply was empty"
-
-
-def _headers(server: Server) -> dict[str, str]:
-    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {server.key or 'none'}"}
-    if server.is_openai:
-        headers |= {
-            name: os.environ[variable] for name, variable in _ACCOUNT.items() if variable in os.environ
-        }
-    return headers
-
-
-def _refusal(response: httpx2.Response) -> tuple[Failure, str]:
-    wait = _retry_after(response.headers.get("retry-after", ""))
-    failure = Failure(kind="http", status=response.status_code, retry_after=wait)
-    return failure, f"HTTP {response.status_code}: {refusal_in(response.read(), MAX_ERROR_CHARACTERS)}"
 
 
 def _read(response: httpx2.Response, reply: ReplyBuilder, copies: CopyWatch) -> bool:
@@ -135,13 +126,3 @@ def _event_data(pieces: Iterable[bytes], on_comment: Callable[[bytes], None]) ->
             elif data and not line.strip():
                 yield b"\n".join(data).strip()
                 data = []
-
-
-def _retry_after(header: str) -> float | None:
-    """Seconds, from a number or a date."""
-    try:
-        if header.replace(".", "", 1).isdigit():
-            return float(header)
-        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
-    except ValueError:
-        return None

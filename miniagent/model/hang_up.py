@@ -15,28 +15,31 @@ class HangUp:
     """Learns each request's socket. Closing the client instead would not wake a thread that is reading."""
 
     def __init__(self, http: httpx2.Client) -> None:
-        self._socket: socket.socket | None = None
+        self._request = threading.local()  # each thread has one at a time, and cancels no other's
         http.event_hooks["request"].append(self._follow)
 
     def _follow(self, request: httpx2.Request) -> None:
-        request.extensions["trace"] = self._note_socket
+        if hasattr(self._request, "sockets"):
+            request.extensions["trace"] = self._note_socket
 
     def _note_socket(self, step: str, facts: dict[str, Any]) -> None:
-        if step.endswith(("connect_tcp.complete", "start_tls.complete")):
-            self._socket = facts["return_value"].get_extra_info("socket")
+        if step.endswith(("connect_tcp.complete", "connect_unix_socket.complete", "start_tls.complete")):
+            self._request.sockets.append(facts["return_value"].get_extra_info("socket"))
 
     @contextlib.contextmanager
     def when(self, cancel: threading.Event) -> Iterator[None]:
-        finished = threading.Event()
+        finished, sockets = threading.Event(), list[socket.socket]()
+        self._request.sockets = sockets
 
         def watch() -> None:
             while not finished.wait(POLL_SECONDS):
-                if cancel.is_set() and self._socket:
+                if cancel.is_set() and sockets:
                     with contextlib.suppress(OSError):
-                        self._socket.shutdown(socket.SHUT_RDWR)
+                        sockets[-1].shutdown(socket.SHUT_RDWR)
 
         threading.Thread(target=watch, daemon=True).start()
         try:
             yield
         finally:
             finished.set()
+            del self._request.sockets

@@ -1,6 +1,8 @@
-"""Refusals for size or of images, which servers explain only in words."""
+"""Requests that get no reply, and refusals for size or of images, which servers explain only in words."""
 
 import re
+
+from miniagent.history.events import Failure
 
 _OVERFLOW = re.compile(
     r"(?:context|model)[ _](?:length|size|window)|n_ctx|too many tokens|prompt is too long|max_model_len",
@@ -13,6 +15,14 @@ _WINDOW = re.compile(
     re.I,
 )
 _NO_IMAGES = re.compile(r"image|vision|multimodal|mmproj|only 'text'|content(?:\[\])?.type", re.IGNORECASE)
+
+
+class NoReply(Exception):
+    """Its text says why."""
+
+    def __init__(self, failure: Failure, error: str) -> None:
+        super().__init__(error)
+        self.failure = failure
 
 
 def refuses_images(error: str) -> bool:

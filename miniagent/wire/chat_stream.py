@@ -32,12 +32,12 @@ def words(body: Any) -> str:
     return " ".join([str(body.get("message", "")), f"({', '.join(rest)})" if rest else ""]).strip()
 
 
-def refusal_in(data: bytes, most_plain_bytes: int = 500) -> str:
+def refusal_in(data: bytes) -> str:
     """The words of an error, whatever shape the server gave it."""
     try:
         body = json.loads(data)
     except (ValueError, RecursionError):
-        return words(data[:most_plain_bytes].decode(errors="replace"))
+        return words(data[:500].decode(errors="replace"))
     return words(body.get("error") or body if isinstance(body, dict) else body)
 
 

@@ -185,12 +185,24 @@ def test_a_key_reaches_its_server_and_nothing_else(monkeypatch, home):
         assert secret not in stored + run.shown + json.dumps(server.requests)
 
 
-def test_openais_key_does_not_go_to_another_server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-openai-0123456789")
-    monkeypatch.setenv("OPENAI_ORG_ID", "org-private")
-    with FakeServer([DONE]) as server:
-        job(server)
-    assert "sk-openai" not in str(server.headers) and "org-private" not in str(server.headers)
+def test_openais_variables_do_not_go_to_another_server(monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID", "WEBHOOK_SECRET"):
+        monkeypatch.setenv(f"OPENAI_{name}", f"private-{name}-0123456789")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: private-1\nAuthorization: Bearer private-2")
+    with FakeServer([DONE]) as server, FakeServer() as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        assert job(server).code == 0
+    assert "private" not in str([server.headers, server.requests]) and not other.headers
+    assert server.headers[-1]["User-Agent"].startswith("OpenAI/Python")
+
+
+def test_a_redirect_does_not_take_the_key_elsewhere(monkeypatch):
+    monkeypatch.setenv("MINIAGENT_API_KEY", "sk-local-0123456789")
+    with FakeServer([DONE]) as other:
+        moved = Turn(status=307, body="moved", headers={"Location": f"{other.url}/chat/completions"})
+        with FakeServer([moved]) as server:
+            assert "HTTP 307" in job(server).json["reason"]
+    assert not other.headers
 
 
 def test_the_address_may_come_from_the_environment(monkeypatch):
