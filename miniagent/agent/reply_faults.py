@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
+from miniagent.agent.lost_text import lost_a_call, lost_part_of_a_value, nulled_argument, tokens_of
 from miniagent.history.events import REPEATED, Reply, Setup
-from miniagent.history.messages import Json, Message, Usage, as_text
+from miniagent.history.messages import Json, Message, Usage
 from miniagent.model.call_syntaxes import MAX_CALLS
 from miniagent.model.repair import LT_AS
 from miniagent.model.written_calls import Trouble
@@ -25,11 +26,7 @@ def with_own_count(reply: Reply, session: Session) -> Reply:
     """A stream that ends early brings no usage, and its tokens were spent all the same."""
     if reply.usage or reply.failure or session.setup.scripted or not reply.message:
         return reply
-    return reply.model_copy(update={"counted_tokens": _tokens_of(reply.received or reply.message, session)})
-
-
-def _tokens_of(message: Message, session: Session) -> int:
-    return sum(session.counter.text(text) for text in (message.reasoning, as_text(message)) if text)
+    return reply.model_copy(update={"counted_tokens": tokens_of(reply.received or reply.message, session)})
 
 
 def reply_fault(
@@ -45,9 +42,10 @@ def reply_fault(
         cause = "The model's template leaves tools out, so they go in the prompt"
         return Fault(cause, settings=with_profile(setup, calls="json"))
     if reply.finish == "length":
-        return _cut_off(message, broken or trouble == "ambiguous", session, tokens)
+        in_call = broken or trouble == "ambiguous" or lost_a_call(reply, session)
+        return _cut_off(message, in_call, session, tokens)
     if message.calls:
-        return None
+        return _damaged_call(reply, session, tries)
     if reply.finish == REPEATED and trouble is None:
         return _repeated(message, session, tokens)
     if trouble == "ambiguous":
@@ -87,6 +85,18 @@ def _unreadable_call(message: Message, session: Session, tokens: int, *, kept: b
     return replace(fault, thought=thought, brief="resend") if kept or thought else fault
 
 
+def _damaged_call(reply: Reply, session: Session, tries: int) -> Fault | None:
+    setup = session.setup
+    if lost_part_of_a_value(reply, session):
+        fault = Fault("The server cut one of the call's texts at a tag", _how_to_be_clear(setup))
+    elif name := nulled_argument(reply, setup):
+        nudge = f"Nothing ran, because a {name} that is only the word null gets lost. Add some of the text around it."
+        fault = Fault(f"The server turned the call's {name} into nothing", nudge)
+    else:
+        return None
+    return _switch_to_plain_calls(setup) if tries and setup.server == "mlx" else fault
+
+
 def _how_to_be_clear(setup: Setup) -> str:
     example = f', as in <write_file path="PATH" {LT_AS}="§">' if setup.profile.calls == "plain" else ""
     return (
@@ -120,10 +130,10 @@ def _repeated(message: Message, session: Session, tokens: int) -> Fault:
     return Fault(cause, WRAP_UP, thought=_end_of_thought(message, session, tokens))
 
 
-def _cut_off(message: Message, broken: bool, session: Session, tokens: int) -> Fault:
+def _cut_off(message: Message, in_call: bool, session: Session, tokens: int) -> Fault:
     thought, more_room = _end_of_thought(message, session, tokens), _more_room(session.setup)
-    if message.calls or broken:
-        nudge = "Your reply hit the length limit, and nothing ran. Make one small call."
+    if message.calls or in_call:
+        nudge = "Your reply hit the length limit, and nothing ran. Make one small call, and write a long file in parts."
         return Fault(
             "The model reached the reply limit in the middle of a call", nudge, more_room, thought=thought
         )

@@ -1,13 +1,16 @@
 """A request that the server refused, or did not answer whole."""
 
 import re
+from dataclasses import replace
 
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
 from miniagent.compaction.boundaries import images_in
 from miniagent.history.events import Reply, Setup
+from miniagent.model.corrections import chat_correction
 from miniagent.model.refusals import is_overflow, named_window, refuses_images
 from miniagent.session.session import Session
 from miniagent.tokens.budget import budget_for
+from miniagent.wire.chat import request_options
 
 SMALLEST_WINDOW = 1024  # no server drops text from a shorter prompt
 LOADING_SECONDS, BUSY_SECONDS = 600, 60  # how long such a server is waited for
@@ -18,10 +21,6 @@ NO_TOOLS = re.compile(
 )
 _BAD_CALL = re.compile(
     r"pars\w+.{0,60}(?:tool.?call|argument)|(?:tool.?call|argument).{0,60}pars\w+|failed to parse input", re.I
-)
-_BAD_ID = re.compile(r"call.?ids?\b.{0,120}(?:\b9\b|nine)", re.I)
-_UNKNOWN_FIELD = re.compile(
-    r"unsupported|unrecogni[sz]ed|unknown|unexpected|not (?:support|permitt|allow)ed", re.I
 )
 _ENLARGE = {
     "ollama": "start Ollama with a larger OLLAMA_CONTEXT_LENGTH",
@@ -51,7 +50,7 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
         cause = f"The server refuses images ({error}), so the model is only told that there was one"
         return Fault(cause, settings={"text_only": True})
     if correction := _profile_correction(error, setup):
-        return correction
+        return replace(correction, server=True)
     if status == 413 or is_overflow(error):
         window = named_window(error)
         return shrink(f"The server refused the size ({error})", session, tokens, window)
@@ -86,26 +85,9 @@ def _profile_correction(error: str, setup: Setup) -> Fault | None:
         return Fault(
             "The server takes no tools, so they go in the prompt", settings=with_profile(setup, calls="json")
         )
-    if _BAD_ID.search(error) and not profile.short_ids:
-        return Fault(
-            "The server wants call ids of nine characters", settings=with_profile(setup, short_ids=True)
-        )
-    if not _UNKNOWN_FIELD.search(error):
-        return None
-    if "max_completion_tokens" in error and profile.limit_field == "max_tokens":
-        settings = with_profile(setup, limit_field="max_completion_tokens")
-        return Fault("The server wants max_completion_tokens", settings=settings)
-    if profile.reasoning_field and re.search(rf"\b{profile.reasoning_field}\b", error):
-        return Fault("The server takes no reasoning back", settings=with_profile(setup, reasoning_field=""))
-    groups = {"sampling": profile.sampling, "switches": profile.switches, "no_thinking": profile.no_thinking}
-    refused = {key for fields in groups.values() for key in fields if key in error}
-    if not refused:
-        return None
-    kept = {
-        name: {key: fields[key] for key in fields if key not in refused} for name, fields in groups.items()
-    }
-    cause = f"The server does not take {', '.join(sorted(refused))}, which is now left out"
-    return Fault(cause, settings=with_profile(setup, **kept))
+    sent = request_options(setup, 1, first=True) | profile.switches | profile.no_thinking
+    correction = chat_correction(error, profile, sent)
+    return Fault(correction.cause, settings={"profile": correction.applied_to(profile)}) if correction else None
 
 
 def shrink(cause: str, session: Session, tokens: int, window: int | None) -> Fault:

@@ -34,6 +34,7 @@ class Profile(Frozen):
     system_in_task: bool = False  # the system prompt goes at the start of the first user message
     reasoning_field: str = ""
     """The message field in which reasoning goes back, if any. With `content` it goes in think tags."""
+    reasoning_required: bool = False  # the server refuses an earlier reply without that field
     reasoning_or_text: bool = False  # the template refuses a call that comes with both
     old_reasoning: OldReasoning = "as_it_is"
     fillers: Fillers = "shown"
@@ -43,6 +44,7 @@ class Profile(Frozen):
     fresh_attempts: bool = False  # after edits that leave the check failing, the model starts afresh
     short_ids: bool = False  # the template demands call ids of nine letters or digits
     limit_field: str = "max_tokens"
+    left_out: tuple[Text, ...] = ()  # request fields that the server has refused
     seed_once: bool = False  # only a run's first request carries the seed, and the rest draw on from there
     trimmable_cache: bool = True  # false: the server can resume only from the end of an earlier request
 

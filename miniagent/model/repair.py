@@ -5,8 +5,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from miniagent.history.events import Setup
 from miniagent.history.messages import Call, Message
-from miniagent.model.call_syntaxes import MAX_CALLS
+from miniagent.model.call_syntaxes import EXAMPLES, MAX_CALLS
 from miniagent.model.lenient_json import loads_leniently
 from miniagent.model.quoting import PLACE, fenced_places, is_quoted_in_line
 from miniagent.model.written_calls import Trouble, WrittenCalls, calls_in_text
@@ -20,6 +21,7 @@ _THINKING = (
     ("<|channel>thought", "<channel|>"),
     ("<|channel|>analysis<|message|>", "<|end|>"),
 )
+_VALUE_TAG = re.compile(r"<(?:parameter|arg_value)(?:[\s=][^<>]*)?(?<!/)>")
 _HARMONY_FRAME = re.compile(
     r"(?:<\|start\|>assistant)?<\|channel\|>(?:final|commentary|analysis)<\|message\|>|<\|(?:end|return)\|>"
 )
@@ -94,6 +96,23 @@ def spills_from_a_call(text: str) -> bool:
         if closed and text.count(closed) > text.count(f"<{name}") and not is_quoted_in_line(before):
             return True
     return False
+
+
+def is_parsed_by_tags(setup: Setup) -> bool:
+    """Whether the server may read this model's calls from tags, which have no escapes."""
+    example = setup.profile.call_example
+    may_be = setup.server == "mlx" and not setup.profile.name
+    return setup.profile.calls == "native" and (may_be or example in (EXAMPLES["tags"], EXAMPLES["keys"]))
+
+
+def has_cut_value(call: Call) -> bool:
+    """Whether a value opens a tag like those of its call, and so was ended where it closed that tag."""
+    values = loads_leniently(call.arguments)
+    return isinstance(values, dict) and any(
+        (opened := _VALUE_TAG.search(value)) and not re.search("</(?:parameter|arg_value)>", value[opened.end() :])
+        for value in values.values()
+        if isinstance(value, str)
+    )
 
 
 def _name(written: str) -> str:

@@ -94,6 +94,11 @@ def prompt(messages: Sequence[Message], tools: Sequence[Json], profile: Profile 
 
 
 def _for_model(message: Message, profile: Profile) -> Json:
+    if profile.reasoning_required and message.role == "assistant":
+        # Some replies have none, and an empty text may be taken for a missing one.
+        message = message.model_copy(update={"reasoning": message.reasoning or " "})
+        if message.raw is not None and profile.reasoning_field:
+            return message.raw | {profile.reasoning_field: message.reasoning}
     if message.raw is not None:
         return message.raw
     if profile.short_ids:
@@ -142,4 +147,4 @@ def request_options(setup: Setup, max_tokens: int, *, first: bool = False) -> Js
         options[profile.thinking_limit_field] = min(profile.thinking_limit, max_tokens * 2 // 3)
         if profile.closing_words_field:
             options[profile.closing_words_field] = ENOUGH_THOUGHT
-    return options
+    return {name: value for name, value in options.items() if name not in profile.left_out}

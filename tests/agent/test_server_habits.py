@@ -178,6 +178,8 @@ def test_ids_are_shortened_for_a_server_that_demands_it():
         ("Function tools with reasoning_effort are not supported for this model", "reasoning_effort", "none"),
         ("Unrecognized request argument supplied: top_k", "top_k", None),
         ("Unknown parameter: 'chat_template_kwargs'", "chat_template_kwargs", None),
+        ("stream_options: Extra inputs are not permitted", "stream_options", None),
+        ("Unsupported parameter: 'top_p' (input={'top_k': 20, 'top_p': 0.95})", "top_k", 20),
     ],
 )
 def test_a_refusal_that_names_a_field_corrects_the_profile(error, field, value):
@@ -185,6 +187,36 @@ def test_a_refusal_that_names_a_field_corrects_the_profile(error, field, value):
         assert job(server, "--model", "Qwen3-8B").code == 0
     assert server.requests[1].get(field) == value
     assert "tools" in server.requests[1]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "The `reasoning_content` in the thinking mode must be passed back to the API.",
+        "Missing reasoning_content field in the assistant message at message index 2",
+    ],
+)
+def test_a_server_that_wants_the_reasoning_back_gets_it_at_no_cost_in_turns(error):
+    def strict(body):
+        replies = [message for message in body["messages"] if message["role"] == "assistant"]
+        if not all(message.get("reasoning_content") for message in replies):
+            return Turn(status=400, body={"error": {"message": error}})
+        return script.pop(0)
+
+    script = [bash("true").model_copy(update={"reasoning": "Hm."}), bash("ls"), DONE]
+    with FakeServer([strict] * 9) as server:
+        run = job(server, "--model", "deepseek-v4-flash", "--max-turns", 3)
+    assert (run.code, len(server.requests)) == (0, 4)
+    assert server.requests[-1]["messages"][2]["reasoning_content"] == "Hm."
+    assert cli("replay", run.path).exit_code == 0
+
+
+def test_a_model_that_ollama_says_cannot_think_is_asked_without_thinking():
+    routes = {"/api/version": {"version": "0.33.0"}, "/api/show": {}, "/api/generate": {}}
+    refusal = Turn(status=400, body={"error": {"message": '"qwen3-coder" does not support thinking'}})
+    with FakeServer([refusal, DONE], routes=routes) as server:
+        assert job(server, "--model", "qwen3-coder", "--thinking", "on").code == 0
+    assert ["reasoning_effort" in request for request in server.requests] == [True, False]
 
 
 def test_usage_of_uncached_tokens_alone_lowers_no_budget(reads):
