@@ -6,7 +6,7 @@ from dataclasses import replace
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
 from miniagent.compaction.boundaries import images_in
 from miniagent.history.events import Reply, Setup
-from miniagent.model.corrections import chat_correction
+from miniagent.model.corrections import chat_correction, corrected
 from miniagent.model.refusals import is_overflow, named_window, refuses_images
 from miniagent.session.session import Session
 from miniagent.tokens.budget import budget_for
@@ -87,7 +87,7 @@ def _profile_correction(error: str, setup: Setup) -> Fault | None:
         )
     sent = request_options(setup, 1, first=True) | profile.switches | profile.no_thinking
     correction = chat_correction(error, profile, sent)
-    return Fault(correction.cause, settings={"profile": correction.applied_to(profile)}) if correction else None
+    return Fault(correction.cause, settings={"profile": corrected(profile, correction.changes)}) if correction else None
 
 
 def shrink(cause: str, session: Session, tokens: int, window: int | None) -> Fault:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from miniagent.history.messages import Json
 from miniagent.history.profile import Profile
 
-NOT_TAKEN = re.compile(
+_NOT_TAKEN = re.compile(
     r"unsupported|unrecogni[sz]ed|unknown|unexpected|(?:not|n't) (?:support|permit|allow|accept)"
     r"|extra (?:input|field)",
     re.I,
@@ -16,19 +16,19 @@ _NO_THINKING = re.compile(r"(?:not|n't) support thinking", re.I)  # Ollama's
 _THINKING_FIELDS = ("reasoning_effort", "reasoning", "thinking")
 _BAD_ID = re.compile(r"call.?ids?\b.{0,120}(?:\b9\b|nine)", re.I)
 # Without one of these, the reply would answer another question or come in another form.
-_NEEDED = ("model", "messages", "input", "tools", "stream", "max_tokens", "max_completion_tokens")
+_NEEDED = {"model", "system", "instructions", "messages", "input", "tools", "stream"}
+_NEEDED |= {"max_tokens", "max_completion_tokens", "response_format", "output_format", "text"}
 
 
 class Correction(NamedTuple):
     cause: str  # for the user
     changes: Json  # to the profile
 
-    def applied_to(self, profile: Profile) -> Profile:
-        profile = profile.model_copy(update=self.changes)
-        groups = {name: getattr(profile, name) for name in ("sampling", "switches", "no_thinking")}
-        return profile.model_copy(
-            update={name: without(fields, profile.left_out) for name, fields in groups.items()}
-        )
+
+def corrected(profile: Profile, changes: Json) -> Profile:
+    profile = profile.model_copy(update=changes)
+    groups = ("sampling", "switches", "no_thinking")
+    return profile.model_copy(update={name: without(getattr(profile, name), profile.left_out) for name in groups})
 
 
 def without(fields: Json, names: Collection[str]) -> Json:
@@ -36,15 +36,16 @@ def without(fields: Json, names: Collection[str]) -> Json:
 
 
 def chat_correction(error: str, profile: Profile, sent: Collection[str]) -> Correction | None:
-    """For a chat request whose fields were `sent`. None of them undoes an earlier one."""
+    """For a chat request whose fields were `sent`."""
     if _BAD_ID.search(error) and not profile.short_ids:
         return Correction("The server wants call ids of nine characters", {"short_ids": True})
     field = profile.reasoning_field
-    if not NOT_TAKEN.search(error):
-        if not _names(error, "reasoning_content") or profile.reasoning_required:
-            return None
+    is_refused = field == "reasoning_content" and _NOT_TAKEN.search(error)
+    if _names(error, "reasoning_content") and not (is_refused or profile.reasoning_required):
         changes = {"reasoning_field": "reasoning_content", "reasoning_required": True}
         return Correction("The server wants the reasoning of earlier replies back", changes)
+    if not _NOT_TAKEN.search(error):
+        return None
     if "max_completion_tokens" in error and "max_tokens" in sent:
         return Correction("The server wants max_completion_tokens", {"limit_field": "max_completion_tokens"})
     if field not in ("", "content") and re.search(rf"\b{field}\b", error) and not _NO_THINKING.search(error):
@@ -59,7 +60,7 @@ def field_correction(error: str, profile: Profile, sent: Collection[str]) -> Cor
         refused, changes = [name for name in sent if name in _THINKING_FIELDS], {"thinking_limit": None}
     else:
         refused = [name for name in sent if name not in _NEEDED and _names(error, name)]
-    if not (refused and NOT_TAKEN.search(error)):
+    if not (refused and _NOT_TAKEN.search(error)):
         return None
     cause = f"The server does not take {', '.join(sorted(refused))}, which is now left out"
     return Correction(cause, changes | {"left_out": (*profile.left_out, *sorted(refused))})

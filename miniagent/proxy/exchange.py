@@ -43,6 +43,7 @@ class Exchange:
         session = conversation.session
         self.incoming, self.setup, self.count_text = incoming, session.setup, session.counter.text
         self.body, self.tokens = json.dumps(outgoing.body).encode(), outgoing.tokens
+        self.fields = tuple(outgoing.body)
         self.on_text: OnText = lambda text, thinking: None
         self.reply = ReplyBuilder(lambda text, thinking: self.on_text(text, thinking))
         self.error = ""  # what is wrong with a reply whose status was good

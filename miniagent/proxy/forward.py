@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections.abc import AsyncIterator, Callable
 from functools import partial
+from itertools import count
 from typing import NamedTuple, TypeVar
 
 import anyio
@@ -11,17 +12,16 @@ import httpx2
 from starlette.types import Send
 
 from miniagent.model.probe import http_client
-from miniagent.model.refusals import is_overflow, named_window, refuses_images
-from miniagent.proxy import relay
+from miniagent.model.refusals import is_overflow
+from miniagent.proxy import lessons, relay
 from miniagent.proxy.exchange import Exchange, Shared
 from miniagent.proxy.incoming import Incoming
 from miniagent.proxy.outgoing import open_exchange, rehearse
 from miniagent.wire import chat_format
 from miniagent.wire.chat_stream import refusal_in
-from miniagent.wire.pieces import media_in
 from miniagent.wire.protocol import BadRequest
 
-MAX_ATTEMPTS = 4  # the first, and one for each thing that can be learned of a server
+MAX_ATTEMPTS = 8  # the first, and one for each thing that can be learned of a server
 BROKEN = (httpx2.HTTPError, httpx2.InvalidURL)
 _NO_SUCH_ROUTE = (404, 405, 501)
 _NOT_ABOUT_THE_REQUEST = (401, 402, 403, 429, 503)
@@ -36,6 +36,16 @@ class Target(NamedTuple):
     method: str
     url: str
     headers: relay.Headers
+
+
+class _NoRoute(Exception):
+    """The server does not seem to speak the client's format."""
+
+
+class _Refusal(NamedTuple):
+    response: httpx2.Response
+    body: bytes
+    words: str
 
 
 class Forwarder:
@@ -55,24 +65,39 @@ class Forwarder:
             await relay.relay_untouched(response, send)
 
     async def converse(self, target: Target, incoming: Incoming, send: Send) -> None:
-        for attempt in range(1, MAX_ATTEMPTS + 1):
+        translate = False
+        on_its_route: _Refusal | None = None  # the refusal that led to translating, where the route exists
+        for attempt in count(1):
             # Shielded, or a conversation that the thread has taken would never be given back.
             with anyio.CancelScope(shield=True):
-                exchange = await self.in_thread(
-                    partial(open_exchange, self._shared, incoming, translate=attempt > 1)
-                )
+                exchange = await self.in_thread(partial(open_exchange, self._shared, incoming, translate=translate))
             try:
                 if exchange.setup.translated_from:
-                    answered = await self._translated(target, exchange, send, last=attempt == MAX_ATTEMPTS)
+                    refusal = await self._translated(target, exchange, send, has_route=bool(on_its_route))
                 else:
-                    answered = await self._as_it_is(target, exchange, send)
+                    refusal = await self._as_it_is(target, exchange, send)
+            except _NoRoute:
+                translate = True
+                continue
             except BROKEN as error:
                 exchange.finish(self.why_broken(error))
                 raise
             finally:
                 exchange.finish("the client hung up")
-            if answered:
+            if refusal is None:
                 return
+            if attempt >= MAX_ATTEMPTS or refusal.response.status_code in _NOT_ABOUT_THE_REQUEST:
+                break
+            if lessons.learn(self._upstream, exchange, refusal.words):
+                continue
+            if not lessons.chat_may_do(exchange, refusal.words):
+                break
+            translate, on_its_route = True, refusal
+        assert refusal
+        if exchange.setup.translated_from and not on_its_route:
+            return await _send_translated(refusal, exchange, send)
+        refusal = on_its_route or refusal
+        await relay.send_as_it_came(refusal.response, refusal.body, send)
 
     async def count_tokens(self, target: Target, incoming: Incoming, send: Send) -> None:
         """What the request would cost once compacted: the server's own count, where it has one."""
@@ -104,8 +129,8 @@ class Forwarder:
             await relay.relay_untouched(response, send)
         return True
 
-    async def _as_it_is(self, target: Target, exchange: Exchange, send: Send) -> bool:
-        """Send the request in the client's own format. False: the server does not seem to speak it."""
+    async def _as_it_is(self, target: Target, exchange: Exchange, send: Send) -> _Refusal | None:
+        """Send the request in the client's own format. Raises _NoRoute."""
         wire, speaks = exchange.incoming.wire, self._upstream.speaks
         on_trial = not speaks.get(wire.NAME)  # another request's trial may have ended since this was planned
         if not on_trial:
@@ -114,67 +139,38 @@ class Forwarder:
             async with self._sending(target, exchange.body) as response:
                 if on_trial and response.status_code in _NO_SUCH_ROUTE:
                     exchange.withdraw(f"HTTP {response.status_code} for {wire.ROUTE}")
-                    return False
+                    raise _NoRoute
                 if on_trial:
                     on_trial = False
                     exchange.announce()
-                if response.is_success:
-                    speaks[wire.NAME] = True
+                if not response.is_success:
+                    return await _recorded_refusal(response, exchange)
+                speaks[wire.NAME] = True
                 await relay.relay_recorded(response, exchange, send)
         except _HUNG_UP as error:
             if not on_trial:
                 raise
             exchange.withdraw(self.why_broken(error))
-            return False
-        return True
+            raise _NoRoute from None
+        return None
 
-    async def _translated(self, target: Target, exchange: Exchange, send: Send, *, last: bool) -> bool:
-        """Send the request as chat. False: a refusal has shown how to send it better."""
+    async def _translated(self, target: Target, exchange: Exchange, send: Send, *, has_route: bool) -> _Refusal | None:
+        """Send the request as chat. `has_route`: the server has the client's route, and refused it there."""
         wire, upstream = exchange.incoming.wire, self._upstream
         exchange.announce()
         as_chat = Target(
             "POST", upstream.url + chat_format.ROUTE, _for_chat(target.headers, exchange.incoming.key)
         )
         async with self._sending(as_chat, exchange.body) as response:
-            if response.is_success:
-                # Only now is it sure that the 404 was for the route, and not for the model.
-                if not upstream.speaks.setdefault(wire.NAME, False):
-                    upstream.say_once(f"Translating /v1{wire.ROUTE} to chat completions")
-                await relay.relay_translated(response, exchange, send)
-                return True
-            refusal = refusal_in(await relay.read_body(response))
-        status = response.status_code
-        exchange.finish(f"HTTP {status}: {refusal}")
-        may_be_mended = not last and status not in _NOT_ABOUT_THE_REQUEST
-        if may_be_mended and (
-            self._learn_window(refusal, exchange) or self._learn_text_only(refusal, exchange)
-        ):
-            return False
-        if status == 404 and exchange.setup.server == "mlx":
-            status = 400  # it means a request that its template refuses, and clients would blame the model
-        retry_after = [pair for pair in response.headers.raw if pair[0].lower() == b"retry-after"]
-        await relay.send_json(
-            send, status, wire.error(status, refusal, too_large=is_overflow(refusal)), retry_after
-        )
-        return True
-
-    def _learn_window(self, refusal: str, exchange: Exchange) -> bool:
-        window, believed = named_window(refusal), exchange.setup.window
-        if window is None or (believed and believed <= window):
-            return False
-        self._upstream.named_window = window
-        self._upstream.say_once(f"The server's window is {window:,}")
-        return True
-
-    def _learn_text_only(self, refusal: str, exchange: Exchange) -> bool:
-        has_images = any(map(media_in, exchange.incoming.parsed.messages))
-        if not has_images or exchange.setup.text_only or not refuses_images(refusal):
-            return False
-        self._upstream.text_only.add(exchange.setup.model)
-        self._upstream.say_once(
-            "The model reads only text. In place of each image, it is told that one was there"
-        )
-        return True
+            if not response.is_success:
+                return await _recorded_refusal(response, exchange)
+            # Only now is it sure that the fault was the route's, and not the model's or the request's.
+            if has_route:
+                upstream.spoken_in_part.add((exchange.setup.model, wire.NAME))
+            if has_route or not upstream.speaks.setdefault(wire.NAME, False):
+                upstream.say_once(f"Translating /v1{wire.ROUTE} to chat completions")
+            await relay.relay_translated(response, exchange, send)
+        return None
 
     @contextlib.asynccontextmanager
     async def _sending(self, target: Target, data: bytes) -> AsyncIterator[httpx2.Response]:
@@ -187,6 +183,22 @@ class Forwarder:
         finally:
             with anyio.CancelScope(shield=True):
                 await response.aclose()
+
+
+async def _recorded_refusal(response: httpx2.Response, exchange: Exchange) -> _Refusal:
+    body, status = await relay.read_body(response), response.status_code
+    words = refusal_in(body)
+    exchange.finish(f"HTTP {status}: {words}", bad_request=status == 400 and not exchange.setup.translated_from)
+    return _Refusal(response, body, words)
+
+
+async def _send_translated(refusal: _Refusal, exchange: Exchange, send: Send) -> None:
+    status = refusal.response.status_code
+    if status == 404 and exchange.setup.server == "mlx":
+        status = 400  # it means a request that its template refuses, and clients would blame the model
+    retry_after = [pair for pair in refusal.response.headers.raw if pair[0].lower() == b"retry-after"]
+    error = exchange.incoming.wire.error(status, refusal.words, too_large=is_overflow(refusal.words))
+    await relay.send_json(send, status, error, retry_after)
 
 
 def _for_chat(headers: relay.Headers, key: str) -> relay.Headers:

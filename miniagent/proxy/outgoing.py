@@ -28,7 +28,7 @@ def open_exchange(shared: Shared, incoming: Incoming, *, translate: bool = False
         conversation, rest = conversations.begin(), Continuation(parsed.messages)
     conversation.size = incoming.size
     try:
-        translate = translate or shared.upstream.translates(incoming.wire.NAME, conversation.session)
+        translate = translate or shared.upstream.translates(incoming, conversation.session)
         plan = shared.upstream.plan(incoming, translate=translate)
         outgoing = _next_request(conversation, plan, incoming, rest)
         conversations.remember(conversation, keys)
@@ -65,7 +65,7 @@ def rehearse(shared: Shared, incoming: Incoming) -> tuple[int, Json | None]:
     """The tokens that the request would be sent as, and its body unless translated. Nothing is stored."""
     history = incoming.parsed.messages
     session, rest = shared.conversations.copy(keys_of(incoming.wire.NAME, history), history)
-    translate = shared.upstream.translates(incoming.wire.NAME, session)
+    translate = shared.upstream.translates(incoming, session)
     plan = shared.upstream.plan(incoming, translate=translate)
     setup = _setup(session, plan, session.setup.archive or str(Archive().folder))
     try:

@@ -15,7 +15,7 @@ from miniagent.proxy.translate import Translator
 from miniagent.proxy.unmask import StreamUnmasker, unmasked
 from miniagent.secrets import MaskError
 from miniagent.wire import chat_format
-from miniagent.wire.chat_stream import MAX_CHARACTERS, refusal_in
+from miniagent.wire.chat_stream import MAX_CHARACTERS
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -54,7 +54,7 @@ async def _begin_as(response: httpx2.Response, send: Send) -> None:
 
 
 def _is_stream(response: httpx2.Response) -> bool:
-    return response.is_success and "event-stream" in response.headers.get("content-type", "")
+    return "event-stream" in response.headers.get("content-type", "")
 
 
 async def read_body(response: httpx2.Response) -> bytes:
@@ -67,6 +67,11 @@ async def read_body(response: httpx2.Response) -> bytes:
     return bytes(data)
 
 
+async def send_as_it_came(response: httpx2.Response, body: bytes, send: Send) -> None:
+    await _begin_as(response, send)
+    await send({"type": "http.response.body", "body": body})
+
+
 async def relay_untouched(response: httpx2.Response, send: Send) -> None:
     await _begin_as(response, send)
     async for chunk in response.aiter_bytes():
@@ -75,7 +80,7 @@ async def relay_untouched(response: httpx2.Response, send: Send) -> None:
 
 
 async def relay_recorded(response: httpx2.Response, exchange: Exchange, send: Send) -> None:
-    """For a reply that is already in the client's format."""
+    """For a successful reply that is already in the client's format."""
     if not _is_stream(response):
         return await _relay_body(response, exchange, send)
     await _begin_as(response, send)
@@ -134,16 +139,12 @@ async def _relay_body(response: httpx2.Response, exchange: Exchange, send: Send)
             await _send_part(send, bytes(held))
             held.clear()
     data = bytes(held)
-    if response.is_success:
-        exchange.add(data, whole=True)
-        try:
-            data = _unmasked_body(data, exchange)
-        except MaskError as error:
-            return await send_json(send, 502, _held_back(exchange, error))
-        exchange.finish()
-    else:
-        status = response.status_code
-        exchange.finish(f"HTTP {status}: {refusal_in(data)}", bad_request=status == 400)
+    exchange.add(data, whole=True)
+    try:
+        data = _unmasked_body(data, exchange)
+    except MaskError as error:
+        return await send_json(send, 502, _held_back(exchange, error))
+    exchange.finish()
     if not too_long:
         await _begin_as(response, send)
     await send({"type": "http.response.body", "body": data})

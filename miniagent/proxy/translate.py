@@ -8,7 +8,7 @@ from typing import Any
 from miniagent.history.messages import Call, Json, Message, Usage
 from miniagent.model.call_syntaxes import SYNTAXES
 from miniagent.model.lenient_json import loads_leniently
-from miniagent.model.repair import repair, spills_from_a_call
+from miniagent.model.repair import has_cut_value, is_parsed_by_tags, repair, spills_from_a_call
 from miniagent.proxy.exchange import Exchange
 from miniagent.proxy.unmask import split_at_open_mask, unmasked
 from miniagent.wire.formats import TRANSLATIONS
@@ -112,7 +112,8 @@ class Translator:
         finish, calls = exchange.reply.finish, list(message.calls)
         if calls:
             self._write_rest(self._gate.held)
-            if spills_from_a_call(message.content):
+            was_cut = is_parsed_by_tags(exchange.setup) and any(map(has_cut_value, calls))
+            if was_cut or spills_from_a_call(message.content):
                 return LOST_CALL
         else:
             calls = self._write_rest_or_find_calls()

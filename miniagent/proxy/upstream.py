@@ -12,6 +12,7 @@ from miniagent.history.events import RulerSpec, Setup
 from miniagent.history.messages import Json
 from miniagent.history.profile import NO_PROFILE, Profile
 from miniagent.model import memory
+from miniagent.model.corrections import corrected, without
 from miniagent.model.probe import Server, ServerInfo, is_loopback
 from miniagent.model.profiles import Clues, choose_profile
 from miniagent.proxy.incoming import Incoming
@@ -60,8 +61,11 @@ class Upstream:
         self.speaks: dict[str, bool] = {chat_format.NAME: True}  # by format, once that is known
         if translate:
             self.speaks |= dict.fromkeys(TRANSLATIONS, False)
-        self.named_window: int | None = None  # by a refusal
-        self.text_only: set[str] = set()  # the models that have refused an image
+        # What refusals have shown. The last three are by model and format.
+        self.named_window: int | None = None
+        self.text_only: set[tuple[str, str]] = set()
+        self.spoken_in_part: set[tuple[str, str]] = set()  # and so translated
+        self.corrections: dict[tuple[str, str], Json] = {}  # of the profile
         self._base, self._model, self._say = base, model, say
         self._served: dict[str, _Served] = {}
         self._said: set[str] = set()
@@ -76,8 +80,11 @@ class Upstream:
         """For the user, before any request has named a model. Raises Unreachable."""
         return self._window(self._describe(self._model or "", "").info) or budget.DEFAULT
 
-    def translates(self, wire: str, session: Session) -> bool:
+    def translates(self, incoming: Incoming, session: Session) -> bool:
         """A conversation that has been served in translation stays so after a restart."""
+        wire = incoming.wire.NAME
+        if (self._model or incoming.model, wire) in self.spoken_in_part:
+            return True
         if wire in self.speaks:
             return not self.speaks[wire]
         earlier = session.setup
@@ -86,35 +93,43 @@ class Upstream:
     def plan(self, incoming: Incoming, *, translate: bool) -> UpstreamPlan:
         base, parsed = self._base, incoming.parsed
         model = self._model or incoming.model
+        wire = chat_format.NAME if translate else incoming.wire.NAME
         served = _Served(ServerInfo("", model), base.ruler)
         if not (base.budget or base.window):
             served = self._describe(model, incoming.key)
-        elif translate:
+        elif wire == chat_format.NAME:
             with contextlib.suppress(Unreachable):  # the request itself will show what is wrong
                 served = self._describe(model, incoming.key)
-        setup = base.model_copy(
-            update={
-                "model": model,
-                "server": served.info.kind,
-                "window": self._window(served.info),
-                "ruler": served.ruler,
-                "tools": tuple(parsed.tools),
-            }
-        )
-        if translate:
-            return self._translated(incoming, setup, served)
-        profile = NO_PROFILE if incoming.wire is chat_format else _WITH_REASONING
-        native = {"wire": incoming.wire.NAME, "native_tools": tuple(parsed.native_tools), "profile": profile}
         options = parsed.options | {"model": self._model} if self._model else parsed.options
-        return UpstreamPlan(setup.model_copy(update=native), options)
+        if translate:
+            profile, options = self._translated(incoming, served, model)
+        elif wire == chat_format.NAME:
+            profile, options = _with_defaults(options, served)
+        else:
+            profile = _WITH_REASONING
+        profile = corrected(profile, self.corrections.get((model, wire), {}))
+        options = without(profile.sampling | options, profile.left_out)
+        if profile.limit_field != "max_tokens" and "max_tokens" in options:
+            options[profile.limit_field] = options.pop("max_tokens")
+        setup = {
+            "model": model,
+            "server": served.info.kind,
+            "window": self._window(served.info),
+            "ruler": served.ruler,
+            "profile": profile,
+            "tools": tuple(parsed.tools),
+            "wire": wire,
+            "native_tools": () if translate else tuple(parsed.native_tools),
+            "translated_from": incoming.wire.NAME if translate else "",
+            "text_only": (model, wire) in self.text_only,
+        }
+        return UpstreamPlan(base.model_copy(update=setup), options)
 
-    def _translated(self, incoming: Incoming, setup: Setup, served: _Served) -> UpstreamPlan:
+    def _translated(self, incoming: Incoming, served: _Served, model: str) -> tuple[Profile, Json]:
         with reading("the request's options"):
             options = TRANSLATIONS[incoming.wire.NAME].chat_options(incoming.parsed.options)
-        if not setup.tools:
-            options = {
-                key: options[key] for key in options if key not in ("tool_choice", "parallel_tool_calls")
-            }
+        if not incoming.parsed.tools:
+            options = without(options, ("tool_choice", "parallel_tool_calls"))
         if options.get("stream"):
             options["stream_options"] = {"include_usage": True}
         profile = _WITH_REASONING
@@ -122,17 +137,12 @@ class Upstream:
             profile = _profile(served, _THINKING.get(str(options.pop("reasoning_effort", ""))))
         elif options.get("reasoning_effort") == "none":
             del options["reasoning_effort"]
-        options[profile.limit_field] = options.pop("max_tokens", DEFAULT_REPLY_TOKENS)
-        options["model"] = served.info.model if served.info.kind == "mlx" else setup.model
+        options.setdefault("max_tokens", DEFAULT_REPLY_TOKENS)
+        options["model"] = served.info.model if served.info.kind == "mlx" else model
         if incoming.parsed.left_out:
             names = ", ".join(incoming.parsed.left_out)
             self.say_once(f"These tools are left out, since a chat server cannot offer them: {names}")
-        translated = {
-            "translated_from": incoming.wire.NAME,
-            "profile": profile,
-            "text_only": setup.model in self.text_only,
-        }
-        return UpstreamPlan(setup.model_copy(update=translated), profile.sampling | options)
+        return profile, options
 
     def _window(self, info: ServerInfo) -> int | None:
         base = self._base
@@ -181,6 +191,20 @@ class Upstream:
         return _Served(info, given if given.name else load_ruler(info.folder, download=False).spec)
 
 
+def _with_defaults(options: Json, served: _Served) -> tuple[Profile, Json]:
+    """For a client that speaks chat. Left to itself, mlx_lm.server decodes greedily and stops at 512 tokens."""
+    if served.info.kind in ("", "openai"):
+        return NO_PROFILE, options
+    options = {name: value for name, value in options.items() if value is not None}
+    known = _profile(served, _THINKING.get(str(options.get("reasoning_effort"))))
+    switches = without(known.switches, options)
+    if isinstance(variables := options.get("chat_template_kwargs"), dict):
+        switches["chat_template_kwargs"] = known.switches.get("chat_template_kwargs", {}) | variables
+    if served.info.kind == "mlx" and "max_completion_tokens" not in options:
+        options.setdefault("max_tokens", DEFAULT_REPLY_TOKENS)
+    return Profile(name=known.name, sampling=known.sampling, switches=switches), options
+
+
 def _profile(served: _Served, thinking: str | None) -> Profile:
     """What miniagent knows of the model, without the ways in which its own agent changes a prompt."""
     info = served.info
@@ -188,5 +212,6 @@ def _profile(served: _Served, thinking: str | None) -> Profile:
     clues = Clues(info.kind, names, served.ruler.template or info.template, info.generation)
     settings = Settings.model_validate({"tool_calls": "native", "send_reasoning": True, "thinking": thinking})
     whole = choose_profile(clues, settings)
-    kept = {"name", "sampling", "switches", "reasoning_field", "short_ids", "limit_field", "trimmable_cache"}
+    kept = {"name", "sampling", "switches", "reasoning_field", "short_ids", "limit_field"}
+    kept |= {"call_example", "trimmable_cache"}
     return Profile(**whole.model_dump(include=kept))

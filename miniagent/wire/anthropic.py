@@ -7,7 +7,7 @@ from typing import Any
 from miniagent.history.events import Setup
 from miniagent.history.messages import Call, Json, Message, arguments_of
 from miniagent.wire import cache_markers
-from miniagent.wire.chat_format import chunk_of
+from miniagent.wire.chat_format import NOT_SHOWN, chunk_of
 from miniagent.wire.pieces import (
     TOP_LEVEL,
     Piece,
@@ -20,6 +20,7 @@ from miniagent.wire.pieces import (
     text_part,
     to_items,
     to_messages,
+    with_media_as,
 )
 from miniagent.wire.protocol import BadRequest, ParsedRequest
 
@@ -156,6 +157,8 @@ def body(setup: Setup, messages: Sequence[Message], options: Json) -> Json:
             joined[-1] = joined[-1] | {"content": _blocks(joined[-1]["content"]) + _blocks(item["content"])}
         else:
             joined.append(item)
+    if setup.text_only:
+        joined = [with_media_as(item, _is_media, text_part(NOT_SHOWN)) for item in joined]
     joined = cache_markers.place(joined, options)
     request = cache_markers.without_option(options)
     if placed[0].position == TOP_LEVEL:
@@ -163,6 +166,10 @@ def body(setup: Setup, messages: Sequence[Message], options: Json) -> Json:
     if setup.native_tools:
         request["tools"] = list(setup.native_tools)
     return request | {"messages": joined}
+
+
+def _is_media(block: Json) -> bool:
+    return block.get("type") in ("image", "document") and "text" not in _part(block)
 
 
 def _holds_result(item: Json) -> bool:

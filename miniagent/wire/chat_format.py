@@ -43,7 +43,7 @@ def body(setup: Setup, messages: Sequence[Message], options: Json) -> Json:
 
 
 def _as_text(message: Json) -> Json:
-    if not isinstance(message["content"], list):
+    if not isinstance(message.get("content"), list):
         return message
     return message | {"content": "\n".join(part.get("text", NOT_SHOWN) for part in message["content"])}
 

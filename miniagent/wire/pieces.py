@@ -94,6 +94,18 @@ def media_in(message: Message) -> list[Json]:
     return [part for part in parts if "text" not in part] if isinstance(parts, list) else []
 
 
+def with_media_as(item: Json, is_media: Callable[[Json], bool], stand_in: Json) -> Json:
+    """A wire message with `stand_in` for each of its images and files, also inside a tool's result."""
+
+    def replaced(block: Any) -> Any:
+        if not isinstance(block, dict):
+            return block
+        return stand_in if is_media(block) else with_media_as(block, is_media, stand_in)
+
+    lists = [name for name in ("content", "output") if isinstance(item.get(name), list)]
+    return item | {name: list(map(replaced, item[name])) for name in lists}
+
+
 def to_messages(pieces: Sequence[Piece]) -> tuple[list[Message], list[list[Json]]]:
     """The history, and the originals of each of its messages."""
     groups = _grouped(pieces)

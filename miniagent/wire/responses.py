@@ -6,7 +6,7 @@ from typing import Any
 from miniagent.history.events import Setup
 from miniagent.history.messages import Call, Json, Message, arguments_of
 from miniagent.wire import chat_format
-from miniagent.wire.chat_format import chunk_of
+from miniagent.wire.chat_format import NOT_SHOWN, chunk_of
 from miniagent.wire.pieces import (
     TOP_LEVEL,
     Piece,
@@ -19,6 +19,7 @@ from miniagent.wire.pieces import (
     text_part,
     to_items,
     to_messages,
+    with_media_as,
 )
 from miniagent.wire.protocol import BadRequest, ParsedRequest
 
@@ -28,6 +29,7 @@ LIMIT_FIELDS: tuple[str, ...] = ("max_output_tokens",)
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 _RESULTS = ("function_call_output", "custom_tool_call_output")
 _CALLS = ("function_call", "custom_tool_call")
+_MEDIA = ("input_image", "input_file", "input_audio")
 
 
 def parse(request: Json) -> ParsedRequest:
@@ -119,7 +121,7 @@ def _part(part: Json) -> Json:
     if kind == "input_image" and part.get("image_url"):
         detail = {"detail": part["detail"]} if part.get("detail") in ("low", "high") else {}
         return {"type": "image_url", "image_url": {"url": part["image_url"], **detail}}
-    if kind in ("input_image", "input_file", "input_audio"):
+    if kind in _MEDIA:
         return {"type": "file", "file": {key: value for key, value in part.items() if key != "type"}}
     return described(part)
 
@@ -158,6 +160,9 @@ def body(setup: Setup, messages: Sequence[Message], options: Json) -> Json:
     if setup.native_tools:
         request["tools"] = list(setup.native_tools)
     items = [piece.item for piece in placed]
+    if setup.text_only:
+        words = {"type": "input_text", "text": NOT_SHOWN}
+        items = [with_media_as(item, lambda part: part.get("type") in _MEDIA, words) for item in items]
     one_string = options.get("input") == "" and len(items) == 1
     return request | {"input": items[0]["content"] if one_string else items}
 
