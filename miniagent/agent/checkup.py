@@ -32,18 +32,15 @@ _NAMES = {
     "sandbox-exec": "sandbox-exec",
 }
 _OWN_PORT = "from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())"
-_OWN_SOCKET = (
-    "from socket import *; import os; p = os.environ['TMPDIR'] + '/s'; "
-    "s = socket(AF_UNIX); s.bind(p); s.listen(); socket(AF_UNIX).connect(p)"
-)
+_OWN_SOCKET = "from multiprocessing.connection import *; s = Listener(); Client(s.address)"
 _SERVE = (
     "from socket import *; s = create_server(('127.0.0.1', 0)); print('port', s.getsockname()[1]); s.accept()"
 )
 # Each check, a command that must succeed, and what that shows.
 _MUST_WORK = [
-    ("temp folders", 'rmdir "$(mktemp -d)" && cat <<END\nx\nEND', "`mktemp` and here-documents work"),
+    ("temp folders", 'rmdir "$(mktemp -d)" && cd / && cat <<END\nx\nEND', "`mktemp` and here-documents work"),
     ("local servers", f'{PYTHON} "{_OWN_PORT}"', "a command reaches the server that it starts"),
-    ("unix sockets", f'{PYTHON} "{_OWN_SOCKET}"', "they work in $TMPDIR"),
+    ("unix sockets", f'{PYTHON} "{_OWN_SOCKET}"', "those of multiprocessing work"),
     ("caches", 'mkdir -p "$npm_config_cache" "$UV_CACHE_DIR" "$GOCACHE"', "package caches are writable"),
     ("git", "git init -q && touch a && git add a", "it works in the workspace"),
 ]

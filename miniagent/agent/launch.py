@@ -36,6 +36,7 @@ from miniagent.toolbox.toolbox import Toolbox
 from miniagent.toolbox.tools import Tools
 from miniagent.trace import catalog
 from miniagent.trace.store import Writer
+from miniagent.workspace.confine import listening_ports
 from miniagent.workspace.sandbox import Sandbox, confinement
 from miniagent.workspace.undo import Changes
 from miniagent.workspace.undo.diffs import step_diff
@@ -44,6 +45,10 @@ LEAST_ROOM = 150  # tokens for one call and its result, beyond the fixed prompt
 UNCONFINED = (
     "Commands are NOT confined: they can write anywhere and use the network. "
     "`miniagent doctor` says how to fix that"
+)
+PORTS_UNKNOWN = (
+    "This Mac does not list its open ports, so commands can reach no local server, "
+    "not even one that they start, unless you allow them the network"
 )
 
 
@@ -179,6 +184,8 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
     notices = [*backend.notices, *session.policy.warnings(session.resources)]
     if not confinement():
         notices.append(UNCONFINED)
+    if confinement() == "sandbox-exec" and not parts.place.network and listening_ports() is None:
+        notices.append(PORTS_UNKNOWN)
     session.record(*(Notice(text=text) for text in notices))
     archive = Archive(Path(session.setup.archive))
     sandbox = _sandbox(parts, archive)

@@ -106,7 +106,8 @@ def choose(model: str | None) -> Choice:
     if not for_llama_cpp:
         if importlib.util.find_spec("mlx_lm") is None:
             raise MiniagentError(
-                f"{model} needs mlx-lm: install miniagent again with its `mlx` extra, or {OTHER_WAYS}"
+                f"{model} needs mlx-lm, which on a Mac needs macOS 14 or later: "
+                f"install miniagent again with its `mlx` extra, or {OTHER_WAYS}"
             )
         return Choice("mlx", model)
     if shutil.which("llama-server"):

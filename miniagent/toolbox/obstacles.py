@@ -62,7 +62,8 @@ def find_obstacle(
         return Obstacle("network")
     lines = [line for line in end.split("\n") if _NOT_REACHED.search(line)]
     ports = {int(port) for line in lines for port in _PORT.findall(line)}
-    if failed and ports and ports & listening_ports():  # the user's own database, say
+    # The user's own database, say. Where such ports are not known, all are closed.
+    if failed and ports and ((closed := listening_ports()) is None or ports & closed):
         return Obstacle("network")
     return None
 

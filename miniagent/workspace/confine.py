@@ -1,7 +1,9 @@
 """The ways to confine commands, and which of them works here."""
 
+import contextlib
 import os
 import re
+import socket
 import subprocess
 import sys
 from functools import cache
@@ -24,13 +26,16 @@ _SEATBELT_RIGHTS = {
 _SEATBELT_SERVICES = (
     "(deny lsopen)(deny appleevent-send)(deny user-preference-write)(deny job-creation)"
     "(deny signal)(allow signal (target same-sandbox))"
+    '(deny process-exec (literal "/bin/launchctl"))'  # it can start and unload jobs without creating one
 )
 # Apple's git and python3 keep a cache there, even when they only read.
 _SEATBELT_XCRUN = '(allow file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db"))'
-_SEATBELT_LOOPBACK = (
-    '(allow network-bind (local ip "*:*"))(allow network-inbound (local ip "*:*"))'
-    '(allow network-outbound (remote ip "localhost:*"))'
+# Apple's bash 3.2 ignores $TMPDIR. It keeps a here-document here, if it finds the folder itself writable.
+_SEATBELT_HERE_DOCUMENTS = (
+    '(allow file-write-data (literal "/private/var/tmp"))'
+    '(allow file-write* (regex #"^/private/var/tmp/sh-thd-[0-9]+$"))'
 )
+_SEATBELT_LISTENING = '(allow network-bind (local ip "*:*"))(allow network-inbound (local ip "*:*"))'
 
 
 def wrapper(method: Method, rules: Rules) -> list[str]:
@@ -57,15 +62,20 @@ def _bwrap(rules: Rules) -> list[str]:
     return words
 
 
-def seatbelt(rules: Rules, taken_ports: set[int]) -> list[str]:
-    """`taken_ports` belong to the Mac's own services, which share the loopback address with commands."""
+def seatbelt(rules: Rules, taken_ports: set[int] | None) -> list[str]:
+    """`taken_ports` belong to the Mac's own services, which share the loopback address with commands.
+
+    When they are not known, every port is closed.
+    """
     profile = '(version 1)(allow default)(deny file-write*)(allow file-write* (subpath "/dev"))'
-    profile += _SEATBELT_XCRUN + _SEATBELT_SERVICES
+    profile += _SEATBELT_XCRUN + _SEATBELT_HERE_DOCUMENTS + _SEATBELT_SERVICES
     if not rules.network:
         profile += "(deny network*)"
     if not rules.network and not rules.reading:
-        profile += _SEATBELT_LOOPBACK
-        for port in sorted(taken_ports):
+        profile += _SEATBELT_LISTENING
+        if taken_ports is not None:
+            profile += '(allow network-outbound (remote ip "localhost:*"))'
+        for port in sorted(taken_ports or ()):
             profile += f'(deny network-outbound (remote ip "localhost:{port}"))'
     words = ["sandbox-exec"]
     for number, (path, right) in enumerate(rules.paths):
@@ -79,12 +89,19 @@ def seatbelt(rules: Rules, taken_ports: set[int]) -> list[str]:
     return [*words, "-p", profile]
 
 
-def listening_ports() -> set[int]:
-    """The TCP ports of the user's own servers."""
-    if sys.platform == "darwin":
-        table = _printed("/usr/sbin/netstat", "-anp", "tcp")
-        return {int(port) for port in re.findall(r"\.(\d+) +\S+ +LISTEN", table)}
-    return {port for port, _ in listeners()}
+def listening_ports() -> set[int] | None:
+    """The TCP ports of the user's own servers, or None when the system hides them."""
+    return _ports_by_netstat() if sys.platform == "darwin" else {port for port, _ in listeners()}
+
+
+def _ports_by_netstat() -> set[int] | None:
+    """macOS 27 is reported to filter the listing, so it is believed only if it shows a port opened for it."""
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", 0)) as witness:
+        table, port = _printed("/usr/sbin/netstat", "-anp", "tcp"), witness.getsockname()[1]
+        ports = {int(listed) for listed in re.findall(r"\.(\d+) +\S+ +LISTEN", table)}
+        if port in ports:
+            return ports - {port}
+    return None
 
 
 @cache

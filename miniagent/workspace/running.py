@@ -106,7 +106,11 @@ class KeeperLine:
     def order(self, order: Mapping[str, Any], *descriptors: int) -> None:
         data = json.dumps(order).encode()
         with self._sending, contextlib.suppress(ConnectionError):  # the reader deals with a dead keeper
-            socket.send_fds(self._line, [len(data).to_bytes(LENGTH_BYTES, "big")], descriptors)
+            length = len(data).to_bytes(LENGTH_BYTES, "big")
+            if descriptors:
+                socket.send_fds(self._line, [length], descriptors)
+            else:  # macOS has failed to receive an empty list of them
+                self._line.sendall(length)
             self._line.sendall(data)
 
     def close(self) -> None:

@@ -32,6 +32,7 @@ _GIT_SETTINGS = {
     "maintenance.autoDetach": "false",
     "branch.autoSetupMerge": "false",
 }
+LONGEST_TEMPORARY_PATH = 32  # bytes. A socket's whole path may have 104 on macOS, whose $TMPDIR takes 56
 
 
 @cache
@@ -55,6 +56,13 @@ def method() -> Method:
 def confinement() -> str:
     """What confines commands here, as traces record it, or "" when nothing does."""
     return "landlock" if method() == "namespaces" else method()
+
+
+def _new_scratch() -> "tempfile.TemporaryDirectory[str]":
+    """Its path leaves room for the sockets that programs such as multiprocessing make in it."""
+    is_short = len(os.fsencode(os.path.realpath(tempfile.gettempdir()))) <= LONGEST_TEMPORARY_PATH
+    parent = "/tmp" if not is_short and os.access("/tmp", os.W_OK) else None
+    return tempfile.TemporaryDirectory(prefix="miniagent-", dir=parent, ignore_cleanup_errors=True)
 
 
 class Reach(NamedTuple):
@@ -96,7 +104,7 @@ class Sandbox:
         if self.repository and any(self._parts_from_root(folder) for folder in self.hidden):
             self.repository = None
         self.controls = self.repository.controls() if self.repository else []
-        self._scratch = tempfile.TemporaryDirectory(prefix="miniagent-", ignore_cleanup_errors=True)
+        self._scratch = _new_scratch()
         self.scratch = Path(self._scratch.name).resolve()
         self.cache = project_cache(self.top).resolve() if keep_cache else self.scratch / ".cache"
         self.cache.mkdir(exist_ok=True)
