@@ -1,6 +1,6 @@
 """How to run real agents from the folder in which each is installed under its own name.
 
-`python -m tools.side_by_side --install` fills it with the peers, and docs/proxy.md has the others.
+`python -m tools.side_by_side --install` fills it with the peers. test_real_clients.py has the others.
 """
 
 import json

@@ -1,6 +1,9 @@
 """llama.cpp's server from the xllamacpp package, run as a module with a file, a window and a port.
 
 The key that requests must carry is the first line of its input.
+
+Its threads spin while they wait for each other, so it slows down badly when other programs want the cores.
+GOMP_SPINCOUNT=5000 in the environment shortens that wait, at a cost on an idle machine that is not known.
 """
 
 import os

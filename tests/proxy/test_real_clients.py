@@ -1,4 +1,15 @@
-"""Claude Code, Codex, OpenCode and Pi through the proxy. docs/proxy.md says how to run these tests."""
+"""Claude Code, Codex, OpenCode and Pi through the proxy.
+
+They need Linux and Node 22.19 or later, and are given only loopback to reach:
+
+    npm install --prefix FOLDER/claude-code @anthropic-ai/claude-code
+    npm install --prefix FOLDER/codex @openai/codex
+    npm install --prefix FOLDER/opencode opencode-ai
+    npm install --prefix FOLDER/pi @earendil-works/pi-coding-agent
+    pytest tests/proxy    # downloads a tokenizer, once
+    MINIAGENT_TEST_CLIENTS=FOLDER HF_HUB_OFFLINE=1 \\
+      bwrap --dev-bind / / --unshare-net pytest -s tests/proxy/test_real_clients.py
+"""
 
 import importlib.util
 import socket
