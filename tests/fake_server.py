@@ -24,7 +24,9 @@ class Turn:
     prompt_tokens: int | None = None  # instead of the real count
     status: int = 200
     body: object = None  # sent as JSON in place of a stream
-    events: list | None = None  # the stream's data lines; it pauses at a threading.Event, and bytes go as they are
+    events: list | None = (
+        None  # the stream's data lines; it pauses at a threading.Event, and bytes go as they are
+    )
     drop_after: int | None = None  # hang up after this many chunks; -1: before the headers
     headers: dict = field(default_factory=dict)
     wait: threading.Event | None = None  # stay silent until it is set

@@ -18,8 +18,8 @@ from miniagent.acp.streamed_reply import StreamedReply
 from miniagent.history.events import Added, Compaction, End, Event, Notice, Reply, Request, Rewind, Setup
 from miniagent.history.messages import Call, Message, clean
 from miniagent.text.shorten import uncoloured
-from miniagent.wire.stopwatch import Progress
 from miniagent.toolbox.permissions import Action, Answer
+from miniagent.wire.stopwatch import Progress
 
 OUTPUT_KEPT, OUTPUT_SHOWN = 20_000, 4000  # characters. More is kept, so that a key is masked before it is cut
 ROUTINE_LAYERS = ("arrival", "tidy", "reasoning", "attempt")  # too frequent for the user to hear of

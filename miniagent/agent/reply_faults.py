@@ -90,7 +90,10 @@ def _damaged_call(reply: Reply, session: Session, tries: int) -> Fault | None:
     if lost_part_of_a_value(reply, session):
         fault = Fault("The server cut one of the call's texts at a tag", _how_to_be_clear(setup))
     elif name := nulled_argument(reply, setup):
-        nudge = f"Nothing ran, because a {name} that is only the word null gets lost. Add some of the text around it."
+        nudge = (
+            f"Nothing ran, because a {name} that is only the word null gets lost. "
+            "Send the call again, with some of the text around that word."
+        )
         fault = Fault(f"The server turned the call's {name} into nothing", nudge)
     else:
         return None
@@ -133,7 +136,10 @@ def _repeated(message: Message, session: Session, tokens: int) -> Fault:
 def _cut_off(message: Message, in_call: bool, session: Session, tokens: int) -> Fault:
     thought, more_room = _end_of_thought(message, session, tokens), _more_room(session.setup)
     if message.calls or in_call:
-        nudge = "Your reply hit the length limit, and nothing ran. Make one small call, and write a long file in parts."
+        nudge = (
+            "Your reply hit the length limit, and nothing ran. "
+            "Make one small call, and write a long file in parts."
+        )
         return Fault(
             "The model reached the reply limit in the middle of a call", nudge, more_room, thought=thought
         )

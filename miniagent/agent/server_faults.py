@@ -87,7 +87,11 @@ def _profile_correction(error: str, setup: Setup) -> Fault | None:
         )
     sent = request_options(setup, 1, first=True) | profile.switches | profile.no_thinking
     correction = chat_correction(error, profile, sent)
-    return Fault(correction.cause, settings={"profile": corrected(profile, correction.changes)}) if correction else None
+    return (
+        Fault(correction.cause, settings={"profile": corrected(profile, correction.changes)})
+        if correction
+        else None
+    )
 
 
 def shrink(cause: str, session: Session, tokens: int, window: int | None) -> Fault:

@@ -17,14 +17,7 @@ from miniagent.model.copies import CopyWatch
 from miniagent.model.hang_up import HangUp
 from miniagent.model.probe import Server
 from miniagent.model.refusals import NoReply
-from miniagent.wire.chat_stream import (
-    MALFORMED,
-    MAX_CHARACTERS,
-    OnText,
-    Refused,
-    ReplyBuilder,
-    words
-)
+from miniagent.wire.chat_stream import MALFORMED, MAX_CHARACTERS, OnText, Refused, ReplyBuilder, words
 from miniagent.wire.stopwatch import OnProgress, unwatched
 
 if TYPE_CHECKING:
@@ -35,7 +28,9 @@ MAX_ERROR_CHARACTERS = 3000
 
 def import_ahead() -> None:
     """Import the openai package while the user types, or while a server loads its model."""
-    threading.Thread(target=importlib.import_module, args=("miniagent.model.openai_api",), daemon=True).start()
+    threading.Thread(
+        target=importlib.import_module, args=("miniagent.model.openai_api",), daemon=True
+    ).start()
 
 
 class Client:
@@ -71,7 +66,9 @@ class Client:
             return whole.model_copy(update={"message": kept, "received": received, "finish": REPEATED})
         return whole.model_copy(update={"failure": failure})
 
-    def _receive(self, api: "Api", body: Json, reply: ReplyBuilder, copies: CopyWatch) -> tuple[Failure | None, str]:
+    def _receive(
+        self, api: "Api", body: Json, reply: ReplyBuilder, copies: CopyWatch
+    ) -> tuple[Failure | None, str]:
         """Fill `reply`. Returns why it is not whole, if it is not."""
         try:
             with contextlib.closing(api.open_chat(body)) as response:

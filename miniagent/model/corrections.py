@@ -28,7 +28,9 @@ class Correction(NamedTuple):
 def corrected(profile: Profile, changes: Json) -> Profile:
     profile = profile.model_copy(update=changes)
     groups = ("sampling", "switches", "no_thinking")
-    return profile.model_copy(update={name: without(getattr(profile, name), profile.left_out) for name in groups})
+    return profile.model_copy(
+        update={name: without(getattr(profile, name), profile.left_out) for name in groups}
+    )
 
 
 def without(fields: Json, names: Collection[str]) -> Json:

@@ -19,15 +19,19 @@ _ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PR
 class Api(openai.OpenAI):
     def __init__(self, server: Server) -> None:
         # The agent asks again by itself, since its waits are recorded and can be interrupted.
-        super().__init__(base_url=server.url, api_key=server.key or "none", http_client=server.http, max_retries=0)
+        super().__init__(
+            base_url=server.url, api_key=server.key or "none", http_client=server.http, max_retries=0
+        )
         self._is_openai = server.is_openai
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         """The package's own would carry OPENAI_CUSTOM_HEADERS and the account's names to any server."""
-        account = {name: os.environ.get(variable, "") for name, variable in _ACCOUNT.items() if self._is_openai}
-        headers = {"Content-Type": "application/json", "User-Agent": self.user_agent, **self.auth_headers}
-        return {name: value for name, value in (headers | account).items() if value}
+        account = {
+            name: os.environ.get(variable, "") for name, variable in _ACCOUNT.items() if self._is_openai
+        }
+        headers = {"Content-Type": "application/json", "User-Agent": f"OpenAI/Python {openai.__version__}"}
+        return {name: value for name, value in (headers | self.auth_headers | account).items() if value}
 
     def open_chat(self, body: Json) -> httpx2.Response:
         """The response is left unread, since the package's reader drops the comments that show progress."""

@@ -109,7 +109,8 @@ def has_cut_value(call: Call) -> bool:
     """Whether a value opens a tag like those of its call, and so was ended where it closed that tag."""
     values = loads_leniently(call.arguments)
     return isinstance(values, dict) and any(
-        (opened := _VALUE_TAG.search(value)) and not re.search("</(?:parameter|arg_value)>", value[opened.end() :])
+        (opened := _VALUE_TAG.search(value))
+        and not re.search("</(?:parameter|arg_value)>", value[opened.end() :])
         for value in values.values()
         if isinstance(value, str)
     )

@@ -70,7 +70,9 @@ class Forwarder:
         for attempt in count(1):
             # Shielded, or a conversation that the thread has taken would never be given back.
             with anyio.CancelScope(shield=True):
-                exchange = await self.in_thread(partial(open_exchange, self._shared, incoming, translate=translate))
+                exchange = await self.in_thread(
+                    partial(open_exchange, self._shared, incoming, translate=translate)
+                )
             try:
                 if exchange.setup.translated_from:
                     refusal = await self._translated(target, exchange, send, has_route=bool(on_its_route))
@@ -154,7 +156,9 @@ class Forwarder:
             raise _NoRoute from None
         return None
 
-    async def _translated(self, target: Target, exchange: Exchange, send: Send, *, has_route: bool) -> _Refusal | None:
+    async def _translated(
+        self, target: Target, exchange: Exchange, send: Send, *, has_route: bool
+    ) -> _Refusal | None:
         """Send the request as chat. `has_route`: the server has the client's route, and refused it there."""
         wire, upstream = exchange.incoming.wire, self._upstream
         exchange.announce()
@@ -188,7 +192,9 @@ class Forwarder:
 async def _recorded_refusal(response: httpx2.Response, exchange: Exchange) -> _Refusal:
     body, status = await relay.read_body(response), response.status_code
     words = refusal_in(body)
-    exchange.finish(f"HTTP {status}: {words}", bad_request=status == 400 and not exchange.setup.translated_from)
+    exchange.finish(
+        f"HTTP {status}: {words}", bad_request=status == 400 and not exchange.setup.translated_from
+    )
     return _Refusal(response, body, words)
 
 

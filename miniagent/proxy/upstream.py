@@ -192,7 +192,7 @@ class Upstream:
 
 
 def _with_defaults(options: Json, served: _Served) -> tuple[Profile, Json]:
-    """For a client that speaks chat. Left to itself, mlx_lm.server decodes greedily and stops at 512 tokens."""
+    """For a chat client. Left to itself, mlx_lm.server decodes greedily and stops at 512 tokens."""
     if served.info.kind in ("", "openai"):
         return NO_PROFILE, options
     options = {name: value for name, value in options.items() if value is not None}

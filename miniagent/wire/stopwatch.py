@@ -56,13 +56,18 @@ class Stopwatch:
         if thinking := thinking or self._is_thought(text):
             self._thinking_end = now
         self._pieces += 1
-        self._on_progress(Progress("thinking" if thinking else "answer", self._pieces, now - self._prompt_end))
+        self._on_progress(
+            Progress("thinking" if thinking else "answer", self._pieces, now - self._prompt_end)
+        )
 
     def _is_thought(self, text: str) -> bool:
         if self._tag_is_closed or not text:
             return False
         recent = self._ending + text
-        self._opening, self._ending = (self._opening + text).lstrip()[: len(_THINK)], recent[-len(_END_THINK) :]
+        self._opening, self._ending = (
+            (self._opening + text).lstrip()[: len(_THINK)],
+            recent[-len(_END_THINK) :],
+        )
         opened = self._opening == _THINK
         # Where the template opens the thinking, only the closing tag shows that there was any.
         self._tag_is_closed = (_END_THINK if opened else f"\n{_END_THINK}") in recent

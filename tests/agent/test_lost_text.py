@@ -1,6 +1,9 @@
 """mlx_lm.server's real parser of Qwen's tags drops text in silence. The replies are scripted."""
 
+import importlib.util
 import json
+import runpy
+from pathlib import Path
 
 import pytest
 
@@ -22,7 +25,9 @@ def in_tags(**values):
 
 
 def parsed(text):
-    call = pytest.importorskip("mlx_lm.tool_parsers.qwen3_coder").parse_tool_call(text, TOOLS)
+    package = importlib.util.find_spec("mlx_lm") or pytest.skip("needs mlx-lm")
+    parser = Path(package.origin).parent / "tool_parsers/qwen3_coder.py"  # the package is slow to import
+    call = runpy.run_path(str(parser))["parse_tool_call"](text, TOOLS)
     return says("", Call(id="c", name=call["name"], arguments=json.dumps(call["arguments"])))
 
 
@@ -59,14 +64,20 @@ def test_a_text_that_was_cut_at_a_tag_is_not_written(project, model):
 
 def test_after_a_second_cut_the_calls_go_round_the_parser(project):
     cut = parsed(in_tags(path="a.xml", old_string="", new_string=XML))
-    with FakeServer([cut, cut, says(f'<write_file path="a.xml">\n{XML}\n</write_file>'), DONE], routes=MLX) as server:
+    with FakeServer(
+        [cut, cut, says(f'<write_file path="a.xml">\n{XML}\n</write_file>'), DONE], routes=MLX
+    ) as server:
         job(server, "--model", "Qwen3.5-9B")
     assert "tools" not in server.requests[2] and (project / "a.xml").read_text().strip() == XML
 
 
 @pytest.mark.parametrize(
     ("model", "text"),
-    [("Qwen3-8B", '<parameter name="a">'), ("Qwen3.5-9B", '<parameters>\n<parameter name="a"/>'), ("Qwen3.5-9B", XML)],
+    [
+        ("Qwen3-8B", '<parameter name="a">'),
+        ("Qwen3.5-9B", '<parameters>\n<parameter name="a"/>'),
+        ("Qwen3.5-9B", XML),
+    ],
 )
 def test_a_text_that_cannot_have_been_cut_is_written(project, model, text):
     with FakeServer([edit("a.xml", "", text), DONE], routes=MLX) as server:
@@ -78,14 +89,21 @@ def test_a_text_that_cannot_have_been_cut_is_written(project, model, text):
 def test_a_cut_at_a_lone_closing_tag_shows_in_the_servers_count(smol, tag, lost):
     text = in_tags(path="a.py", old_string="", new_string=f'END = "{tag}"\n{prose(4)}')
     session = Session(None, lambda setup: smol)
-    session.record(Setup(server="mlx", tools=TOOLS, ruler=smol.spec.model_copy(update={"template": "<parameter="})))
-    usage = Usage(prompt_tokens=9, completion_tokens=smol.text(f"</think>\n\n<tool_call>\n{text}\n</tool_call>") + 1)
+    session.record(
+        Setup(server="mlx", tools=TOOLS, ruler=smol.spec.model_copy(update={"template": "<parameter="}))
+    )
+    usage = Usage(
+        prompt_tokens=9, completion_tokens=smol.text(f"</think>\n\n<tool_call>\n{text}\n</tool_call>") + 1
+    )
     assert lost_part_of_a_value(Reply(message=parsed(text), usage=usage), session) == lost
 
 
 def test_the_model_is_told_that_the_word_null_gets_lost(project):
     (project / "a.sql").write_text("x = 0\n")
-    script = [parsed(in_tags(path="a.sql", old_string=old, new_string=new)) for old, new in (("0", "NULL"), ("= 0", "= NULL"))]
+    script = [
+        parsed(in_tags(path="a.sql", old_string=old, new_string=new))
+        for old, new in (("0", "NULL"), ("= 0", "= NULL"))
+    ]
     with FakeServer([*script, DONE], routes=MLX) as server:
         job(server, "--model", "Qwen3.5-9B")
     assert "new_string that is only the word null" in server.requests[1]["messages"][-1]["content"]

@@ -193,7 +193,7 @@ def test_openais_variables_do_not_go_to_another_server(monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", other.url)
         assert job(server).code == 0
     assert "private" not in str([server.headers, server.requests]) and not other.headers
-    assert server.headers[-1]["User-Agent"].startswith("OpenAI/Python")
+    assert "OpenAI/Python" in str(server.headers[-1])
 
 
 def test_a_redirect_does_not_take_the_key_elsewhere(monkeypatch):

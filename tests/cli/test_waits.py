@@ -39,7 +39,8 @@ def timed(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "prompt", [{1: b": keepalive 200/800", 4: b": keepalive 800/800"}, {1: read_by_llama(300), 4: read_by_llama(900)}]
+    "prompt",
+    [{1: b": keepalive 200/800", 4: b": keepalive 800/800"}, {1: read_by_llama(300), 4: read_by_llama(900)}],
 )
 def test_the_prompt_then_thinking_then_the_answer(timed, prompt):
     reply, labels = timed(prompt | {4.5: chunk_of(reasoning="a"), 6: chunk_of(reasoning="b"), 10: CALL})
@@ -82,7 +83,11 @@ def test_each_second_of_a_run_has_one_place():
     reply = Reply(seconds=100, prompt_seconds=20, thinking_seconds=75, usage=usage)
     command = [Snapshot(tree="a", moment="before", time=1), Snapshot(tree="a", moment="after", time=4)]
     check = [command[0].model_copy(update={"by_check": True}), command[1]]
-    others = [Added(message=DONE, seconds=3.5), Summary(messages=(), max_tokens=9, seconds=12), Reply(seconds=2)]
+    others = [
+        Added(message=DONE, seconds=3.5),
+        Summary(messages=(), max_tokens=9, seconds=12),
+        Reply(seconds=2),
+    ]
     assert reply_times(reply) == "prompt 20 s, thinking 1 min 15 s, answer 5.0 s, 15 tokens a second"
     assert where_time_went(times([reply, *command, *check, *others])) == (
         "prompt 20 s, thinking 1 min 15 s, answer 5.0 s, tools 3.5 s, checks 3.0 s, summaries 12 s, "
@@ -104,7 +109,13 @@ def test_a_run_records_its_times_and_asks_only_llama_server_for_progress(project
 
 def test_a_terminal_shows_each_stage_while_it_lasts(project):
     read, thought = threading.Event(), threading.Event()
-    events = [b": keepalive 2048/8192\n\n", read, chunk_of(reasoning="Hm."), thought, chunk_of("stop", content="Hi")]
+    events = [
+        b": keepalive 2048/8192\n\n",
+        read,
+        chunk_of(reasoning="Hm."),
+        thought,
+        chunk_of("stop", content="Hi"),
+    ]
     with FakeServer([Turn(events=events)]) as server, Terminal("--base-url", server.url, "Hello") as terminal:
         terminal.see("reading the prompt: 25% of 8,192 tokens", 60)
         read.set()

@@ -40,7 +40,10 @@ def test_openai_gets_the_account_and_the_body_as_it_was_recorded(monkeypatch):
 
     reply = complete(served_by(refuse, "https://api.openai.com/v1", "sk-mine"))
     (request,) = sent  # the package does not ask again by itself
-    assert (request.headers["OpenAI-Organization"], request.headers["Authorization"]) == ("org-mine", "Bearer sk-mine")
+    assert (request.headers["OpenAI-Organization"], request.headers["Authorization"]) == (
+        "org-mine",
+        "Bearer sk-mine",
+    )
     assert "X-Gateway" not in request.headers
     assert list(json.loads(request.content).items()) == list(BODY.items())
     assert (reply.failure.status, reply.error) == (500, "HTTP 500: [key] is bad")
@@ -48,7 +51,11 @@ def test_openai_gets_the_account_and_the_body_as_it_was_recorded(monkeypatch):
 
 @pytest.mark.parametrize(
     ("error", "kind"),
-    [(httpx2.ConnectError, "unreachable"), (httpx2.ConnectTimeout, "unreachable"), (httpx2.ReadError, "cut_off")],
+    [
+        (httpx2.ConnectError, "unreachable"),
+        (httpx2.ConnectTimeout, "unreachable"),
+        (httpx2.ReadError, "cut_off"),
+    ],
 )
 def test_a_failed_connection_keeps_its_cause(error, kind):
     def fail(request):

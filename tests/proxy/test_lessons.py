@@ -29,7 +29,9 @@ def test_a_chat_client_is_not_left_to_mlxs_defaults(sizes):
         post(middle.url, HELLO | {"top_p": None})
         post(middle.url, HELLO | own)
     bare, chosen = server.requests
-    assert (bare["temperature"], bare["top_p"], bare["top_k"]) == (1.0, 0.95, 20) and bare["max_tokens"] > 4000
+    assert (bare["temperature"], bare["top_p"], bare["top_k"]) == (1.0, 0.95, 20) and bare[
+        "max_tokens"
+    ] > 4000
     assert bare["chat_template_kwargs"]["reasoning_effort"] == "medium"
     assert chosen["chat_template_kwargs"]["reasoning_effort"] == "low"
     assert chosen["temperature"] == 0 and "max_tokens" not in chosen
@@ -37,7 +39,7 @@ def test_a_chat_client_is_not_left_to_mlxs_defaults(sizes):
 
 
 @pytest.mark.parametrize("route", TURNS)
-@pytest.mark.parametrize("said", ["'type' of tool must be 'function'", "Unsupported item type: novel"])
+@pytest.mark.parametrize("said", ["'type' of tool must be 'function'", "Unsupported item type: web"])
 def test_a_route_that_is_spoken_only_in_part_is_translated(route, said):
     server = refusing(lambda path, body: "web_search" in body, said)
     with server, serving(server.url, budget=4000) as middle:
@@ -109,7 +111,12 @@ def test_a_window_that_is_named_on_the_clients_own_route_is_adopted():
 @each_route
 def test_a_refusal_that_teaches_nothing_is_passed_on_at_once(route):
     server = refusing(lambda path, body: True, "The text is not allowed to stop here, user")
-    body = {"model": "m", "input" if route == "responses" else "messages": HELLO["messages"], "stop": [], "user": "a"}
+    body = {
+        "model": "m",
+        "input" if route == "responses" else "messages": HELLO["messages"],
+        "stop": [],
+        "user": "a",
+    }
     with server, serving(server.url, budget=4000) as middle:
         assert post(middle.url, body, route).status_code == 400
     assert len(server.requests) == 1

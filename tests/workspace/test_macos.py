@@ -74,7 +74,12 @@ def requirement(name):
 
 @pytest.mark.parametrize(
     ("system", "release", "wanted"),
-    [("darwin", "22.6.0", False), ("darwin", "23.0.0", True), ("darwin", "25.2.0", True), ("linux", "6.1.0-13-arm64", False)],
+    [
+        ("darwin", "22.6.0", False),
+        ("darwin", "23.0.0", True),
+        ("darwin", "25.2.0", True),
+        ("linux", "6.1.0-13-arm64", False),
+    ],
 )
 def test_mlx_is_required_only_where_it_can_be_installed(system, release, wanted):
     machine = {"sys_platform": system, "platform_machine": "arm64", "platform_release": release}
