@@ -57,7 +57,7 @@ def test_everything_else_passes_through(server, url, home):
     assert server.requests == [body]
     refused = post(url, body, headers=key)
     assert (refused.status_code, refused.json()) == (402, error)
-    assert {name.lower(): value for name, value in key.items()}.items() <= server.headers[0].items()
+    assert {name.lower(): value for name, value in key.items()}.items() <= server.headers[-1].items()
     assert httpx2.get(f"{url}/models", trust_env=False).json() == server.routes["/v1/models"]
     assert httpx2.post(f"{url}/embeddings?a=1", json={}, trust_env=False).status_code == 404
     assert server.paths[-1] == "/v1/embeddings?a=1"
@@ -186,7 +186,7 @@ def test_bad_requests_are_named_and_leave_nothing(server, url):
         assert said in response.text
     with contextlib.suppress(httpx2.WriteError, httpx2.ReadError):
         assert post(url, {"messages": "x" * 33 * 2**20}).status_code == 413
-    assert not server.headers
+    assert not server.requests
     assert not traces()
 
 
