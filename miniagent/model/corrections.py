@@ -27,7 +27,7 @@ class Correction(NamedTuple):
 
 def corrected(profile: Profile, changes: Json) -> Profile:
     profile = profile.model_copy(update=changes)
-    groups = ("sampling", "switches", "no_thinking")
+    groups = ("sampling", "switches", "no_thinking", "sparing")
     return profile.model_copy(
         update={name: without(getattr(profile, name), profile.left_out) for name in groups}
     )

@@ -14,7 +14,9 @@ _WINDOW = re.compile(
     r"|(\d[\d,]{2,}) maximum\b",
     re.I,
 )
-_NO_IMAGES = re.compile(r"image(?!_generation)|vision|multimodal|mmproj|only 'text'|content(?:\[\])?.type", re.IGNORECASE)
+_NO_IMAGES = re.compile(
+    r"image(?!_generation)|vision|multimodal|mmproj|only 'text'|content(?:\[\])?.type", re.IGNORECASE
+)
 
 
 class NoReply(Exception):
