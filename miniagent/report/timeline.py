@@ -136,10 +136,7 @@ class Timeline:
             self._note_action(action | {"message": number})
 
     def _is_sent(self, message: Message) -> bool:
-        """Calls as text leave out the replies that miniagent wrote itself."""
-        if not (message.synthetic and message.role == "assistant"):
-            return True
-        return bool(chat.prompt([message], self._setup.tools, self._setup.profile)["messages"])
+        return chat.is_sent(message, self._setup.tools, self._setup.profile)
 
     def _note_action(self, action: Json) -> Json:
         is_ahead = self._items() is self.pending

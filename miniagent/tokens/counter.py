@@ -54,7 +54,8 @@ class RequestCounter:
         total = self.count(messages)
         parts = dict.fromkeys(PARTS, 0)
         for message in messages:
-            parts["results" if message.role == "tool" else message.role] += self.message(message)
+            if chat.is_sent(message, self.tools, self.profile):
+                parts["results" if message.role == "tool" else message.role] += self.message(message)
         if self.tools:
             probe = [Message(role="system", content="."), Message(role="user", content=".")]
             parts["tools"] = max(0, self.count(probe) - self.count(probe, tools=False))

@@ -93,6 +93,12 @@ def prompt(messages: Sequence[Message], tools: Sequence[Json], profile: Profile 
     return request
 
 
+def is_sent(message: Message, tools: Sequence[Json], profile: Profile) -> bool:
+    """Some profiles leave out the replies that miniagent wrote itself."""
+    is_own_reply = message.synthetic and message.role == "assistant"
+    return not is_own_reply or bool(prompt([message], tools, profile)["messages"])
+
+
 def _for_model(message: Message, profile: Profile) -> Json:
     if profile.reasoning_required and message.role == "assistant":
         # Some replies have none, and an empty text may be taken for a missing one.
