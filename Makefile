@@ -40,5 +40,5 @@ python:
 	@touch $@
 
 .venv/installed-test: pyproject.toml | python
-	$(BIN)/python -m pip install --quiet -e '.[dev,mlx,llama,proxy,cluster]'
+	$(BIN)/python -m pip install --quiet -e '.[dev,mlx,llama,proxy,cluster,mcp]'
 	@touch $@

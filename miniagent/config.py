@@ -1,13 +1,15 @@
 """Settings: flags, then the environment, then the repository's file, then the user's."""
 
 import os
+import re
+import shlex
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveInt, ValidationError, field_validator
+from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
 
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.messages import Frozen, Json
@@ -42,6 +44,34 @@ Rule = Literal[
 def _setting(default: Any, meaning: str, **limits: Any) -> Any:
     """docs/reference.md is made from these meanings."""
     return Field(default, description=meaning, **limits)
+
+
+class McpServer(Frozen):
+    """A table `[mcp.NAME]`. docs/mcp.md describes its keys."""
+
+    command: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()  # more words of the command, as other agents' settings give them
+    cwd: str = ""
+    env: dict[str, str] = Field({}, repr=False)
+    url: str = Field("", repr=False)
+    headers: dict[str, str] = Field({}, repr=False)
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _words(cls, command: Any) -> Any:
+        if not isinstance(command, str):
+            return command
+        return [command] if os.path.isabs(command) and os.path.isfile(command) else shlex.split(command)
+
+    @model_validator(mode="after")
+    def _one_way(self) -> "McpServer":
+        if bool(self.command) == bool(self.url):
+            raise ValueError("needs either `command` or `url`")
+        if self.url and (self.args or self.cwd or self.env) or (self.command and self.headers):
+            raise ValueError("can have `args`, `cwd` and `env` with a `command`, and `headers` with a `url`")
+        if self.url and not re.match(r"https?://[^/]", self.url, re.IGNORECASE):
+            raise ValueError("should have a `url` such as http://127.0.0.1:8000/mcp")
+        return self
 
 
 class Settings(Frozen):
@@ -95,6 +125,14 @@ class Settings(Frozen):
     writable: tuple[str, ...] = _setting((), "Folders outside the workspace that commands may write to.")
     pass_env: tuple[str, ...] = _setting((), "Secret variables that commands get all the same.")
     reveal: tuple[str, ...] = _setting((), "Variables and key files whose values are not masked.")
+    mcp: dict[str, McpServer] = _setting({}, "[MCP servers](mcp.md), by name. Only `config.toml` sets them.")
+
+    @field_validator("mcp")
+    @classmethod
+    def _server_names(cls, servers: dict[str, McpServer]) -> dict[str, McpServer]:
+        if odd := [name for name in servers if not re.fullmatch(r"\w[\w.-]{0,63}", name)]:
+            raise ValueError(f"names a server {odd[0][:70]!r}: use up to 64 letters, digits, - and _")
+        return servers
 
     @field_validator("writable", mode="before")
     @classmethod
@@ -171,7 +209,7 @@ def load_settings(
     environment = {
         name: os.environ.get(f"MINIAGENT_{name.upper()}") or None for name in Settings.model_fields
     }
-    exported = _checked(environment | {"tuning": None}, "the environment")
+    exported = _checked(environment | {"tuning": None, "mcp": None}, "the environment")
     layers = [
         saved,
         _project(in_any_case(project / PROJECT_FILE), warn) if project else {},
@@ -241,12 +279,13 @@ def _read(path: Path) -> Json:
         raise MiniagentError(f"cannot read {path}: {error}") from None
 
 
-def _plain_keys(table: Json) -> Json:
+def _plain_keys(table: Json, place: tuple[str, ...] = ()) -> Json:
     """Keys as flags spell them (`base-url`) or in another letter case."""
-    result = {
-        key.lower().replace("-", "_"): _plain_keys(value) if isinstance(value, dict) else value
-        for key, value in table.items()
-    }
+    holds_names = place[:1] == ("mcp",) and len(place) != 2  # of servers, variables or headers
+    result = {}
+    for written, value in table.items():
+        key = written if holds_names else written.lower().replace("-", "_")
+        result[key] = _plain_keys(value, (*place, key)) if isinstance(value, dict) else value
     if len(result) < len(table):
         raise ValueError("a key is given twice, in different spellings")
     return result

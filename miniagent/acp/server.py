@@ -32,7 +32,7 @@ MODES: dict[Mode, tuple[str, str]] = {
 PAGE = 50  # sessions in one list
 OFFER_SECONDS = 0.05  # an editor drops an update for a session whose id it has not been told yet
 CLOSING_SECONDS = 5
-NO_MCP = "miniagent has its own three tools only, and does not use the editor's MCP servers"
+NO_MCP = "miniagent does not use the editor's MCP servers. Name those that you want in its config.toml"
 
 
 @contextlib.contextmanager

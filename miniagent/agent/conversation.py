@@ -22,6 +22,7 @@ from miniagent.errors import MiniagentError
 from miniagent.finder import Index
 from miniagent.history.events import Added, Compaction, End, Event, Header, Setup
 from miniagent.history.messages import Json, Message
+from miniagent.mcp.servers import NO_PACKAGE, is_installed, keys_in
 from miniagent.model import download
 from miniagent.secrets import ToUser, WorkspaceSecrets
 from miniagent.text.shorten import clip, uncoloured
@@ -84,7 +85,7 @@ class Conversation:
         tools: Tools,
     ) -> None:
         self.settings, self.place, self.frontend = settings, place, frontend
-        self.secrets = WorkspaceSecrets(place.workspace, settings.api_key, reveal=settings.reveal)
+        self.secrets = WorkspaceSecrets(place.workspace, settings.api_key, *keys_in(settings.mcp), reveal=settings.reveal)
         self.path = path or own_traces() / trace_name(place.workspace.name)
         self.header = header or new_header("chat", workspace=str(place.workspace))
         self.agent: Agent | None = None  # until the first message
@@ -102,6 +103,8 @@ class Conversation:
         self._connection, self._trace = contextlib.ExitStack(), contextlib.ExitStack()
         self._draining = threading.Lock()
         self._said: list[str] = []  # of the rules and skills
+        if self._parts.mcp and not is_installed():
+            frontend.say(NO_PACKAGE)
         if self.header.source == "chat" and "finder" not in settings.without:  # while the user types
             self._parts.index.start()
 
@@ -145,7 +148,7 @@ class Conversation:
     def opening(self, text: str) -> list[Event]:
         """A trace's first events. It fails when they do not fit, and says which rules they hold."""
         workspace, personal = self.place.workspace, self._parts.personal
-        events = launch.opening(self.backend, workspace, text, self.secrets, personal=personal)
+        events = launch.opening(self.backend, workspace, text, self.secrets, personal=personal, mcp=[*self._parts.mcp])
         earlier, self._said = self._said, describe_own_words(workspace, personal=personal)
         for line in self._said:
             if line not in earlier:

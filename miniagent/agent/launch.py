@@ -18,12 +18,13 @@ from miniagent.agent.own_words.rules import find_rules
 from miniagent.agent.own_words.skills import describe_skills, find_skills, personal_places
 from miniagent.agent.summariser import recording_summariser
 from miniagent.agent.system_prompt import system_prompt
-from miniagent.config import Settings
+from miniagent.config import McpServer, Settings
 from miniagent.errors import MiniagentError
 from miniagent.finder import Index
 from miniagent.history.archive import Archive, all_archives
 from miniagent.history.events import Added, Event, Header, Notice, Setup
 from miniagent.history.messages import Message
+from miniagent.mcp.servers import Servers
 from miniagent.paths import cache_folder, data_folder, private_folder, user_file
 from miniagent.secrets import Secrets
 from miniagent.session.session import Session
@@ -77,9 +78,13 @@ class Parts:
     inbox: Inbox = field(default_factory=Inbox)
     cancel: threading.Event = field(default_factory=threading.Event)
 
+    @property
+    def mcp(self) -> dict[str, McpServer]:
+        """A task has no servers: it runs unasked, and must be the same for everyone."""
+        return self.settings.mcp if self.personal and self.place.mode != "copy" else {}
 
 def opening(
-    backend: Backend, workspace: Path, task: str, secrets: Secrets | None = None, *, personal: bool = False
+    backend: Backend, workspace: Path, task: str, secrets: Secrets | None = None, *, personal: bool = False, mcp: Sequence[str] = ()
 ) -> list[Event]:
     """The system prompt and the task, once it is clear that they fit."""
     secrets, setup = secrets or Secrets(backend.key), backend.setup
@@ -90,7 +95,7 @@ def opening(
     own_words = "\n\n".join(filter(None, (skills, rules)))
     messages = [
         Message(
-            role="system", content=secrets.mask(system_prompt(workspace, own_words, counter.text, budget))
+            role="system", content=secrets.mask(system_prompt(workspace, own_words, counter.text, budget, mcp))
         ),
         Message(role="user", content=secrets.mask(task)),
     ]
@@ -193,7 +198,8 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
         sandbox.lend(personal_places(sandbox.root))
     trace = [session.writer.path] if session.writer else []
     changes = Changes(sandbox.root, session.record, events, apart=trace)
-    with contextlib.closing(changes), contextlib.closing(sandbox):
+    servers = Servers(parts.mcp, sandbox.root)
+    with contextlib.closing(changes), contextlib.closing(sandbox), contextlib.closing(servers):
         session.listeners.append(changes.apply)
         session.summarise = recording_summariser(session, backend.model, parts.cancel)
         access = Access(
@@ -205,6 +211,7 @@ def _agent(backend: Backend, parts: Parts, session: Session, events: Sequence[Ev
             parts.frontend,
             parts.cancel,
             last_diff=lambda: step_diff(changes.snapshots, changes.jobs.last),
+            mcp=servers,
         )
         access.background.on_end = lambda job: parts.inbox.post(
             background_news.end_of(job, parts.secrets.mask), "background"
@@ -248,4 +255,5 @@ def _sandbox(parts: Parts, archive: Archive) -> Sandbox:
         writable=writable,
         pass_env=settings.pass_env,
         keep_cache=not place.hidden,  # a task's copy is used once
+        with_mcp=bool(parts.mcp),
     )

@@ -10,16 +10,20 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from miniagent.history.archive import Archive
 from miniagent.history.messages import Call, Result
+from miniagent.mcp.servers import Servers
 from miniagent.secrets import Secrets
 from miniagent.toolbox.known_files import KnownFiles
 from miniagent.toolbox.permissions import Action, Answer, Nobody, Onlooker, Permissions
 from miniagent.toolbox.tool import ToolError
 from miniagent.workspace.background import Background
-from miniagent.workspace.sandbox import Sandbox
+from miniagent.workspace.process import Finished
+from miniagent.workspace.running import Command
+from miniagent.workspace.sandbox import Reach, Sandbox
 
 IGNORES_CASE = sys.platform == "darwin"  # as its disks do by default
 NO_TERMINAL = "there is no terminal to ask the user on, and miniagent was not started with --yes"
@@ -47,6 +51,7 @@ class Access:
     protected: set[Path] = field(default_factory=set)  # files and folders that the job's check puts back
     approved: set[Path] = field(default_factory=set)  # files of which the user has seen and allowed an edit
     last_diff: Callable[[], str] = str  # of the step that was tracked last
+    mcp: Servers = field(default_factory=Servers)
     call: Call = field(default_factory=lambda: Call(id="", name="", arguments="{}"))  # the one being made
 
     def ask(self, action: Action) -> None:
@@ -77,6 +82,17 @@ class Access:
         if answer.allows and action.kind == "edit" and action.path:
             self.approved.add(action.path)
         return answer._replace(words=self.secrets.mask(answer.words))
+
+    @contextlib.contextmanager
+    def started(self, command: str, reach: Reach, seconds: float) -> Iterator[Command]:
+        """Start one of the model's commands, and answer its `mcp` while it is followed."""
+        with self.mcp.line_for(command, seconds, may_call=not reach.reading) as line:
+            yield self.sandbox.start(command, reach, mcp_line=line)
+
+    def run(self, command: str, reach: Reach, seconds: float) -> tuple[Command, Finished]:
+        """Follow one to its end, and show the user what it prints. Raises Interrupted."""
+        with self.started(command, reach, seconds) as running:
+            return running, running.follow(seconds, self.cancel, partial(self.user.output, self.call))
 
     @contextlib.contextmanager
     def command_step(self) -> Iterator[list[str]]:

@@ -5,10 +5,11 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
+from miniagent.errors import MiniagentError
 from miniagent.history.messages import Result
-from miniagent.secrets import MaskError, ToCommand
+from miniagent.secrets import ToCommand
 from miniagent.text.shorten import uncoloured
-from miniagent.text.words import for_shell
+from miniagent.text.words import for_shell, listed
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.likeness import kinds_of
 from miniagent.toolbox.obstacles import Obstacle, find_obstacle
@@ -49,23 +50,24 @@ class BashArguments(Arguments):
 def bash(access: Access, command: str, timeout: int | None = None, background: bool = False) -> Output:
     try:
         real = access.secrets.unmask(command, ToCommand(access.sandbox.root))
-    except MaskError as error:
+        calls = access.mcp.calls_in(real)
+    except MiniagentError as error:
         raise ToolError(str(error)) from None
     if len(real.encode()) > MAX_COMMAND_BYTES:
         raise ToolError(f"a command may have {MAX_COMMAND_BYTES:,} bytes: write the text with edit_file")
+    if background and calls:
+        raise ToolError("mcp does not work in a background job: run it without background")
     if background and len(access.background.running) >= MAX_RUNNING:
         raise ToolError(f"{MAX_RUNNING} background jobs are running: stop one with kill")
     seconds, notes = _time_limit(timeout, background)
     try:
-        if access.permissions.mode == "read_only":
+        action, permissions = Action("command", command), access.permissions
+        if calls:  # no trial can show what a server would do
+            tools = listed([f"{tool} of the MCP server {server}" for server, tool in calls])
+            action = action._replace(reason=f"It calls {tools}, outside the sandbox.")
+        elif permissions.mode == "read_only":
             return _only_read(access, command, real, seconds, notes, background)
-        action = Action("command", command)
-        permissions = access.permissions
-        if (
-            not background
-            and permissions.would_ask(action)
-            and not kinds_of(command) <= permissions.slow_writers
-        ):
+        elif not background and permissions.would_ask(action) and not kinds_of(command) <= permissions.slow_writers:
             start = time.monotonic()
             trial = try_reading(access, real, seconds)
             if trial.finished:
@@ -94,8 +96,7 @@ def _only_read(
 ) -> Output:
     if background or not confinement():
         raise ToolError("not done: the user chose read-only mode, and this command cannot be held to reading")
-    running = access.sandbox.start(real, READING)
-    finished = running.follow(seconds, access.cancel, partial(access.user.output, access.call))
+    running, finished = access.run(real, READING, seconds)
     if running.attempt or find_obstacle(command, *finished, access.sandbox, READING):
         notes.append("the user chose read-only mode: nothing can be written, and there is no network")
     return _report(access, command, finished, seconds, notes)
@@ -109,17 +110,21 @@ def _run_allowed(
     while True:
         with access.command_step() as taken_back:
             job = access.background.start(access.sandbox, command, real, reach) if background else None
-            running = job.command if job else access.sandbox.start(real, reach)
             goes_on = job is not None and _is_still_running(access, job)
-            if job and goes_on:
+            if job is None:
+                running, finished = access.run(real, reach, seconds)
+            elif goes_on:
                 access.background.keep(job)
             else:
+                running = job.command
                 finished = running.follow(seconds, access.cancel, partial(access.user.output, access.call))
         if taken_back:
             notes.append(TAKEN_BACK.format(", ".join(taken_back)))
         if job and goes_on:
             return _report_start(job, notes)
-        obstacle = find_obstacle(command, *finished, access.sandbox, reach)
+        # A server's complaints are not of the sandbox, and a second run would make its call again.
+        uses_mcp = access.mcp.is_used_by(real)
+        obstacle = None if uses_mcp else find_obstacle(command, *finished, access.sandbox, reach)
         answer = _offer_to_lift(access, command, obstacle, reach, notes) if obstacle else Answer("unasked")
         if obstacle is None or not answer.allows:
             break

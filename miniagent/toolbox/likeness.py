@@ -1,6 +1,7 @@
 """Which commands are like one that the user allowed for good.
 
-A command is covered word for word. Only after a few known starts may it name other tests or files.
+A command is covered word for word. Only after a few known starts may it name other tests or files,
+and an MCP tool have other arguments.
 """
 
 import posixpath
@@ -9,6 +10,7 @@ import shlex
 from collections.abc import Sequence
 from itertools import pairwise
 
+from miniagent.mcp.requests import tool_called
 from miniagent.structure.commands import Command, commands_in, pipelines
 
 EXACT = "="  # begins a kind that holds word for word
@@ -16,7 +18,7 @@ LONGEST_START = 6  # words
 MAX_PATH = 1000
 
 # These only move, print or filter, so they add nothing to the command beside them.
-_PLUMBING = {"cd", "echo", "true", "cat", "head", "tail", "grep", "wc", "ls", "pwd", "sleep"}
+_PLUMBING = {"cd", "echo", "true", "cat", "head", "tail", "grep", "jq", "wc", "ls", "pwd", "sleep"}
 # After these, a word that is no option only says which tests, files or message are meant.
 _START = re.compile(
     r"(?:(?:uv|poetry|pipenv|pdm|hatch) run |(?:bundle|pnpm) exec |npx |yarn )?(?:python[\d.]* (?:-m )?)?"
@@ -64,7 +66,8 @@ def _is_a_plain_row(line: str, commands: Sequence[Command]) -> bool:
 
 
 def _is_plumbing(command: Command) -> bool:
-    return bool(command.words) and command.words[0] in _PLUMBING and not command.assignments
+    only_prints = bool(command.words) and command.words[0] in _PLUMBING
+    return (only_prints or command.words[:2] in (("mcp", "list"), ("mcp", "show"))) and not command.assignments
 
 
 def _kind_of(command: Command) -> str:
@@ -81,6 +84,8 @@ def _kind_of(command: Command) -> str:
         return ""
     if words[:1] == ("curl",) and not assigned and (server := _local_server(words[1:])):
         return f"curl {server}"
+    if tool := tool_called(command):
+        return shlex.join([*assigned, *words[: len(words) - len(command.runs)], "mcp", "call", *tool])
     return EXACT + shlex.join([*assigned, *words])
 
 

@@ -37,8 +37,8 @@ def try_reading(access: Access, command: str, timeout: int) -> Trial:
         return Trial(None)
     reach = READING._replace(writable=access.permissions.reach.writable)
     if sandbox.keeper(sandbox.rules(reach)).watches:
-        running = sandbox.start(command, reach)
-        trial, made = _watched(access, running, timeout), running.made
+        with access.started(command, reach, timeout) as running:
+            trial, made = _watched(access, running, timeout), running.made
     else:
         before = set(sandbox.scratch.iterdir())
         trial = _judged_by_its_words(access, command, timeout)
@@ -99,9 +99,8 @@ def _judged_by_its_words(access: Access, command: str, timeout: int) -> Trial:
     if any(asks_whether_it_may_write(each, access.sandbox.root) for each in commands):
         return Trial(None, "It asks whether it may write.")
     is_quiet = any(_FAIL_IN_SILENCE.intersection([each.program, *each.words]) for each in commands)
-    show = partial(access.user.output, access.call)
     for text in dict.fromkeys([with_errors_shown(command, commands), command]):
-        finished = access.sandbox.run(text, timeout, access.cancel, show, READING)
+        _, finished = access.run(text, READING, timeout)
         if shows_a_refusal(finished.output) or (finished.code and is_quiet):
             return Trial(None, "It needs more than reading.")
     return Trial(finished)

@@ -89,14 +89,15 @@ class KeeperLine:
         return bool(self._commands)
 
     def start(
-        self, shell: str, text: str, folder: Path, variables: Mapping[str, str], log: Path | None = None
+        self, shell: str, text: str, folder: Path, variables: Mapping[str, str], log: Path | None = None, mcp_line: int | None = None
     ) -> Command:
         reading_end, writing_end = os.pipe()
         command = Command(self, next(self._numbers), Capture(reading_end, log))
         self._commands[command.number] = command
         order = {"shell": shell, "command": text, "folder": str(folder), "environment": dict(variables)}
+        descriptors = [writing_end] if mcp_line is None else [writing_end, mcp_line]
         try:
-            self.order({"number": command.number, "lasting": log is not None, **order}, writing_end)
+            self.order({"number": command.number, "lasting": log is not None, **order}, *descriptors)
         finally:
             os.close(writing_end)
         if not command.started.wait(PATIENCE_SECONDS):

@@ -94,6 +94,7 @@ class Sandbox:
         pass_env: Sequence[str] = (),
         keep_cache: bool = False,
         in_repository: bool = True,
+        with_mcp: bool = False,
     ) -> None:
         self.root, self.network, self.pass_env = root.resolve(), network, pass_env
         self.hidden = [path.resolve() for path in hidden]
@@ -109,7 +110,7 @@ class Sandbox:
         self.cache = project_cache(self.top).resolve() if keep_cache else self.scratch / ".cache"
         self.cache.mkdir(exist_ok=True)
         self._tool_caches = (self.cache if keep_cache else self.scratch) / TOOL_CACHES
-        self._programs = own_command.install(self.scratch, self.root)
+        self._programs = own_command.install(self.scratch, self.root, with_mcp=with_mcp)
         if keep_cache:  # made now, since a background job's sandbox cannot be given it later
             self.readable.append(private_folder(own_command.index_folder(self.root)).resolve())
         self._keepers: dict[Rules, tuple[KeeperLine, list[int]]] = {}
@@ -134,12 +135,12 @@ class Sandbox:
     ) -> process.Finished:
         return self.start(command, reach).follow(timeout, cancel, show)
 
-    def start(self, command: str, reach: Reach = USUAL, log: Path | None = None) -> Command:
+    def start(self, command: str, reach: Reach = USUAL, log: Path | None = None, mcp_line: int | None = None) -> Command:
         """Start a command. It lasts until it ends, is stopped, or the sandbox closes."""
         rules = self.rules(reach)
         text = os.fsdecode(command.encode())  # UTF-8 in any locale
         shell = shutil.which("bash") or "/bin/bash"
-        return self.keeper(rules).start(shell, text, self.root, self._environment(rules), log)
+        return self.keeper(rules).start(shell, text, self.root, self._environment(rules), log, mcp_line)
 
     def close(self) -> None:
         while self._keepers:

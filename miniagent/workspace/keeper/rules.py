@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 LENGTH_BYTES = 8  # before each order to the keeper
-
+MCP_DESCRIPTOR = 187  # a command's line to miniagent, at a number that scripts do not use
 TOOL_CACHES = ".tool-caches"  # the folder in which a reading command's test runner keeps its cache
 
 Right = Literal["hide", "read", "write"]

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from miniagent.workspace.keeper import kernel, naming, seccomp, watch
 from miniagent.workspace.keeper.ports import listeners
-from miniagent.workspace.keeper.rules import LENGTH_BYTES, Rules
+from miniagent.workspace.keeper.rules import LENGTH_BYTES, MCP_DESCRIPTOR, Rules
 
 IS_LINUX = sys.platform == "linux"
 IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # a model's `pkill python` is not meant for it
@@ -83,7 +83,7 @@ class Keeper:
 
     def _obey(self) -> bool:
         """Carry out one order. False when miniagent is gone."""
-        length, descriptors, _, _ = socket.recv_fds(self._line, LENGTH_BYTES, 1)
+        length, descriptors, _, _ = socket.recv_fds(self._line, LENGTH_BYTES, 2)
         if not length:
             return False
         size, data = int.from_bytes(length, "big"), b""
@@ -93,7 +93,7 @@ class Keeper:
         if "port" in order:
             self._bridge(order["port"], descriptors[0])
         elif descriptors:
-            self._start(order, descriptors[0])
+            self._start(order, *descriptors)
         else:
             for pid, number in self._commands.items():
                 if number == order["number"]:
@@ -119,15 +119,17 @@ class Keeper:
                 os._exit(0)
         os.close(caller)
 
-    def _start(self, order: dict[str, Any], output: int) -> None:
+    def _start(self, order: dict[str, Any], output: int, mcp_line: int | None = None) -> None:
         ours, its = socket.socketpair()
         if self._watcher:
             self._watcher.begin()
         pid = os.fork()
         if pid == 0:
-            self._become(order, output, its)
+            self._become(order, output, mcp_line, its)
         its.close()
         os.close(output)
+        if mcp_line is not None:
+            os.close(mcp_line)
         with ours:  # it closes when the shell starts, so by then the process group is there
             for listener in socket.recv_fds(ours, 1, 1)[1]:
                 os.set_inheritable(listener, False)
@@ -139,13 +141,16 @@ class Keeper:
             self._jobs.add(pid)
         self._report(number=order["number"], pid=pid)
 
-    def _become(self, order: dict[str, Any], output: int, keeper: socket.socket) -> NoReturn:
+    def _become(self, order: dict[str, Any], output: int, mcp_line: int | None, keeper: socket.socket) -> NoReturn:
         try:
             os.setsid()
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             os.dup2(output, 1)
             os.dup2(output, 2)
             os.close(output)
+            if mcp_line is not None:
+                os.dup2(mcp_line, MCP_DESCRIPTOR)
+                os.close(mcp_line)
             for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT):
                 signal.signal(number, signal.SIG_DFL)
             os.chdir(order["folder"])
