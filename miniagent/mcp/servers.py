@@ -5,6 +5,7 @@ import concurrent.futures
 import contextlib
 import difflib
 import importlib.util
+import math
 import os
 import threading
 import time
@@ -73,6 +74,11 @@ class Servers:
         allowed = self.calls_in(command) if may_call else []
         with open_line(lambda words, over: self._answer(words, allowed, deadline, over)) as descriptor:
             yield descriptor
+
+    def try_server(self, name: str) -> tuple[bool, str]:
+        """Whether it lists its tools, and how many it has or why it fails."""
+        code, text = self._answer(["list", name], (), math.inf, threading.Event())
+        return (False, text.removeprefix("mcp: ")) if code else (True, text.partition("\n")[0].rstrip(":."))
 
     def close(self) -> None:
         if self._running:

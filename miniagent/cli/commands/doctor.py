@@ -1,5 +1,6 @@
 """`miniagent doctor`: what works here, and the fix for what does not."""
 
+import contextlib
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +19,10 @@ from miniagent.config import load_settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Reply, Setup
 from miniagent.history.messages import Message
+from miniagent.mcp.servers import Servers, keys_in
 from miniagent.model.repair import repair
+from miniagent.paths import user_file
+from miniagent.secrets import Secrets
 from miniagent.tokens.counter import RequestCounter
 from miniagent.toolbox.standard import STANDARD_TOOLS
 from miniagent.wire import chat
@@ -45,6 +49,12 @@ def doctor(as_json: bool, **flags: Any) -> None:
         findings.append(Finding("server", False, str(error), "docs/servers.md has a recipe for each server"))
     with progress.status("Trying the sandbox"):
         findings += check_machine()
+    with contextlib.closing(Servers(settings.mcp, Path.cwd())) as servers:
+        for name in settings.mcp:
+            with progress.status(f"Trying the MCP server {name}"):
+                works, found = servers.try_server(name)
+            found = Secrets(*keys_in(settings.mcp)).mask(found)
+            findings.append(Finding("mcp", works, found, f"check [mcp.{name}] in {user_file()}"))
     if as_json:
         terminal.print_json(
             {"ok": all(item.ok for item in findings), "checks": [item._asdict() for item in findings]}

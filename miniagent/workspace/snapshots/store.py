@@ -94,7 +94,10 @@ class Store:
         return id
 
     def link(self, path: str, size: int) -> str:
-        """Keep a large file that is never changed in place, without copying it where that can be done."""
+        """Keep a large file that is never changed in place, without copying it where that can be done.
+
+        A hard link outlives the file's deletion, but not an overwrite in place.
+        """
         id = sample_id(path, size)
         kept = private_folder(self.linked) / id
         if not kept.exists():
