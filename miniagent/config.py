@@ -67,7 +67,7 @@ class McpServer(Frozen):
     def _one_way(self) -> "McpServer":
         if bool(self.command) == bool(self.url):
             raise ValueError("needs either `command` or `url`")
-        if self.url and (self.args or self.cwd or self.env) or (self.command and self.headers):
+        if (self.url and (self.args or self.cwd or self.env)) or (self.command and self.headers):
             raise ValueError("can have `args`, `cwd` and `env` with a `command`, and `headers` with a `url`")
         if self.url and not re.match(r"https?://[^/]", self.url, re.IGNORECASE):
             raise ValueError("should have a `url` such as http://127.0.0.1:8000/mcp")

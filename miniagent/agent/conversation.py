@@ -85,7 +85,9 @@ class Conversation:
         tools: Tools,
     ) -> None:
         self.settings, self.place, self.frontend = settings, place, frontend
-        self.secrets = WorkspaceSecrets(place.workspace, settings.api_key, *keys_in(settings.mcp), reveal=settings.reveal)
+        self.secrets = WorkspaceSecrets(
+            place.workspace, settings.api_key, *keys_in(settings.mcp), reveal=settings.reveal
+        )
         self.path = path or own_traces() / trace_name(place.workspace.name)
         self.header = header or new_header("chat", workspace=str(place.workspace))
         self.agent: Agent | None = None  # until the first message
@@ -148,7 +150,9 @@ class Conversation:
     def opening(self, text: str) -> list[Event]:
         """A trace's first events. It fails when they do not fit, and says which rules they hold."""
         workspace, personal = self.place.workspace, self._parts.personal
-        events = launch.opening(self.backend, workspace, text, self.secrets, personal=personal, mcp=[*self._parts.mcp])
+        events = launch.opening(
+            self.backend, workspace, text, self.secrets, personal=personal, mcp=[*self._parts.mcp]
+        )
         earlier, self._said = self._said, describe_own_words(workspace, personal=personal)
         for line in self._said:
             if line not in earlier:

@@ -83,8 +83,15 @@ class Parts:
         """A task has no servers: it runs unasked, and must be the same for everyone."""
         return self.settings.mcp if self.personal and self.place.mode != "copy" else {}
 
+
 def opening(
-    backend: Backend, workspace: Path, task: str, secrets: Secrets | None = None, *, personal: bool = False, mcp: Sequence[str] = ()
+    backend: Backend,
+    workspace: Path,
+    task: str,
+    secrets: Secrets | None = None,
+    *,
+    personal: bool = False,
+    mcp: Sequence[str] = (),
 ) -> list[Event]:
     """The system prompt and the task, once it is clear that they fit."""
     secrets, setup = secrets or Secrets(backend.key), backend.setup
@@ -95,7 +102,8 @@ def opening(
     own_words = "\n\n".join(filter(None, (skills, rules)))
     messages = [
         Message(
-            role="system", content=secrets.mask(system_prompt(workspace, own_words, counter.text, budget, mcp))
+            role="system",
+            content=secrets.mask(system_prompt(workspace, own_words, counter.text, budget, mcp)),
         ),
         Message(role="user", content=secrets.mask(task)),
     ]

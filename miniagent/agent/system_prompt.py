@@ -15,7 +15,9 @@ SYSTEM = (
 )
 
 
-def system_prompt(workspace: Path, rules: str, count: Callable[[str], int], budget: int, mcp: Sequence[str] = ()) -> str:
+def system_prompt(
+    workspace: Path, rules: str, count: Callable[[str], int], budget: int, mcp: Sequence[str] = ()
+) -> str:
     """`rules` holds the skills and the rules under their headings, and `count` gives a text's tokens."""
     listing = describe_folder(workspace, count, min(MAX_TOKENS, max(30, budget // 16)))
     command = detect_test_command(workspace)

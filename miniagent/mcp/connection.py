@@ -25,6 +25,7 @@ from miniagent.text.shorten import uncoloured
 from miniagent.workspace.process import tethered
 
 START_SECONDS = 30
+WATCH_SECONDS = 0.25
 MAX_PAGES = 100  # of a list of tools
 LAST_LINES, LAST_BYTES = 5, 2**14  # of what a server that failed wrote to its standard error
 # The package does not say which process it has started, so the process says it.
@@ -43,12 +44,9 @@ class Connection:
         self._refusal = ""  # the HTTP status with which the last request was refused
         self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._stop = asyncio.Event()
+        self.has_failed = False  # and the model has been told, since what it did there is lost
         self._failure: BaseException | None = None
         self._holder = asyncio.create_task(self._hold())
-
-    @property
-    def is_over(self) -> bool:
-        return self._stop.is_set()
 
     @property
     def instructions(self) -> str:
@@ -56,7 +54,8 @@ class Connection:
 
     async def tools(self, deadline: float) -> list[types.Tool]:
         async def every_page(client: Client) -> list[types.Tool]:
-            tools, cursor = {}, None
+            tools: dict[str, types.Tool] = {}
+            cursor = None
             for _ in range(MAX_PAGES if client.server_capabilities.tools else 0):
                 page = await client.list_tools(cursor=cursor)
                 tools |= {tool.name: tool for tool in page.tools}
@@ -70,16 +69,15 @@ class Connection:
         unknown = " Whether the call took effect is not known."
         return await self._ask(lambda client: client.call_tool(tool, arguments), deadline, unknown)
 
-    def stop(self) -> None:
-        """Begin to end it. `close` waits for that."""
+    async def close(self) -> None:
+        self._begin_to_end()
+        await asyncio.wait([self._holder], timeout=START_SECONDS)
+        self._log.close()
+
+    def _begin_to_end(self) -> None:
         if not self._stop.is_set() and not self._client.done():
             self._holder.cancel()
         self._stop.set()
-
-    async def close(self) -> None:
-        self.stop()
-        await asyncio.wait([self._holder], timeout=START_SECONDS)
-        self._log.close()
 
     async def _ask(self, request: Callable[[Client], Awaitable[_T]], deadline: float, doubt: str = "") -> _T:
         async def once_started() -> _T:
@@ -94,14 +92,14 @@ class Connection:
         error = asking.exception() if was_answered else None
         if was_answered and error is None:
             return asking.result()
-        is_closed = isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED
-        if error and not (is_closed or self._refusal or self._holder.done()):
+        if error and not (_is_closed(error) or self._refusal or self._stop.is_set()):
             raise MiniagentError(f"the MCP server {self._name} gave an error: {error}")
-        if error or self._holder.done():
+        if error or self._stop.is_set():
             what = self._cause(self._failure or error)
         else:
             what = f"did not answer within {seconds:.0f} s, so it was disconnected"
-        self.stop()
+        self.has_failed = True
+        self._begin_to_end()
         again = "reached" if self._settings.url else "started"
         raise MiniagentError(
             f"the MCP server {self._name} {what}.{doubt} "
@@ -138,7 +136,18 @@ class Connection:
         while not (first := re.search(rb"(?m)^(\d+)\n", os.pread(self._log.fileno(), LAST_BYTES, 0))):
             await asyncio.sleep(0.005)
         tether.enter_context(tethered(int(first[1])))
+        stack.callback(asyncio.create_task(self._watch(int(first[1]))).cancel)
         return contextlib.nullcontext(streams)
+
+    async def _watch(self, pid: int) -> None:
+        """A server's end goes unnoticed by the package while a child of it keeps its output open."""
+        with contextlib.suppress(ProcessLookupError):
+            while True:
+                await asyncio.sleep(WATCH_SECONDS)
+                os.getpgid(pid)
+        await asyncio.sleep(WATCH_SECONDS)  # for its last answer to be read
+        self._failure = EOFError()
+        self._begin_to_end()
 
     async def _over_http(self, stack: contextlib.AsyncExitStack) -> Transport:
         async def note_status(response: httpx2.Response) -> None:
@@ -157,13 +166,12 @@ class Connection:
     def _cause(self, error: BaseException | None) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        is_closed = isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED
         words = ", ".join(filter(None, [self._refusal, str(error)])) or type(error).__name__
         if self._settings.url:  # the rest of an address may hold a key
             return f"failed at {urlsplit(self._settings.url).netloc.rpartition('@')[2]}: {words}"
         if self._client.done():
-            return "has ended" if is_closed else f"failed: {words}"
-        return "ended as it started" if is_closed else f"could not be started: {words}"
+            return "has ended" if _is_closed(error) else f"failed: {words}"
+        return "ended as it started" if _is_closed(error) else f"could not be started: {words}"
 
     def _last_words(self) -> str:
         size = os.fstat(self._log.fileno()).st_size
@@ -171,6 +179,13 @@ class Connection:
         # The first line is its id or a piece of a line, in which half a secret would not be masked.
         lines = [line for line in uncoloured(end).split("\n")[1:] if line.strip()][-LAST_LINES:]
         return "\n".join([" Its last output:", *lines]) if lines else ""
+
+
+def _is_closed(error: BaseException | None) -> bool:
+    """The package's code for that is one that servers give their own errors too."""
+    if isinstance(error, MCPError):
+        return (error.code, error.message) == (types.CONNECTION_CLOSED, "Connection closed")
+    return isinstance(error, EOFError)
 
 
 def _expanded(values: Mapping[str, str]) -> dict[str, str]:

@@ -32,7 +32,9 @@ def tool_list(server: str, tools: Sequence["types.Tool"]) -> str:
         first = (tool.description or "").strip().partition("\n")[0].partition(". ")[0]
         summary = f": {shorten(first, SUMMARY_CHARACTERS)}" if first else ""
         required = tool.input_schema.get("required") or ()
-        names = [name if name in required else f"{name}?" for name in tool.input_schema.get("properties") or ()]
+        names = [
+            name if name in required else f"{name}?" for name in tool.input_schema.get("properties") or ()
+        ]
         lines.append(f"  {tool.name}({listed(names)}){summary}")
     return "\n".join(lines)
 
@@ -55,7 +57,9 @@ def result_text(result: "types.CallToolResult") -> str:
         elif block.type == "resource_link":
             parts.append(f"[a link to {block.uri}]")
         elif block.type == "resource":
-            parts.append(getattr(block.resource, "text", f"[{block.resource.uri} is binary, and is not shown]"))
+            parts.append(
+                getattr(block.resource, "text", f"[{block.resource.uri} is binary, and is not shown]")
+            )
         else:
             parts.append(f"[{block.type} of the type {block.mime_type}, which is not shown]")
     # A server should repeat its structured result as text, so that is shown only when there is none.

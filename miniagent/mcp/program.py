@@ -9,7 +9,7 @@ import sys
 
 NO_LINE = (
     "mcp works only where the command itself names it, so not in a script or a background job. "
-    "Write it as: mcp call SERVER TOOL '{\"name\": \"value\"}'"
+    'Write it as: mcp call SERVER TOOL \'{"name": "value"}\''
 )
 
 

@@ -8,7 +8,7 @@ from miniagent.errors import MiniagentError
 from miniagent.history.messages import Json
 from miniagent.structure.commands import Command, commands_in
 
-CALL_FORM = "mcp call SERVER TOOL '{\"name\": \"value\"}'"
+CALL_FORM = 'mcp call SERVER TOOL \'{"name": "value"}\''
 USAGE = f"use `mcp list`, `mcp list SERVER`, `mcp show SERVER TOOL` or `{CALL_FORM}`"
 _NUMBERS_OF_WORDS = {"list": (1, 2), "show": (2, 3), "call": (3, 4)}
 

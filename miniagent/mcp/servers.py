@@ -120,14 +120,20 @@ class Servers:
         connection = self._connection(name)
         tools = {tool.name: tool for tool in await connection.tools(deadline)}
         if not request.tool:
-            parts = [describing.tool_list(name, [*tools.values()]), connection.instructions, self._place([name])]
+            parts = [
+                describing.tool_list(name, [*tools.values()]),
+                connection.instructions,
+                self._place([name]),
+            ]
             return 0, "\n".join(filter(None, parts))
         if request.tool not in tools:
             close = difflib.get_close_matches(request.tool, tools)
             hint = f"Did you mean {listed(close)}?" if close else f"`mcp list {name}` names its tools."
             raise MiniagentError(f"{name} has no tool {request.tool}. {hint}")
         if request.arguments is None:
-            return 0, "\n".join(filter(None, [describing.tool_page(name, tools[request.tool]), self._place([name])]))
+            return 0, "\n".join(
+                filter(None, [describing.tool_page(name, tools[request.tool]), self._place([name])])
+            )
         result = await connection.call(request.tool, request.arguments, deadline)
         return int(result.is_error), describing.result_text(result)
 
@@ -137,7 +143,10 @@ class Servers:
         found = {name: tools for name, tools in answers.items() if isinstance(tools, list)}
         lines = [describing.tool_list(*pair) for pair in found.items()]
         if sum(map(len, lines)) > LIST_CHARACTERS:
-            lines = [*(describing.tool_names(*pair) for pair in found.items()), "`mcp list SERVER` says more."]
+            lines = [
+                *(describing.tool_names(*pair) for pair in found.items()),
+                "`mcp list SERVER` says more.",
+            ]
         failures = [f"mcp: {answers[name]}" for name in answers if name not in found]
         return int(bool(failures)), "\n".join(filter(None, [*lines, self._place(found), *failures]))
 
@@ -150,12 +159,14 @@ class Servers:
         for name in (written, *self._settings):
             if name in self._settings and name.lower().replace("-", "_") == written.lower().replace("-", "_"):
                 return name
-        raise MiniagentError(f"there is no MCP server {written}. The servers are {listed([*self._settings], 40)}")
+        raise MiniagentError(
+            f"there is no MCP server {written}. The servers are {listed([*self._settings], 40)}"
+        )
 
     def _connection(self, name: str) -> "Connection":
         from miniagent.mcp.connection import Connection
 
-        if name in self._connections and self._connections[name].is_over:
+        if name in self._connections and self._connections[name].has_failed:
             self._ended.append(self._connections.pop(name))
         if name not in self._connections:
             self._connections[name] = Connection(name, self._settings[name], self._project)

@@ -6,7 +6,14 @@ The rest of miniagent imports only from here. docs/safety.md has the rules.
 from miniagent.secrets.destinations import ToClient, ToCommand, ToFile, ToPath, ToSearch, ToUser
 from miniagent.secrets.forms import MAX_KEY_LINES
 from miniagent.secrets.key_files import WorkspaceSecrets, mask_salt
-from miniagent.secrets.masks import KnownSecrets, MaskError, Secrets, is_secret_variable, secrets_of_variable, split_at_open_mask
+from miniagent.secrets.masks import (
+    KnownSecrets,
+    MaskError,
+    Secrets,
+    is_secret_variable,
+    secrets_of_variable,
+    split_at_open_mask,
+)
 from miniagent.secrets.names import is_key_file
 from miniagent.secrets.redactor import Redactor
 

@@ -67,7 +67,11 @@ def bash(access: Access, command: str, timeout: int | None = None, background: b
             action = action._replace(reason=f"It calls {tools}, outside the sandbox.")
         elif permissions.mode == "read_only":
             return _only_read(access, command, real, seconds, notes, background)
-        elif not background and permissions.would_ask(action) and not kinds_of(command) <= permissions.slow_writers:
+        elif (
+            not background
+            and permissions.would_ask(action)
+            and not kinds_of(command) <= permissions.slow_writers
+        ):
             start = time.monotonic()
             trial = try_reading(access, real, seconds)
             if trial.finished:

@@ -67,7 +67,9 @@ def _is_a_plain_row(line: str, commands: Sequence[Command]) -> bool:
 
 def _is_plumbing(command: Command) -> bool:
     only_prints = bool(command.words) and command.words[0] in _PLUMBING
-    return (only_prints or command.words[:2] in (("mcp", "list"), ("mcp", "show"))) and not command.assignments
+    return (
+        only_prints or command.words[:2] in (("mcp", "list"), ("mcp", "show"))
+    ) and not command.assignments
 
 
 def _kind_of(command: Command) -> str:

@@ -1,4 +1,4 @@
-"""Lets the model run `miniagent find` and `mcp`, though miniagent may be off the path and its data is hidden."""
+"""Lets the model run `miniagent` and `mcp`, though they may be off the path and the data is hidden."""
 
 import hashlib
 import os

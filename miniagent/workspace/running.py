@@ -89,7 +89,13 @@ class KeeperLine:
         return bool(self._commands)
 
     def start(
-        self, shell: str, text: str, folder: Path, variables: Mapping[str, str], log: Path | None = None, mcp_line: int | None = None
+        self,
+        shell: str,
+        text: str,
+        folder: Path,
+        variables: Mapping[str, str],
+        log: Path | None = None,
+        mcp_line: int | None = None,
     ) -> Command:
         reading_end, writing_end = os.pipe()
         command = Command(self, next(self._numbers), Capture(reading_end, log))

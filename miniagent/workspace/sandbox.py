@@ -135,7 +135,9 @@ class Sandbox:
     ) -> process.Finished:
         return self.start(command, reach).follow(timeout, cancel, show)
 
-    def start(self, command: str, reach: Reach = USUAL, log: Path | None = None, mcp_line: int | None = None) -> Command:
+    def start(
+        self, command: str, reach: Reach = USUAL, log: Path | None = None, mcp_line: int | None = None
+    ) -> Command:
         """Start a command. It lasts until it ends, is stopped, or the sandbox closes."""
         rules = self.rules(reach)
         text = os.fsdecode(command.encode())  # UTF-8 in any locale

@@ -1,4 +1,4 @@
-"""A small MCP server with 40 tools, over stdio. It uses no package, so it starts at once and can misbehave."""
+"""A small MCP server with 40 tools, over stdio. With no package, it starts at once and can misbehave."""
 
 import json
 import os
@@ -9,7 +9,11 @@ import time
 from pathlib import Path
 
 NAMES = ["echo", "count", "write", "variable", "picture", "fail", "hang", "die", "spawn", "noise"]
-SCHEMA = {"title": "Arguments", "type": "object", "properties": {"title": {"title": "Title", "type": "string"}}}
+SCHEMA = {
+    "title": "Arguments",
+    "type": "object",
+    "properties": {"title": {"title": "Title", "type": "string"}},
+}
 TOOLS = [
     {"name": name, "description": f"Does {name}. There is more to say.", "inputSchema": SCHEMA}
     for name in [*NAMES, *(f"spare_{number}" for number in range(30))]
@@ -49,7 +53,11 @@ def answer(request):
         about = {"serverInfo": {"name": "own", "version": "1"}, "capabilities": {"tools": {}}}
         result = about | {"protocolVersion": parameters["protocolVersion"]}
     elif method == "tools/list":
-        result = {"tools": TOOLS[25:]} if parameters.get("cursor") else {"tools": TOOLS[:25], "nextCursor": "2"}
+        result = (
+            {"tools": TOOLS[25:]} if parameters.get("cursor") else {"tools": TOOLS[:25], "nextCursor": "2"}
+        )
+    elif parameters.get("name") == "spare_0":
+        return {"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32000, "message": "Out of stock"}}
     elif method == "tools/call":
         result = call(parameters["name"], parameters.get("arguments") or {})
     else:

@@ -78,7 +78,9 @@ def test_it_works_under_each_confinement_and_only_a_call_is_asked_about(method, 
     assert '{"type":"object","properties":{"title":{"type":"string"}}}' in run("mcp show own spare_29")
     assert user.asked == []
     user.answers = ["once"]
-    assert run("""mcp call own echo '{"title": "naïve"}' > a; cat a; mcp call own count""").startswith("naïve\n2\n")
+    assert run("""mcp call own echo '{"title": "naïve"}' > a; cat a; mcp call own count""").startswith(
+        "naïve\n2\n"
+    )
     assert len(user.asked) == bool(method)
 
 
@@ -116,6 +118,7 @@ def test_mistakes_are_named(shell):
         "mcp call own echo '[]'": "must be a JSON object",
         """mcp call own echo {"title": "x"}""": """'{"name": "value"}'""",
         """mcp call own fail '{"title": "no such row"}'""": "no such row\n[exit code 1]",
+        "mcp call own spare_0": "own gave an error: Out of stock",
         "mcp call own picture": '[image of the type image/png, which is not shown]\n{"width": 3}',
         """mcp call own noise '{"title": "after it"}'""": "after it\n[exit code 0]",
     }
@@ -123,15 +126,18 @@ def test_mistakes_are_named(shell):
         assert words in run(command)
 
 
-def test_a_server_that_dies_or_hangs_is_named_and_started_afresh(shell, monkeypatch, capfd):
+def test_a_server_that_dies_or_hangs_is_named_and_started_afresh(shell, mark, monkeypatch, capfd):
     for wait in ("PROCESS_TERMINATION_TIMEOUT", "FORCE_KILL_TIMEOUT"):
         monkeypatch.setattr(f"mcp.client.stdio.{wait}", 0.1)
     run = shell()
-    died = run("mcp call own spawn; mcp call own die")
+    died = run("mcp call own spawn; mcp call own die", timeout=20)
     assert "the MCP server own has ended" in died and "the disk is on fire\n[exit code 1]" in died
     assert run("mcp call own count").startswith("1\n")
     assert "own did not answer within" in run("mcp call own hang", timeout=2)
+    until(lambda: not running(mark))
     assert run("mcp call own count").startswith("1\n")
+    running(mark)[0].kill()
+    assert "own has ended" in run("mcp call own count")
     assert capfd.readouterr().err == ""
 
 
@@ -209,7 +215,7 @@ def test_a_result_is_masked_condensed_recorded_and_can_be_undone(project, config
     assert not running(mark)
     assert run.results[0].startswith("[secret:") and run.results[1].startswith("unset")
     assert KEY not in run.path.read_text() + json.dumps(server.requests)
-    assert len(server.requests[-1]["messages"][-1]["content"]) < 3000
+    assert "[cut; all of it is in" in server.requests[-1]["messages"][-1]["content"]
     assert json.dumps(prose(400)) in run.path.read_text()
     assert cli("replay", run.path).exit_code == 0
     assert (project / "made").exists()

@@ -141,7 +141,9 @@ class Keeper:
             self._jobs.add(pid)
         self._report(number=order["number"], pid=pid)
 
-    def _become(self, order: dict[str, Any], output: int, mcp_line: int | None, keeper: socket.socket) -> NoReturn:
+    def _become(
+        self, order: dict[str, Any], output: int, mcp_line: int | None, keeper: socket.socket
+    ) -> NoReturn:
         try:
             os.setsid()
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
