@@ -1,6 +1,8 @@
-"""Time from launch to the first request, for miniagent and for Pi, and to miniagent's prompt.
+"""Time from launch to the first request of a one-shot job, and to a conversation's prompt.
 
-python tools/bench_launch.py PI    PI is the `pi` program of npm's @earendil-works/pi-coding-agent
+    python tools/bench_launch.py [PI] [--checkout FOLDER]
+
+PI is the `pi` program of npm's @earendil-works/pi-coding-agent, and FOLDER is another copy of miniagent.
 """
 
 import argparse
@@ -9,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -26,7 +29,7 @@ TASK = "Fix the typo in README.md."
 
 
 def command(name, pi, home, url):
-    if name == "miniagent":
+    if name != "pi":
         return [*MINIAGENT, "--base-url", url, "--yes", "-p", TASK]
     provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [{"id": "local"}]}
     (home / ".pi/agent").mkdir(parents=True, exist_ok=True)
@@ -56,34 +59,35 @@ def prompt_shown(home, variables):
         words, start = [*MINIAGENT[1:], "--base-url", server.url], time.perf_counter()
         child = pexpect.spawn(MINIAGENT[0], words, cwd=home / "project", env=variables | {"TERM": "xterm"})
         child.expect_exact(">")
-        seconds = time.perf_counter() - start
+        used = [time.perf_counter() - start, sum(psutil.Process(child.pid).cpu_times()[:4])]
         child.close(force=True)
-    return seconds
+    return used
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pi")
+    parser.add_argument("pi", nargs="?")
+    parser.add_argument("--checkout", type=Path)
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
-    times, prompts = {"miniagent": [], "pi": []}, []
+    programs = {"miniagent": ROOT, "checkout": options.checkout, "pi": options.pi}
+    times = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         (home / "project").mkdir()
-        variables = environment(home) | {"PYTHONPATH": str(ROOT)}
-        # They take turns, so that a slow moment falls on both. The first round fills each one's caches.
+        # They take turns, so that a slow moment falls on all. The first round fills each one's caches.
         for _ in range(options.rounds + 1):
-            for name, taken in times.items():
-                taken.append(first_request(name, options.pi, home, variables))
-            prompts.append(prompt_shown(home, variables))
-    clock, processor = ({name: median(run[n] for run in times[name][1:]) for name in times} for n in (0, 1))
-    for name in times:
-        print(
-            f"{name:10} {clock[name]:.2f} s to the first request, {processor[name]:.2f} s of processor time"
-        )
-    print(f"miniagent / Pi: {clock['miniagent'] / clock['pi']:.2f} by the clock", end=", ")
-    print(f"{processor['miniagent'] / processor['pi']:.2f} by processor time")
-    print(f"miniagent's prompt shows after {median(prompts[1:]):.2f} s")
+            for name in filter(programs.get, programs):
+                variables = environment(home) | {"PYTHONPATH": str(Path(programs[name]).resolve())}
+                times["first request", name].append(first_request(name, options.pi, home, variables))
+                if name != "pi":
+                    times["prompt", name].append(prompt_shown(home, variables))
+    medians = {key: [median(run[n] for run in runs[1:]) for n in (0, 1)] for key, runs in times.items()}
+    for (moment, name), (clock, processor) in sorted(medians.items()):
+        own_clock, own_processor = medians[moment, "miniagent"]
+        print(f"{moment:14}{name:10} {clock:.2f} s by the clock, {processor:.2f} s of processor time", end="")
+        ratios = f"; miniagent takes {own_clock / clock:.2f} and {own_processor / processor:.2f} times that"
+        print("" if name == "miniagent" else ratios)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the user is asked before a change, and what their answers allow from then on."""
 
+import time
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -70,6 +71,7 @@ class Permissions:
     def __init__(self, mode: Mode = "yes", grants: Grants | None = None) -> None:
         self.mode, self.grants = mode, grants or Grants()
         self.slow_writers: set[str] = set()  # kinds of command that took long to show that they write
+        self.seconds_asking = 0.0  # in all. They are the user's, and no part of a call's time
 
     @property
     def reach(self) -> Reach:
@@ -81,8 +83,9 @@ class Permissions:
         return self.mode == "ask" and not _grants_for(action) <= set(self.grants.all())
 
     def ask(self, call: Call, action: Action, user: Onlooker) -> Answer:
-        always = _always(action)
+        always, start = _always(action), time.monotonic()
         answer = user.approve(call, action._replace(always=always and f"{always} in this project"))
+        self.seconds_asking += time.monotonic() - start
         if answer.choice == "always" and always:
             self.grants.add(_grants_for(action))
         return answer

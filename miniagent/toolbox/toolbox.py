@@ -32,7 +32,7 @@ class Toolbox:
 
     def run(self, call: Call, number: int) -> Added:
         """The result of a normalised call. `number`, its place in the history, names its archive file."""
-        start = time.monotonic()
+        start = self._clock()
         self.access.user.call_started(call)
         try:
             output = self._carry_out(call, number)
@@ -48,8 +48,12 @@ class Toolbox:
             shown = clip(shown, room, self.keep(f"out-{number}.txt", whole))
         content = "\n".join(part for part in (shown, last_line) if part)
         message = Message(role="tool", call_id=call.id, content=content, result=output.result)
-        seconds = round(time.monotonic() - start, 3)
+        seconds = round(self._clock() - start, 3)
         return Added(message=message, output=whole if whole != shown else None, seconds=seconds)
+
+    def _clock(self) -> float:
+        """It stands still while the user is asked."""
+        return time.monotonic() - self.access.permissions.seconds_asking
 
     def masked(self, text: str) -> str:
         """Text as the model and the trace may have it."""

@@ -13,7 +13,7 @@ from miniagent.wire.chat_format import chunk_of
 from miniagent.wire.chat_stream import ReplyBuilder
 from tests.cli.terminal import Terminal
 from tests.fake_server import FakeServer, Turn
-from tests.support import DONE, bash, cli, job
+from tests.support import DONE, Run, bash, cli, edit, job
 
 CALL = chunk_of(tool_calls=[{"index": 0, "function": {"name": "bash", "arguments": "{}"}}])
 
@@ -122,3 +122,18 @@ def test_a_terminal_shows_each_stage_while_it_lasts(project):
         terminal.see(r"Hm\.\n. thinking")
         thought.set()
         terminal.see("\nHi")
+
+
+def test_the_time_that_the_user_takes_to_answer_is_not_a_tools(project, monkeypatch):
+    clock = SimpleNamespace(now=0)
+    for module in ("permissions", "toolbox"):
+        monkeypatch.setattr(f"miniagent.toolbox.{module}.time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    def answer_slowly(question):
+        clock.now += 60
+        return "y"
+
+    monkeypatch.setattr("miniagent.cli.ui.one_job.ask_at_terminal", answer_slowly)
+    with FakeServer([edit("a", "", "new"), DONE]) as server:
+        run = Run("-p", "Make a.", "--base-url", server.url)
+    assert (project / "a").exists() and clock.now and run.json["seconds"]["tools"] == 0

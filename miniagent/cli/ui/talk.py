@@ -3,6 +3,7 @@
 import difflib
 import time
 from collections.abc import Callable
+from dataclasses import astuple
 from typing import IO
 
 from rich.console import Console
@@ -16,12 +17,14 @@ from miniagent.cli.ui.desk import COMMANDS, LEAVING, Desk
 from miniagent.cli.ui.escaping import plain
 from miniagent.cli.ui.live_run import Screen, diff_text, meter
 from miniagent.cli.ui.switching import Switching
+from miniagent.cli.ui.waits import where_time_went
 from miniagent.errors import Cancelled, MiniagentError
-from miniagent.history.events import Added, Event
+from miniagent.history.events import Added, End, Event
 from miniagent.history.messages import Call
 from miniagent.text.shorten import uncoloured
 from miniagent.text.words import plural
 from miniagent.toolbox.permissions import Action, Answer, Mode
+from miniagent.trace.times import times
 from miniagent.workspace.background import BackgroundJob
 from miniagent.workspace.process import Interrupted
 from miniagent.workspace.reports import Direction, Report
@@ -34,17 +37,24 @@ Enter sends, also while the agent works. Alt-Enter, or \\ and Enter, adds a line
 Esc or Ctrl-C stops a step and keeps the conversation."""
 OWN_LISTED = 20  # commands, by /help
 SHELL_LINES = 200  # of the user's own command that are shown
+LONG_JOB_SECONDS = 10  # after such a job, the user is told where the time went
 
 
 class TalkScreen(Screen):
     def __init__(self, desk: Desk, file: IO[str]) -> None:
         super().__init__(Console(file=file, markup=False, emoji=False, highlight=False), desk.activity)
         self.desk = desk
+        self._job: list[Event] = []
 
     def event(self, event: Event) -> None:
         if isinstance(event, Added) and event.message.origin == "steer":
             self.desk.delivered()
         super().event(event)
+        self._job.append(event)
+        if isinstance(event, End):
+            spent, self._job = times(self._job), []
+            if sum(astuple(spent)) >= LONG_JOB_SECONDS:
+                self.say(f"Time: {where_time_went(spent)}", "dim")
 
     def ring(self) -> None:
         self.desk.ring()
