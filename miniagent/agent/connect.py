@@ -76,8 +76,8 @@ def _reach(
         spec = load_ruler(settings.tokenizer).spec
         yield _backend(settings, Scripted(reference), None, ServerInfo("", SCRIPTED), spec)
     elif settings.base_url:
-        import_ahead()
         with _served(settings, Server(settings.base_url, settings.api_key), say) as backend:
+            import_ahead()
             yield backend
     else:
         choice, path = download.obtain(settings.model, say)
