@@ -54,8 +54,7 @@ def test_diffs_going_back_and_no_lost_words(project):
         terminal.see("No file was changed")
         terminal.press("/rai")
         terminal.see(r"/raise +Raise \$ARGUMENTS")
-        terminal.press(TAB)
-        terminal.enter(" x", "Files changed: a.py, b.py")
+        terminal.enter(f"{CLEAR}/ra{TAB} x", "Files changed: a.py, b.py")
         assert server.requests[1]["messages"][-1]["content"] == "Raise x."
         terminal.enter("/diff --stat", r"a.py \| \+1 -1\n b.py \| \+1 -0, added\n 2 files changed")
         terminal.enter("/diff b.py", r"> /diff b.py\n--- /dev/null\n\+\+\+ b/b.py\n[^\n]*\n\+y = 1\n+>$")

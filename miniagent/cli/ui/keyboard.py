@@ -12,9 +12,9 @@ from pathlib import Path
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.completion import ThreadedCompleter
+from prompt_toolkit.completion import CompleteEvent, ThreadedCompleter
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import Condition, has_focus, is_searching
+from prompt_toolkit.filters import Condition, has_completions, has_focus, is_searching
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -82,9 +82,10 @@ class Keyboard:
         self._desk, self._terminal = desk, sys.stdout if sys.stdout.isatty() else sys.stderr
         self.screen = Above(self._print)
         self._history = History(desk)
+        self._completer = Mentions(workspace, desk)
         self._buffer = Buffer(
             history=self._history,
-            completer=ThreadedCompleter(Mentions(workspace, desk)),
+            completer=ThreadedCompleter(self._completer),
             complete_while_typing=Condition(lambda: not desk.question),
             on_text_changed=self._note_draft,
         )
@@ -216,6 +217,7 @@ class Keyboard:
         )
         keys.add("up", filter=picking)(lambda event: self._move_mark(-1))
         keys.add("down", filter=picking)(lambda event: self._move_mark(1))
+        keys.add("tab", filter=typing & ~has_completions)(self._tab)
         keys.add("escape", "enter", filter=typing)(lambda event: self._buffer.insert_text("\n"))
         keys.add("escape", filter=typing)(self._escape)
         keys.add("c-c", filter=typing)(self._control_c)
@@ -253,6 +255,12 @@ class Keyboard:
                 self._control_d(event)
             else:
                 self._desk.submit(line)
+
+    def _tab(self, event: KeyPressEvent) -> None:
+        """A quick typist is ahead of the menu, which is made on another thread."""
+        completions = self._completer.get_completions(self._buffer.document, CompleteEvent())
+        if first := next(completions, None):
+            self._buffer.apply_completion(first)
 
     def _escape(self, event: KeyPressEvent) -> None:
         if self._desk.busy:
