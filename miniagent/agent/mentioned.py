@@ -25,6 +25,7 @@ from miniagent.toolbox.toolbox import Toolbox
 
 SHARE = 1 / 2  # of the room that is left in the budget
 MAX_MENTIONS = 12
+BYTES_A_TOKEN = 6  # at most, in code
 FOLDER_TOKENS = 300
 NO_ROOM = "there is no room for it in the budget. The model can read it itself"
 TOO_LARGE = "@{} is too large to send whole, so the model gets {}"
@@ -72,7 +73,10 @@ class _Sender:
         path = mention.path(access.sandbox.root)
         if mention.is_image and os.path.isfile(path):  # it is part of the request
             return
-        target = access.resolve(mention.name, write=False)
+        try:
+            target = access.resolve(mention.name, write=False)
+        except ToolError:
+            raise ToolError("it is outside the project. Copy it in, or show it with `!cat`") from None
         if not os.path.exists(path):
             raise ToolError(f"it does not exist.{offer_near(access, target)}")
         if target.is_dir():
@@ -82,7 +86,12 @@ class _Sender:
             self.listings.append(self.toolbox.masked(listing))
             self.remarks.append(f"@{mention}/ is sent as a list of its files")
         elif mention.lines or mention.name.lower().endswith(PROSE_ENDINGS):
-            self._take_lines(mention)
+            start = mention.lines[0] if mention.lines else 1
+            unsent = self._take_lines(mention)
+            if unsent == start:
+                raise ToolError(NO_ROOM)
+            if unsent:
+                self.remarks.append(TOO_LARGE.format(mention, f"lines {start}-{unsent - 1}"))
         else:
             self._take_file(mention)
 
@@ -91,6 +100,11 @@ class _Sender:
         read = self._read(mention.name)
         if self._is_whole(mention, read) and self._add(read):
             return
+        reads, room = list(self.reads), self.room
+        may_fit = mention.path(self.toolbox.access.sandbox.root).stat().st_size < room * BYTES_A_TOKEN
+        if may_fit and not self._take_lines(mention):
+            return
+        self.reads, self.room = reads, room
         if not read.lines and self._add(read):
             self.remarks.append(TOO_LARGE.format(mention, "its outline"))
             return
@@ -99,8 +113,8 @@ class _Sender:
             raise ToolError(NO_ROOM)
         self.remarks.append(TOO_LARGE.format(mention, "its first lines"))
 
-    def _take_lines(self, mention: Mention) -> None:
-        """As many as there is room for, in several reads if one cannot hold them."""
+    def _take_lines(self, mention: Mention) -> int | None:
+        """As many as there is room for, in several reads if need be. Returns the first that is left out."""
         start, last = mention.lines or (1, 0)
         first, limit = start, last and last - start + 1
         while True:
@@ -110,13 +124,10 @@ class _Sender:
             end = read.lines[1] if read.lines else first
             if self._add(read):
                 if not read.lines or end == last or not self._has_line(mention, end + 1):
-                    return
+                    return None
                 first, limit = end + 1, last and last - end
             elif not (limit := (end - first + 1) * 3 // 4):
-                break
-        if first == start:
-            raise ToolError(NO_ROOM)
-        self.remarks.append(TOO_LARGE.format(mention, f"lines {start}-{first - 1}"))
+                return first
 
     def _add(self, read: Read) -> bool:
         fits = self._spend(

@@ -18,8 +18,7 @@ def with_thinking(settings: Settings, amount: str) -> Settings:
         return settings.model_copy(update={"thinking": level, "thinking_limit": None})
     if not (amount.isdecimal() and len(amount) < 10 and 0 < int(amount) <= MAX_LIMIT):
         raise MiniagentError(f"/thinking takes show, hide, {', '.join(LEVELS)}, or a number of tokens.")
-    level = "on" if settings.thinking == "off" else settings.thinking or ""
-    return settings.model_copy(update={"thinking": level or None, "thinking_limit": int(amount)})
+    return settings.model_copy(update={"thinking": settings.thinking and "on", "thinking_limit": int(amount)})
 
 
 def rethought(setup: Setup, clues: Clues, before: Settings, after: Settings) -> Setup:
@@ -37,7 +36,6 @@ def describe_thinking(setup: Setup) -> str:
     level = profile.chosen.get("thinking")
     if level == "off":
         return "Thinking is off."
-    state = f"Thinking is {level or 'on, if the model can think'}"
     if profile.thinking_limit:
-        return f"{state}, up to {profile.thinking_limit:,} tokens in a reply."
-    return f"{state}, with no limit of its own: `/thinking 2000` sets one."
+        return f"Thinking is {level or 'on'}, up to {profile.thinking_limit:,} tokens in a reply."
+    return f"Thinking is {level or 'left to the model'}, with no limit of its own: `/thinking 2000` sets one."

@@ -52,6 +52,13 @@ def test_the_user_is_told_of_all_that_is_not_sent(files, mention, sent, unsent, 
     assert said in run.shown if said else "@" not in run.shown
 
 
+def test_a_file_that_fits_comes_whole_though_it_takes_several_reads(project, files):
+    with FakeServer([DONE]) as server:
+        run = job(server, "--window", 32000, "--without", "finder", text="Explain @src/big.py")
+    assert all(f"return {number}\n" in text_of(server.requests[0]) for number in range(1, 601))
+    assert "too large" not in run.shown
+
+
 def images_in(request):
     contents = [message["content"] for message in request["messages"]]
     return [part for parts in contents if isinstance(parts, list) for part in parts if "image_url" in part]

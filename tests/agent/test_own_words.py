@@ -49,7 +49,7 @@ def test_every_word_after_a_command_reaches_the_model(text, typed, expected):
 def test_commands_come_from_every_folder_and_the_projects_win(project, home):
     write(
         project / ".claude/commands/git/Sum up.MD",
-        "\ufeff\r\n---\r\nDescription: Use when: asked\r\n---\r\nSum.\r\n",
+        "\ufeff\r\n---\r\nDescription:\xa0Use when: asked\r\n---\r\nSum.\r\n",
     )
     write(project / ".miniagent/commands/fix.md", "# Ours")
     write(home / "user/.claude/commands/fix.md", "Mine")

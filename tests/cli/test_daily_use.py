@@ -29,7 +29,7 @@ def test_the_model_gets_the_source_the_lines_and_the_folder_and_a_table_keeps_it
     table = f"| One | Two | Three |\n|-|-|-|\n| {' | '.join(cells)} |"
     with FakeServer([says(f"{table}\n\nFirst."), says("| Type |\n|-|\n| `int | None` here |")]) as server:
         write(home, {"Config.toml": f'base_url = "{server.url}"'})
-        with Terminal("--without", "finder", columns=110) as terminal:
+        with Terminal(columns=110) as terminal:
             terminal.enter("Explain @src/config.py:100-120", r"lines 100-120.*First\.")
             shown = terminal.text.partition("Three")[2].partition("First.")[0]
             assert sorted(re.sub(r"[\s─]", "", shown)) == sorted("".join(cells))
@@ -37,7 +37,7 @@ def test_the_model_gets_the_source_the_lines_and_the_folder_and_a_table_keeps_it
     system, first = server.requests[0]["messages"][0]["content"], text_of(server.requests[0])
     assert "config.py" in system and "test_config.py" in system
     assert re.findall(r"option_(\d+)", first) == [str(number) for number in range(100, 121)]
-    assert "src/builders/: html.py, latex.py" in server.requests[1]["messages"][-1]["content"]
+    assert "src/builders/: html.py, latex.py" in text_of(server.requests[1])
 
 
 def test_diffs_going_back_and_no_lost_words(project):

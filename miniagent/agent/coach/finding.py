@@ -4,6 +4,7 @@ from itertools import chain, zip_longest
 from typing import TypeVar
 
 from miniagent.agent.coach.job import Job
+from miniagent.agent.mentions import mentions_in
 from miniagent.finder import Found, Unit, coverage, from_words
 from miniagent.finder.failure import from_failure
 from miniagent.structure.runs import Place, Run
@@ -23,6 +24,8 @@ class Finding:
 
     def for_request(self) -> Found:
         words = "\n".join(self.job.work.request)
+        if any(mention.lines for mention in mentions_in(words, self.job.toolbox.access.sandbox.root)):
+            return NOTHING  # the user has said where to look
         return from_words(self.job.index, words) if self.job.uses("finder") else NOTHING
 
     def is_new(self, run: Run | None) -> bool:

@@ -91,6 +91,7 @@ def _fields(header: str, path: Path) -> dict[str, str] | None:
 
     if len(header) > MAX_HEADER:
         raise MiniagentError(f"the header of {path} is longer than the limit of {MAX_HEADER:,} characters")
+    header = header.replace("\xa0", " ")  # as text from a web page has
     # People write `description: Use when: ...` and `argument-hint: [a] [b]`, which other agents accept.
     quoted = _UNQUOTED.sub(lambda match: "{}: '{}'".format(match[1], match[2].replace("'", "''")), header)
     try:

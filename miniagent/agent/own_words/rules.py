@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from miniagent.agent.own_words.files import project_folders, refuse_private
+from miniagent.agent.own_words.files import project_folders, refuse_private, short_name
 from miniagent.errors import MiniagentError
 from miniagent.paths import in_any_case, read_saved_text, user_file
 
@@ -25,7 +25,8 @@ def find_rules(
     found = []
     own = in_any_case(user_file().parent / NAMES[0])
     if personal and os.path.isfile(own):
-        found.append(Rules(str(own), "The user's rules for every project:", read_saved_text(own).strip()))
+        name = short_name(own, workspace, None)
+        found.append(Rules(name, "The user's rules for every project:", read_saved_text(own).strip()))
     for folder, top in reversed(project_folders(workspace)):
         for path in filter(os.path.isfile, (in_any_case(folder / name) for name in NAMES)):
             try:

@@ -16,7 +16,7 @@ PARENTS = (".agents", ".claude")
 MAX_TOKENS = 120  # in the system prompt, which with the line for MCP then stays within 700
 WIDTHS = (300, 160, 100, 60, 0)  # characters of a description. The first at which all fit is taken
 MAX_SUGGESTED = 3
-HEADING = "If one of these skills fits the task, first read {}:"
+HEADING = "If one of these skills fits the task, first read"
 SEARCH = 'To search {} skills, which say how to do a task, run `miniagent skills "WORDS"`.'
 SUGGESTED = "[miniagent] If one of these skills fits the task, first read its file:"
 _EMPTY_TERMS = count_terms(
@@ -80,7 +80,8 @@ def _listed(skills: Sequence[Skill], width: int) -> str:
         entry = f"{skill.name}: {_start_of(skill.description, width)}" if width else skill.name
         groups.setdefault(path.parent.with_name("NAME") / path.name, []).append(entry)
     between = "\n" if width else ", "
-    return "\n".join(f"{HEADING.format(path)}\n{between.join(group)}" for path, group in groups.items())
+    text = "\nOr ".join(f"{path}:\n{between.join(group)}" for path, group in groups.items())
+    return text and f"{HEADING} {text}"
 
 
 def _start_of(description: str, width: int) -> str:

@@ -16,8 +16,11 @@ MAX_MATCHES = 8
 @options.cwd
 def skills(words: tuple[str, ...], cwd: Path | None) -> None:
     """List this folder's skills and your own, or those that WORDS are about."""
-    found = find_skills(cwd or Path(), lambda text: click.echo(plain(text), err=True), personal=True)
+    faults: list[str] = []
+    found = find_skills(cwd or Path(), faults.append, personal=True)
     found = [skill for skill in found if skill.is_for_model]
     if words:
         found = matching(found, " ".join(words))[:MAX_MATCHES]
+    elif faults:
+        click.echo(plain("\n".join(faults)), err=True)
     click.echo(plain("\n".join(skill.line() for skill in found)) or "No skill was found.")

@@ -194,6 +194,13 @@ class Screen:
 
     def _result(self, call: Call, content: str, result: Result) -> None:
         self.wait("working")
+        if call.name == "read_file" and result.status == "ok":
+            part = "lines {}-{}".format(*result.lines) if result.lines else _gist(content.partition("\n")[0], 50)
+            symbol = str(arguments_of(call).get("symbol") or "")
+            about = f"  {_gist(symbol, 60)}, {part}" if symbol else f"  {part}"
+            self.end_line()
+            self.console.print(Text.assemble((plain(f"read_file {result.path}"), "bold cyan"), (plain(about), "dim")))
+            return
         if not self._announced:
             values = " ".join(_gist(str(value), 60) for value in arguments_of(call).values())
             self.say(f"{call.name} {values}", "bold cyan")
@@ -201,9 +208,6 @@ class Screen:
         if result.status in ("refused", "declined", "unasked"):
             for line in content.split("\n")[:RESULT_LINES]:
                 self.say(f"  {line[:MAX_NOTE_CHARACTERS]}", "red")
-        elif call.name == "read_file" and result.lines:
-            first, last = result.lines
-            self.say(f"  {plural(last, 'line') if first == 1 else f'lines {first}-{last}'}", "dim")
         else:
             self._printed(plain(content).rstrip().split("\n"))
 

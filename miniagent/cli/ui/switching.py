@@ -33,12 +33,24 @@ class Switching:
             if place is None:
                 return
             name = names[place]
+        else:
+            name = self._model_meant(name)
         if name != earlier.model:
             self.screen.wait(f"switching to {name}")
             self.conversation.switch_model(name)
         if self.conversation.setup.model == earlier.model:
             self.screen.say(f"The model is still {earlier.model}.", "")
         self.screen.introduce(self.conversation.setup)
+
+    def _model_meant(self, name: str) -> str:
+        """A number or another letter case will do. A server may also take names that it does not list."""
+        names = self.conversation.models()
+        for number, listed in enumerate(names, 1):
+            if name not in names and name.lower() in (listed.lower(), str(number)):
+                return listed
+        if names and name not in names and not self.conversation.setup.embedded:
+            self.screen.say(f"The server does not list {name}. `/model` shows those that it does.")
+        return name
 
     def show_or_hide(self, line: str) -> bool:
         """Act on a line that only changes how reasoning is shown. A job may be running."""

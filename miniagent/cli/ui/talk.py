@@ -227,8 +227,10 @@ class Talk:
             self.screen.say("There is nothing to compact.")
 
     def _diff(self, words: str) -> None:
-        nothing = f"The agent has changed nothing{'' if words in ('', '--stat') else ' there'}."
-        self.screen.console.print(diff_text(self.conversation.diff(words) or nothing))
+        diff = self.conversation.diff(words)
+        if not diff and (elsewhere := self.conversation.diff("--stat")):
+            diff = f"Nothing has changed there. The agent's changes are:\n{elsewhere}"
+        self.screen.console.print(diff_text(diff or "The agent has changed nothing."))
 
     def _reverse(self, direction: Direction) -> None:
         conversation = self.conversation
