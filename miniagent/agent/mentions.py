@@ -10,7 +10,7 @@ IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 # Not after a letter, as in an address. A terminal puts a backslash before each space of a dropped file.
 _MENTION = re.compile(
-    r"""(?<![A-Za-z0-9_@])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|[^\s:#"`\\])+))"""
+    r"""(?<![A-Za-z0-9_@])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|[^ \t\r\n:#"`\\])+))"""
     r"(?:(?::|#L?)(\d{1,9})(?:[-–]L?(\d{1,9}))?)?"
 )
 _PUNCTUATION = re.compile(r"[^\w/]|(?<=[A-Za-z0-9/])[^\x00-\x7f]")

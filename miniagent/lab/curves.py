@@ -124,8 +124,9 @@ def walk(
             points[-1].usage = event.usage
             unseen = event.usage.prompt_tokens - local(context) if event.usage else unseen
         elif isinstance(event, Rewind):  # a what-if knows only the history that stays
+            last = max((point.stop for point in points if point.stop <= event.length), default=event.length)
             for point in points:
-                point.stop = min(point.stop, max(2, event.length - 1))
+                point.stop = min(point.stop, last)
         elif isinstance(event, Request):
             new = context.history[points[-1].stop :] if points else []
             prompted = any(message.role == "user" and not message.synthetic for message in new)

@@ -59,9 +59,9 @@ def test_nothing_that_was_rewound_comes_back_in_a_later_note(project, strategy):
     later = [message for request in requests[start:] for message in request["messages"][1:]]
     assert "zebra" not in f"{later}{archived}"
     for command in (
-        ["view", "-o", project.parent / "page.html"],
+        ["view", "--strategy", "ledger", "-o", project.parent / "page.html"],
         ["export", "--format", "atif"],
-        ["compare"],
+        ["show", "--turn", 5],
     ):
         assert cli(command[0], talk.path, *command[1:]).exit_code == 0
 
@@ -95,6 +95,7 @@ def test_the_first_request_can_be_rewound_and_the_conversation_resumed(project):
         assert not (project / "a").exists() and not talk.compact()
         assert talk.redo().restored == ["a"]
         talk.close()
+        assert cli("view", talk.path, "-o", project.parent / "page.html").exit_code == 0
         assert "was rewound" in Run(command="resume").shown
         assert Run("-p", "Anew.", command="resume").code == 0
     assert requests[-1]["messages"] == [requests[0]["messages"][0], {"role": "user", "content": "Anew."}]

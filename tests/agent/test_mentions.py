@@ -16,6 +16,7 @@ def files(project):
     (project / "src/big.py").write_text("".join(f"def part_{n}():\n    return {n}\n" for n in range(1, 601)))
     (project / "rows.csv").write_text("".join(f"{n},row\n" for n in range(1, 3001)))
     (project / "a b.png").write_bytes(PNG)
+    (project / "at 1.02\u202fPM.png").write_bytes(PNG)
     (project.parent / "shot.png").write_bytes(PNG)
 
 
@@ -24,6 +25,7 @@ def files(project):
     [
         ("(@src/big.py:20-10), @rows.csv#L3.", ["src/big.py:10-20", "rows.csv:3-3"]),
         ('@src/, and @"a b.png" or @a\\ b.png', ["src", "a b.png"]),
+        ("@at\\ 1.02\u202fPM.png is it", ["at 1.02\u202fPM.png"]),
         ("看@rows.csv的内容", ["rows.csv"]),
         ("@src/bigg.py @lib/ @src/other", ["src/bigg.py", "lib", "src/other"]),
         ("me@rows.csv @property @types/node @pytest.fixture @app.get('/') @@ -1 +1 @@", []),

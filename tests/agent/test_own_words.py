@@ -2,14 +2,18 @@
 
 import pytest
 
+from miniagent.agent.conversation import open_agent
+from miniagent.agent.frontend import Silent
+from miniagent.agent.launch import Place
 from miniagent.agent.own_words import describe_own_words
 from miniagent.agent.own_words.commands import OwnCommand, expand, find_commands
 from miniagent.agent.own_words.skills import describe_skills, find_skills
 from miniagent.agent.system_prompt import system_prompt
-from miniagent.config import load_settings
+from miniagent.config import Settings, load_settings
 from miniagent.errors import MiniagentError
 from miniagent.history.messages import Message
 from miniagent.history.profile import Profile
+from miniagent.trace.store import new_header
 from miniagent.wire import chat
 from miniagent.wire.text_calls import PLAIN_GUIDE
 from tests.fake_server import FakeServer
@@ -90,7 +94,7 @@ def test_a_link_out_of_the_project_is_not_followed(project):
         ("No header.", "utf-8", "needs a `description:`"),
         ('---\nname: x\ndescription: "open\n---\n', "utf-8", "not valid YAML"),
         ("---\ndescription: Fine\n---\n", "utf-16-le", "save it as UTF-8"),
-        (f"---\ndescription:\n {'[' * 5000}\n---\n", "utf-8", "not valid YAML"),
+        (f"---\ndescription:\n {'[' * 5000}\n---\n", "utf-8", "over the limit"),
     ],
     ids=["no header", "open quote", "UTF-16", "deep"],
 )
@@ -161,10 +165,10 @@ def test_personal_rules_come_first_and_the_start_stays_when_they_change(project,
 def test_a_task_gets_nothing_personal(project, home):
     write(home / "AGENTS.md", "Mine.")
     skill(home / "skills", "dates", "Parse dates.")
-    run = Run("tasks/parse_date", "--model", "scripted", "--yes")
-    assert run.code == 0 and not [
-        each for each in run.history if "Mine." in each.content or "SKILL" in each.content
-    ]
+    place, header = Place(project), new_header("run", task="tasks/parse_date")
+    with open_agent(Settings(model="scripted"), place, Silent(), header=header, reference=[DONE]) as talk:
+        talk.send("Parse dates.")
+    assert "Mine." not in talk.path.read_text() and "SKILL" not in talk.path.read_text()
 
 
 def test_settings_are_found_in_any_letter_case(project, home):

@@ -33,6 +33,8 @@ def test_the_model_gets_the_source_the_lines_and_the_folder_and_a_table_keeps_it
             terminal.enter("Explain @src/config.py:100-120", r"lines 100-120.*First\.")
             shown = terminal.text.partition("Three")[2].partition("First.")[0]
             assert sorted(re.sub(r"[\s─]", "", shown)) == sorted("".join(cells))
+            terminal.press("\x1b[200~'/a b.png' \x1b[201~")
+            terminal.see("> @'/a b.png'$")
             terminal.enter("And @src/builders/ or @src/bilders/?", r"bilders is not sent.*int \| None here")
     system, first = server.requests[0]["messages"][0]["content"], text_of(server.requests[0])
     assert "config.py" in system and "test_config.py" in system

@@ -12,7 +12,7 @@ from miniagent.secrets import is_key_file
 from miniagent.workspace.repository import find_repository
 
 MAX_ENTRIES = 2000  # in one folder of commands or skills
-MAX_HEADER = 20_000  # characters
+MAX_HEADER, MAX_BRACKETS = 20_000, 100  # YAML takes seconds over thousands of open brackets
 
 _HEADER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _UNQUOTED = re.compile(r"^([\w-]+):[ \t]+(?![\"'|>])(\S.*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
@@ -89,8 +89,9 @@ def _fields(header: str, path: Path) -> dict[str, str] | None:
     """None: the text between the dashes is prose."""
     import yaml  # slow to import, and most projects have no such file
 
-    if len(header) > MAX_HEADER:
-        raise MiniagentError(f"the header of {path} is longer than the limit of {MAX_HEADER:,} characters")
+    if len(header) > MAX_HEADER or header.count("[") + header.count("{") > MAX_BRACKETS:
+        limit = f"{MAX_HEADER:,} characters or {MAX_BRACKETS} brackets"
+        raise MiniagentError(f"the header of {path} is over the limit of {limit}")
     header = header.replace("\xa0", " ")  # as text from a web page has
     # People write `description: Use when: ...` and `argument-hint: [a] [b]`, which other agents accept.
     quoted = _UNQUOTED.sub(lambda match: "{}: '{}'".format(match[1], match[2].replace("'", "''")), header)

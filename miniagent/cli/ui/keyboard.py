@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import io
+import re
 import sys
 import textwrap
 import threading
@@ -33,6 +34,7 @@ DIM = "fg:ansibrightblack"
 FRAMES_A_SECOND = 5
 ESCAPE_SECONDS = 0.05  # after which Esc is a key of its own, and not the start of Alt-Enter
 MAX_WAITING_SHOWN, MAX_CHOICES_SHOWN = 3, 12
+_DROPPED_IMAGE = re.compile(r"""['"]?/[^\n]*\.(?:png|jpe?g|gif|webp)['"]? ?""", re.IGNORECASE)
 
 
 class History(FileHistory):
@@ -218,6 +220,7 @@ class Keyboard:
         keys.add("up", filter=picking)(lambda event: self._move_mark(-1))
         keys.add("down", filter=picking)(lambda event: self._move_mark(1))
         keys.add("tab", filter=typing & ~has_completions)(self._tab)
+        keys.add("<bracketed-paste>", filter=typing)(self._paste)
         keys.add("escape", "enter", filter=typing)(lambda event: self._buffer.insert_text("\n"))
         keys.add("escape", filter=typing)(self._escape)
         keys.add("c-c", filter=typing)(self._control_c)
@@ -255,6 +258,13 @@ class Keyboard:
                 self._control_d(event)
             else:
                 self._desk.submit(line)
+
+    def _paste(self, event: KeyPressEvent) -> None:
+        """An image that is dropped on the terminal comes as its path."""
+        text = event.data.replace("\r\n", "\n").replace("\r", "\n")
+        starts_word = not self._buffer.document.char_before_cursor.strip() or not self._buffer.cursor_position
+        is_image = starts_word and _DROPPED_IMAGE.fullmatch(text) and not self._buffer.text.startswith("!")
+        self._buffer.insert_text(f"@{text}" if is_image else text)
 
     def _tab(self, event: KeyPressEvent) -> None:
         """A quick typist is ahead of the menu, which is made on another thread."""

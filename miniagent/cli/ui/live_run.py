@@ -13,7 +13,6 @@ from miniagent.cli.ui.waits import progress_label, reply_times
 from miniagent.history.events import Added, Compaction, End, Event, Notice, Reply, Request, Setup, Summary
 from miniagent.history.messages import Call, Message, Result, arguments_of
 from miniagent.text.failures import is_failure
-from miniagent.text.words import plural
 from miniagent.toolbox.permissions import Action
 from miniagent.trace.totals import facts_of
 from miniagent.wire.stopwatch import Progress
@@ -195,11 +194,15 @@ class Screen:
     def _result(self, call: Call, content: str, result: Result) -> None:
         self.wait("working")
         if call.name == "read_file" and result.status == "ok":
-            part = "lines {}-{}".format(*result.lines) if result.lines else _gist(content.partition("\n")[0], 50)
+            part = (
+                "lines {}-{}".format(*result.lines) if result.lines else _gist(content.partition("\n")[0], 50)
+            )
             symbol = str(arguments_of(call).get("symbol") or "")
             about = f"  {_gist(symbol, 60)}, {part}" if symbol else f"  {part}"
             self.end_line()
-            self.console.print(Text.assemble((plain(f"read_file {result.path}"), "bold cyan"), (plain(about), "dim")))
+            self.console.print(
+                Text.assemble((plain(f"read_file {result.path}"), "bold cyan"), (plain(about), "dim"))
+            )
             return
         if not self._announced:
             values = " ".join(_gist(str(value), 60) for value in arguments_of(call).values())
