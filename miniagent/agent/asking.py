@@ -25,7 +25,7 @@ from miniagent.wire.chat import request_options
 from miniagent.wire.chat_stream import OnText
 from miniagent.wire.stopwatch import OnProgress, unwatched
 
-RETRIES = 4  # in a row
+RETRIES, CORRECTIONS = 4, 12  # in a row. A server may name one refused field at a time
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 15.0  # seconds; each pause is twice the one before
 THOUGHT_SO_FAR = "Your thinking so far:\n{}\n\n"
 
@@ -81,7 +81,7 @@ class Asker:
 
     def ask(self, asking: Asking) -> Message:
         """A reply with calls or an answer, already in the history."""
-        tries = waits = 0
+        tries = waits = corrections = 0
         waited = 0.0
         while True:
             if self.cancel.is_set():
@@ -101,6 +101,8 @@ class Asker:
             if fault.patience:
                 waits += 1
                 waited += seconds
+            elif fault.corrects and corrections < CORRECTIONS:
+                corrections += 1
             else:
                 tries += 1
             if fault.final or tries > RETRIES or waited > fault.patience > 0:

@@ -18,6 +18,7 @@ class Fault:
     brief: Brief | None = None  # what is left to do needs no thinking
     keep: bool = False  # the reply's text is worth keeping in the history
     server: bool = False  # the server's fault, not the model's
+    corrects: bool = False  # the server has named what it wants, so asking again is no retry
     final: bool = False  # asking again cannot help
     outgrown: bool = False
     wait: bool = False

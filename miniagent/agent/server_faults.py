@@ -48,9 +48,9 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
         return Fault(cause, server=True, wait=True, retry_after=failure.retry_after, patience=patience)
     if refuses_images(error) and not setup.text_only and any(map(images_in, session.context.messages)):
         cause = f"The server refuses images ({error}), so the model is only told that there was one"
-        return Fault(cause, settings={"text_only": True})
+        return Fault(cause, settings={"text_only": True}, server=True, corrects=True)
     if correction := _profile_correction(error, setup):
-        return replace(correction, server=True)
+        return replace(correction, server=True, corrects=True)
     if status == 413 or is_overflow(error):
         window = named_window(error)
         return shrink(f"The server refused the size ({error})", session, tokens, window)
@@ -86,12 +86,9 @@ def _profile_correction(error: str, setup: Setup) -> Fault | None:
             "The server takes no tools, so they go in the prompt", settings=with_profile(setup, calls="json")
         )
     sent = request_options(setup, 1, first=True) | profile.switches | profile.no_thinking
-    correction = chat_correction(error, profile, sent)
-    return (
-        Fault(correction.cause, settings={"profile": corrected(profile, correction.changes)})
-        if correction
-        else None
-    )
+    if correction := chat_correction(error, profile, sent):
+        return Fault(correction.cause, settings={"profile": corrected(profile, correction.changes)})
+    return None
 
 
 def shrink(cause: str, session: Session, tokens: int, window: int | None) -> Fault:

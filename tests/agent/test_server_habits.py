@@ -211,6 +211,17 @@ def test_a_server_that_wants_the_reasoning_back_gets_it_at_no_cost_in_turns(erro
     assert cli("replay", run.path).exit_code == 0
 
 
+def test_a_server_that_refuses_one_field_at_a_time_is_followed_to_the_end():
+    def picky(body):
+        others = [name for name in body if name not in ("model", "messages", "tools", "stream", "max_tokens")]
+        return Turn(status=400, body={"error": f"Unknown parameter: '{others[0]}'."}) if others else DONE
+
+    with FakeServer([picky] * 20) as server:
+        run = job(server, "--model", "Qwen3-8B", "--seed", 1)
+    assert run.code == 0 and len(server.requests) > 6
+    assert cli("replay", run.path).exit_code == 0
+
+
 def test_a_model_that_ollama_says_cannot_think_is_asked_without_thinking():
     routes = {"/api/version": {"version": "0.33.0"}, "/api/show": {}, "/api/generate": {}}
     refusal = Turn(status=400, body={"error": {"message": '"qwen3-coder" does not support thinking'}})

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from miniagent.history.events import Reply
+from miniagent.text.words import plural
 from miniagent.trace.times import Times, times
 from miniagent.wire.stopwatch import Progress
 
@@ -27,7 +28,7 @@ def progress_label(progress: Progress) -> str:
     has_speed = tokens > 0 and seconds >= WORTH_TELLING
     if stage == "prompt":
         left = f" (about {duration((total - tokens) * seconds / tokens)} left)" if has_speed else ""
-        return f"reading the prompt: {100 * tokens // total}% of {total:,} tokens{left}"
+        return f"reading the prompt: {100 * tokens // total}% of {plural(total, 'token')}{left}"
     label = "thinking" if stage == "thinking" else "writing"
     return f"{label}: about {_speed(tokens, seconds)}" if has_speed and tokens > 1 else label
 
