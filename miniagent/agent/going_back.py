@@ -10,7 +10,7 @@ from miniagent.history.events import Added, Event, Replacement, Rewind, Snapshot
 from miniagent.history.fold import Context, fold
 from miniagent.history.messages import Message
 from miniagent.session.session import Session
-from miniagent.text.words import plural
+from miniagent.text.words import listed, plural
 from miniagent.workspace.reports import Direction, Report
 from miniagent.workspace.undo import Changes
 
@@ -111,6 +111,9 @@ def rewind(
         earlier_jobs = {job.number for job in changes.jobs.all if job.request < oldest.number}
         for news in _undo_news(events[oldest.position :], earlier_jobs):
             session.tell(news.content, origin="undo", paths=news.paths)
+        seen = {message.result.path for message in session.context.messages if message.result}
+        if left := sorted({path for report in rewound.reports for path in report.left} & seen):
+            session.tell(f"[miniagent] These have changed since you saw them: {listed(left)}", origin="shell")
     return rewound
 
 

@@ -24,9 +24,10 @@ def with_thinking(settings: Settings, amount: str) -> Settings:
 def rethought(setup: Setup, clues: Clues, before: Settings, after: Settings) -> Setup:
     """Only what follows from the change is changed, so what the server's refusals have taught stays."""
     old, new = choose_profile(clues, before), choose_profile(clues, after)
-    profile = setup.profile.model_copy(
-        update={key: value for key, value in new if value != getattr(old, key)}
-    )
+    changes = {key: value for key, value in new if value != getattr(old, key)}
+    # A model that does not think reads its system prompt in either place, so that need not move back.
+    changes["system_in_task"] = setup.profile.system_in_task or new.system_in_task
+    profile = setup.profile.model_copy(update=changes)
     max_reply = max(setup.max_reply, profile.thinking_limit + ANSWER_TOKENS if profile.thinking_limit else 0)
     return setup.model_copy(update={"profile": profile, "max_reply": max_reply})
 

@@ -72,7 +72,8 @@ def _run(name: str, trace: Trace, chosen: Choices) -> Json:
     run = {"name": name} | facts.about(lab, timeline) | {"lines": what_ifs.lines(lab, chosen.budgets)}
     if lab.turns:
         run |= what_ifs.triggers(lab, timeline, chosen.budgets)
-    if lab.turns and (asked or (chosen.unasked_what_ifs and size.is_short)):
+    is_all_rewound = len(timeline.history) == 1
+    if lab.turns and not is_all_rewound and (asked or (chosen.unasked_what_ifs and size.is_short)):
         run |= what_ifs.strategies_tried(lab, timeline, chosen.budgets, chosen.strategies)
     run |= timeline.data()
     return dict(redacted_in_place(run)) if chosen.redact else run

@@ -26,7 +26,7 @@ def talking(project, script, **settings):
 def test_a_rewind_brings_back_the_very_request_and_keeps_the_users_edits(project):
     (project / "a").write_text("one\n")
     script = [edit("a", "one", "two"), DONE, edit("a", "two", "three"), edit("b", "", "b\n"), DONE]
-    with talking(project, [*script, says("Because."), DONE]) as (talk, requests):
+    with talking(project, [*script, says("Because."), script[2], DONE, DONE]) as (talk, requests):
         for text in ("First.", "Second.", "Why?"):
             talk.send(text)
         (project / "b").write_text("mine\n")
@@ -35,7 +35,11 @@ def test_a_rewind_brings_back_the_very_request_and_keeps_the_users_edits(project
         assert rewound.requests == ["Why?", "Second."] and "left b" in rewound.for_user()
         assert [(project / name).read_text() for name in "ab"] == ["two\n", "mine\n"]
         talk.send("Second.")
-    assert requests[-1]["messages"] == requests[2]["messages"]
+        (project / "a").write_text("mine too\n")
+        talk.rewind()
+        talk.send("Third.")
+    assert requests[-3]["messages"] == requests[2]["messages"]
+    assert "changed since you saw them: a" in text_of(requests[-1])
     assert talk.path.read_bytes().startswith(before)
 
 
