@@ -9,8 +9,8 @@ from miniagent.history.events import End, Summary
 from miniagent.history.messages import Json
 from miniagent.history.profile import Profile
 from miniagent.lab.compare import Lab
-from miniagent.report import times
 from miniagent.report.timeline import Timeline, outcome
+from miniagent.report.times import seconds_by_kind
 from miniagent.text.words import plural
 from miniagent.trace.store import Trace
 
@@ -31,7 +31,7 @@ def about(lab: Lab, timeline: Timeline) -> Json:
         "budget": setup.budget,
         "window": setup.window,
         "profile": _profile(setup.profile),
-        "times": times.total(turn["times"] for turn in timeline.turns),
+        "times": seconds_by_kind(trace.events),
         "exact": setup.ruler.exact,
         "ruler": lab.ruler if imported else _recorded_ruler(trace),
         "lab_ruler": lab.ruler,
@@ -88,7 +88,7 @@ def _facts(trace: Trace, timeline: Timeline, ends: Sequence[End]) -> dict[str, s
     layers = Counter(made["layer"] for made in compactions)
     waits = [turn["first_token_seconds"] for turn in turns if "first_token_seconds" in turn]
     summaries = [event for event in trace.events if isinstance(event, Summary)]
-    spent = times.total(turn["times"] for turn in turns)
+    spent = seconds_by_kind(trace.events)
     return {
         "Outcome": outcome(ends[-1]) if ends else NOT_RECORDED,
         "Turns": f"{len(turns):,}",
@@ -109,8 +109,11 @@ def _total_tokens(turns: Sequence[Json], summaries: Sequence[Summary]) -> str:
     for_summaries = _tokens_of(summaries)
     if reported:
         tokens = sum(usage["prompt_tokens"] + usage["completion_tokens"] for usage in reported)
-        source = "server usage"
-        if len(reported) < len(turns):
+        counted = [turn["local"] + turn["counted_tokens"] for turn in turns if "counted_tokens" in turn]
+        tokens, source = tokens + sum(counted), "server usage"
+        if counted:
+            source += f", and a local count of {plural(len(counted), 'turn')}"
+        elif len(reported) < len(turns):
             source += f" of {plural(len(reported), 'turn')}"
     else:
         tokens, source = sum(map(request_size, turns)), "local count of prompts"

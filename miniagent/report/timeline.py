@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from miniagent.history.events import (
+    REPEATED,
     Added,
     Baseline,
     Compaction,
@@ -28,10 +29,12 @@ from miniagent.report.received import as_received
 from miniagent.report.sent import SentRequests
 from miniagent.report.stored import Stored
 from miniagent.report.taken_back import taken_back
-from miniagent.report.times import times_by_turn
+from miniagent.report.times import seconds_by_turn
 from miniagent.tokens.counter import PARTS, RequestCounter
 from miniagent.wire import chat
 
+_CUT_SHORT = {"length": "The reply reached its limit.", REPEATED: "The reply was ended for repeating itself."}
+_OF_A_REPLY = {"usage", "counted_tokens", "first_token_seconds"}
 _FROM_OUTSIDE = ("steer", "undo", "shell", "background")  # origins that are no consequence of a reply
 
 
@@ -70,7 +73,7 @@ class Timeline:
     def _add_what_the_whole_trace_shows(self, events: Sequence[Event], redacted: bool) -> None:
         for source, turn in taken_back(events).items():
             self.messages[self.history[source]]["taken_back"] = turn
-        for shown, times in zip(self.turns, times_by_turn(events), strict=True):
+        for shown, times in zip(self.turns, seconds_by_turn(events), strict=True):
             shown["times"] = times
         requests = SentRequests(self.stored, redacted=redacted)
         if any(isinstance(event, Request) and event.digest for event in events):
@@ -209,7 +212,7 @@ class Timeline:
     def _reply(self, reply: Reply) -> None:
         items = self._items()
         if self.turns:
-            self.turns[-1] |= reply.model_dump(include={"usage", "first_token_seconds"}, exclude_none=True)
+            self.turns[-1] |= reply.model_dump(include=_OF_A_REPLY, exclude_none=True)
         if reply.message:
             more = as_received(reply, self._setup)
             keep = self._join if reply.kept else self.stored.add
@@ -217,6 +220,8 @@ class Timeline:
         elif reply.received:
             self._unsent = {"message": self.stored.add(reply.received, reply=True)}
             items.append(self._unsent)
+        if reply.finish in _CUT_SHORT:
+            items.append({"note": _CUT_SHORT[reply.finish]})
         if reply.error:
             items.append({"note": f"The request failed: {reply.error}"})
 

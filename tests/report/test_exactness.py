@@ -1,18 +1,21 @@
 """What the page says of each request, against the requests themselves, on every stored trace."""
 
+import base64
 import json
 
 import pytest
 
-from miniagent.history.events import Added, Reply, Request, Summary
+from miniagent.history.events import Added, Reply, Request, Setup, Summary
 from miniagent.history.fold import turns
-from miniagent.history.messages import Usage
+from miniagent.history.messages import Message, Usage
 from miniagent.lab.compare import Lab
+from miniagent.report.viewer import render
 from miniagent.trace.importers import open_log
 from miniagent.trace.store import read_trace, write_trace
 from miniagent.wire import chat, formats
+from tests.agent.test_going_back import talking
 from tests.fake_server import FakeServer
-from tests.report.pages import ATTEMPTS, LAYERED, STORED_TRACES, data_of, recorded, texts_in
+from tests.report.pages import ATTEMPTS, LAYERED, STORED_TRACES, data_of, embedded, recorded, texts_in
 from tests.support import DONE, cli, edit, job, says, step, user
 
 each_stored_trace = pytest.mark.parametrize("path", STORED_TRACES, ids=lambda p: f"{p.parent.name}/{p.stem}")
@@ -108,7 +111,7 @@ def test_a_take_back_of_several_turns_marks_each_of_their_edits(calc):
     assert edits_made(made.path)["of"] == 1
     after_turn_3 = [action["rule"] for action in run["actions"] if action["turn"] == 3]
     assert (after_turn_3[0], after_turn_3[-1]) == ("take-back", "attempts")
-    assert run["times"]["check"] > 0
+    assert run["times"]["checks"] > 0
 
 
 def test_an_undo_marks_its_edits_and_a_redo_clears_them(calc):
@@ -153,3 +156,50 @@ def test_words_that_a_reply_lost_are_given(tmp_path, written, native, left_out):
     shown = data_of(recorded(tmp_path / "trace", user("Go."), Request(), reply))["messages"][1]
     assert shown["received"].startswith(text)
     assert shown.get("left_out") == left_out
+
+
+def test_a_conversation_with_a_rewind_and_an_image_is_shown_as_the_server_got_it(project):
+    (project / "a").write_text("one\n")
+    (project / "shot.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"pixels" * 50)
+    script = [edit("a", "one", "two"), DONE, edit("a", "two", "three"), DONE, edit("a", "two", "four"), DONE]
+    with talking(project, script) as (talk, requests):
+        talk.send("First.")
+        talk.send("Second.")
+        talk.rewind()
+        talk.send("Look at @shot.png")
+    run = data_of(talk.path)
+    assert list(shown_requests(run)) == list(map(texts_in, requests))
+    assert "image_url" in str(run["pieces"])
+    assert base64.b64encode(b"pixels" * 5).decode()[4:-4] not in str(run)
+    assert [made["layer"] for made in run["compactions"]] == ["rewind"]
+    assert [run["messages"][number]["text"] for number in run["turns"][4]["added"]] == ["Look at @shot.png"]
+    assert not any("taken_back" in run["messages"][number] for number in run["history"])
+
+
+@pytest.mark.parametrize("wire", ["messages", "responses"])
+def test_a_request_in_another_wire_format_is_shown_in_that_format(tmp_path, wire):
+    messages = [Message(role="system", content="Be brief."), user("Go."), *step("bash", "a.py", command="ls")]
+    body = formats.body(Setup(wire=wire), messages, {"model": "m"})
+    events = [
+        *(Added(message=one) for one in messages),
+        Request(digest=chat.digest(body), options={"model": "m"}),
+    ]
+    run = data_of(recorded(tmp_path / "trace", *events, wire=wire))
+    assert next(shown_requests(run))[:-1] == ["Be brief.", "Go.", '{"command": "ls"}', "a.py"]
+    assert {"messages": "tool_result", "responses": "function_call_output"}[wire] in str(run["pieces"])
+
+
+def test_redaction_reaches_the_requests(calc):
+    with FakeServer([DONE]) as server:
+        path = job(server, text="Look in /home/ada/x.").path
+    text = render([("run", read_trace(path))], redact=True, unasked_what_ifs=False)
+    assert "/home/ada" not in text
+    (run,) = embedded(text)
+    assert "Look in ~/x." in next(shown_requests(run))
+    assert run["turns"][0]["body"]["matches"] is None
+    assert "options" not in [piece["role"] for piece in run["pieces"]]
+
+
+def test_the_what_ifs_have_every_strategy(examples):
+    rows = embedded(examples.read_text())[0]["budgets"][0]["rows"]
+    assert {row["strategy"] for row in rows} >= {"ledger", "gemini-cli", "kimi-code"}

@@ -69,7 +69,7 @@ def test_a_take_back_a_fresh_start_and_lost_words_stand_where_they_belong(visit_
     assert turns_with("words left out") == ["2"]
     assert page.locator(".left-out pre").inner_text().endswith("month and day.")
     assert "(no reply)" not in page.locator("#transcript").inner_text()  # plain calls never send it
-    page.locator("#actions").get_by_role("button", name="Took back edits").click()
+    page.locator("#actions li", has_text="Took back edits").locator("button").click()
     assert page.locator(".turn[aria-current]").get_attribute("data-turn") == "3"
     assert in_view(page.locator(".found"), page.locator("#transcript"))
     page.locator("button.tile", has_text="Compactions").click()
@@ -84,8 +84,7 @@ def test_reading_the_cause_of_a_jump_leaves_its_list_in_place(visit_at_each_widt
     figures, cursor = page.locator("#figures").inner_text(), page.locator("#context .cursor")
     page.locator(".added button").first.click()
     place = cursor.get_attribute("x")
-    page.locator("#transcript").hover()
-    page.mouse.wheel(0, 100_000)
+    page.locator("#transcript").evaluate("transcript => { transcript.scrollTop = transcript.scrollHeight }")
     page.locator(f'#context .cursor:not([x="{place}"])').wait_for()
     page.locator('[data-turn="13"] .message').first.click()
     assert page.locator("#figures").inner_text() == figures
@@ -106,16 +105,17 @@ def test_the_time_is_given_by_kind_for_the_run_and_for_a_turn(visit_at_each_widt
     asked, answered = step("bash", "ok", command="make")
     events = [
         *(user("Go."), Request(), Reply(error="503", kept=False, seconds=1.0)),
-        *(Request(), Reply(message=asked, seconds=12.0, first_token_seconds=2.0)),
+        *(Request(), Reply(message=asked, seconds=12.0, prompt_seconds=2.0, thinking_seconds=6.0)),
         *(Added(message=answered, seconds=3.0), Summary(messages=(), max_tokens=9, seconds=4.0), DONE),
     ]
     page = visit_at_each_width(page_of(tmp_path, recorded(tmp_path / "trace", *events)))
     assert page.locator("#time .legend > span").all_inner_texts() == [
         "reading the prompt 2.00 s (10%)",
-        "writing the reply 10 s (50%)",
-        "failed requests 1.00 s (5%)",
+        "thinking 6.00 s (30%)",
+        "writing the answer 4.00 s (20%)",
         "calls 3.00 s (15%)",
         "summaries 4.00 s (20%)",
+        "requests, not split 1.00 s (5%)",
     ]
     page.locator("#context .chart").press("ArrowRight")
     assert "Time\t15 s" in page.locator("#figures").inner_text()

@@ -192,7 +192,7 @@ def test_origins_results_profile_observations_and_times_are_shown(visit, tmp_pat
     page = visit(made(tmp_path, recorded(tmp_path / "trace", *events, profile=profile), "--strategy", "none"))
     assert page.locator("#transcript .tag").all_inner_texts() == ["exit 3", "typed during the job"]
     assert "profile: qwen3: top_k 20, reasoning sent back" in page.locator("header").inner_text()
-    assert "reading the prompt\t0.84 s" in page.locator("#figures").inner_text()
+    assert "first token after\t0.84 s" in page.locator("#figures").inner_text()
     page.locator(".observed summary").click()
     assert "a.py" in page.locator(".observed pre").inner_text()
 

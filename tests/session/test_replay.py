@@ -14,6 +14,7 @@ from miniagent.trace.store import Writer, read_trace, write_trace
 from miniagent.wire import chat
 from tests.fake_server import FakeServer
 from tests.support import DONE, ROOT, SMOL, cli, job, prose, read
+from tools import record_examples
 
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 SMOLLM3_EXAMPLES = sorted((ROOT / "traces/examples").glob("smollm3-*.jsonl"))
@@ -152,3 +153,13 @@ def test_a_newer_format_is_refused(tmp_path):
     result = cli("replay", tmp_path / "t")
     assert result.exit_code == 2
     assert "upgrade miniagent" in result.stderr
+
+
+@pytest.mark.parametrize("strategy", record_examples.LAYERS)
+def test_the_job_in_the_package_reaches_every_layer_and_its_decisions_are_checked(smol, strategy):
+    """When a strategy is revised, `python tools/record_examples.py package` makes these traces again."""
+    code, report = checked(ROOT / f"traces/examples/scripted-package-{strategy}.jsonl")
+    assert code == 0
+    assert report["scripted"]
+    assert set(report["totals"]["decisions"]) == set(report["totals"]["request"]) == {"match"}
+    assert {layer for turn in report["turns"] for layer in turn["layers"]} >= record_examples.LAYERS[strategy]

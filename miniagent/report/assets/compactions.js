@@ -16,8 +16,12 @@ function contextAfter(run, steps) {
 
 /** A text's first words, without the tag that a harness may have put around it. */
 const opening = (text) => text.slice(0, 120).replace(/^(<[\w-]+>|\[miniagent\])\s*/, "");
-const inBrief = (message) =>
-  key(message.role, `${roleOf(message)}: ${message.about ?? (opening(message.text) || message.calls?.map((call) => call.name).join(", ") || "")}`);
+
+function inBrief(message) {
+  if (message.rule === "finder" && message.about) return key(message.role, `Finder: ${message.about.replace(/^\S+ /, "")}`);
+  const words = message.about ?? (opening(message.text) || message.calls?.map((call) => call.name).join(", ") || "");
+  return key(message.role, `${roleOf(message)}: ${words}`);
+}
 
 function messageLine(run, number) {
   const message = run.messages[number];

@@ -4,13 +4,12 @@ const TIMES = {
   prompt: "reading the prompt",
   thinking: "thinking",
   answer: "writing the answer",
-  reply: "writing the reply",
-  "failed requests": "failed requests",
-  calls: "calls",
-  check: "the check",
+  tools: "calls",
+  checks: "the check",
   summaries: "summaries",
+  other_requests: "requests, not split",
 };
-const timeClass = (kind) => `time-${kind.replace(" ", "-")}`;
+const timeClass = (kind) => `time-${kind}`;
 
 function actionsSection(run, explorer) {
   const when = ({ turn, before }) => (turn > run.turns.length ? "After the last turn" : `${before ? "Before" : "After"} turn ${turn}`);
@@ -18,11 +17,14 @@ function actionsSection(run, explorer) {
     const original = run.messages[action.message];
     const isOwnMessage = original?.origin && original.sent;
     const click = () => (original ? explorer.goTo(action.message) : explorer.goToTurn(action.turn));
+    const above = run.actions[at - 1];
+    const sameTime = above && when(above) === when(action);
+    const sameAction = sameTime && above.action === action.action;
     return el(
       "li",
-      el("b", (at === 0 || when(run.actions[at - 1]) !== when(action)) && when(action)),
-      el("span", el("button.link", { click }, action.action), action.rule && el("code.muted", ` ${action.rule}`)),
-      el("span.clip.muted", action.detail),
+      el("b", !sameTime && when(action)),
+      el("span", !sameAction && [action.action, action.rule && el("code.muted", ` ${action.rule}`)]),
+      el("button.link.clip", { click }, action.detail),
       el("span.number.muted", isOwnMessage && approximate(run, counted(run.messages[original.sent.as].tokens, "token"))),
     );
   });
@@ -40,6 +42,7 @@ function timeSection(run, explorer) {
   const options = { label: "Seconds in each turn", unit: "seconds", height: 170, turns: run.turns.length, top: highest(spent) };
   const plot = chart(options, (scales) => [null, stackedBars(run, scales, kinds.map(timeClass), (turn, part) => turn.times[kinds[part]] ?? 0)]);
   plot.addEventListener("click", (event) => explorer.goToTurn(plot.turnAt(event)));
-  const lead = `The trace records ${seconds(total)} in all. A call's time includes any wait for your approval.`;
+  const unsplit = run.times.other_requests ? " A request is not split if it failed, was not streamed, or was recorded before 0.3.0." : "";
+  const lead = `The trace records ${seconds(total)} in all.${unsplit}`;
   return section("time", "Where the time went", lead, el("div.row.legend", legend), plot);
 }

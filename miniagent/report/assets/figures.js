@@ -32,8 +32,10 @@ function turnFigures(run, turn) {
       usage?.cached_tokens != null && row("tr", "of it cached", figure(usage.cached_tokens)),
       usage && row("tr", "reply", figure(usage.completion_tokens)),
       usage && run.window && row("tr", "room in the window", figure(run.window - usage.prompt_tokens)),
+      turn.counted_tokens != null && row("tr", "reply, counted locally", figure(turn.counted_tokens)),
       times.length > 0 && row("tr.total", "Time", seconds(sum(Object.values(turn.times)))),
       times.map((kind) => row("tr", key(timeClass(kind), TIMES[kind]), seconds(turn.times[kind]))),
+      turn.first_token_seconds != null && row("tr", "first token after", seconds(turn.first_token_seconds)),
     ),
   );
 }

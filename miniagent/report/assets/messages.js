@@ -1,6 +1,7 @@
 // Messages, and the other things in a transcript.
 
 const PREVIEW = { lines: 6, characters: 500 };
+const NOTE_PREVIEW = { lines: 14, characters: 1000 };
 const ROLES = { system: "System", user: "User", assistant: "Assistant", tool: "Result" };
 const ORIGINS = {
   nudge: "nudge",
@@ -29,8 +30,8 @@ const STATUSES = {
 const SLOW_SECONDS = 1;
 
 /** Long text starts as its first lines, which keeps a long history light. */
-function textBlock(text) {
-  const start = text.slice(0, PREVIEW.characters).split("\n", PREVIEW.lines).join("\n");
+function textBlock(text, preview = PREVIEW) {
+  const start = text.slice(0, preview.characters).split("\n", preview.lines).join("\n");
   if (text.length - start.length < 80) return el("pre", text);
   const [pre, button] = [el("pre"), el("button.link.more")];
   const show = (whole) => {
@@ -58,14 +59,18 @@ function callText({ name, arguments: text }) {
 /** A count that the page made, not the run: marked unless its ruler is exact, and the run's own. */
 const approximate = (run, text, sampled = false) => (run.messages_exact && !sampled ? text : `≈ ${text}`);
 const wholeTokens = (message) => message.output_tokens ?? message.tokens;
-const roleOf = (message) => (message.synthetic && message.role === "user" ? "Harness" : ROLES[message.role]);
+
+function roleOf(message) {
+  if (message.origin === "note") return "Note";
+  return message.synthetic && message.role !== "tool" && message.role !== "system" ? "Harness" : ROLES[message.role];
+}
 
 function sourceTag(message) {
   if (message.dropped) return "not kept";
   if (message.restarts) return "a fresh start";
   if (message.origin === "briefing") return READERS[message.rule] ?? ORIGINS.briefing;
   if (message.origin) return ORIGINS[message.origin] ?? message.origin;
-  return message.synthetic && message.role !== "user" && "by the harness";
+  return message.synthetic && roleOf(message) !== "Harness" && "by the harness";
 }
 
 function resultTags({ status, exit_code: code, check_passed: passed }) {
@@ -104,7 +109,7 @@ function cardHead(run, message, ...tags) {
 }
 
 const cardBody = (message) => [
-  message.text.trim() && textBlock(message.text),
+  message.text.trim() && textBlock(message.text, message.origin === "note" ? NOTE_PREVIEW : PREVIEW),
   message.calls?.map((call) => el("div.call", textBlock(callText(call)))),
 ];
 
