@@ -13,7 +13,7 @@ from miniagent.finder.terms import count_terms
 from miniagent.paths import in_any_case
 
 PARENTS = (".agents", ".claude")
-MAX_TOKENS = 120  # in the system prompt, which with the line for MCP then stays within 700
+MAX_TOKENS = 110  # in the system prompt, which with the line for MCP then stays within 700
 WIDTHS = (300, 160, 100, 60, 0)  # characters of a description. The first at which all fit is taken
 MAX_SUGGESTED = 3
 HEADING = "If one of these skills fits the task, first read"
