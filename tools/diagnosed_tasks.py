@@ -71,12 +71,15 @@ def reference(task: Task, fix: Fix, work: Path) -> list[Json]:
     seen = range(max(0, fix.at - LINES_AROUND), min(len(fix.lines), fix.at + LINES_AROUND + 1))
     wrong = fix.lines[fix.at]
     first, *others = islice(nearby(fix, seen, work), READS)
+    place = ""
+    if sum(wrong.strip() in line for line in fix.lines) > 1:
+        place = f" It is the one after `{fix.lines[fix.at - 1].strip()}`, so I must quote both lines."
     cause = (
         f"I have found the cause. In {fix.path}, line {fix.at + 1} is `{wrong.strip()}`, and it should be "
-        f"`{fix.right.strip()}`. Before I change it, I will read some of the code nearby."
+        f"`{fix.right.strip()}`.{place} Before I change it, I will read some of the code nearby."
     )
     return [
-        {"calls": [{"tool": "bash", "command": f"{task.check} -x --tb=short | tail -n 12 | cut -c -160"}]},
+        {"calls": [{"tool": "bash", "command": f"{task.check} -x --tb=line --disable-warnings"}]},
         {"calls": [read(fix.path, seen)]},
         {"say": cause, "calls": [first]},
         *({"calls": [call]} for call in others),
@@ -93,6 +96,7 @@ def main() -> None:
         if file.exists():
             continue
         fields = tomllib.loads((task.folder / "task.toml").read_text())
+        fields["setup"] += "rm -f AGENTS.md CLAUDE.md\n"  # or a package's own rules would fill a small budget
         with tempfile.TemporaryDirectory() as scratch:
             prepare(task, work := Path(scratch, "work"))
             fields["reference"] = [*reference(task, fix_of(task, work), work), *fields["reference"][-2:]]

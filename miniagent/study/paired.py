@@ -33,9 +33,12 @@ def classify(pre: RunOutcome, post: RunOutcome) -> str:
 
 
 def verdict(classes: Sequence[str]) -> str:
-    """Damage or rescue stands when two of three seeds show it, and is otherwise noise."""
+    """Damage or rescue stands when two of three seeds show it, and is otherwise noise.
+
+    In a study without reruns, the one seed decides.
+    """
     first = classes[0]
-    if first not in DISCORDANT or classes.count(first) >= STABLE:
+    if first not in DISCORDANT or len(classes) == 1 or classes.count(first) >= STABLE:
         return first
     return "error" if classes.count(first) + classes.count("error") >= STABLE else "noise"
 
@@ -51,6 +54,7 @@ class Paired:
     rerun_pre: bool = False
     scripted_lead: bool = False
     then: str = ""
+    reruns: bool = True
 
     def lead(self, task: Task) -> Cell:
         name, room = f"{task.name}/phase-a", room_for(self.folder.id, task.name)
@@ -74,7 +78,9 @@ class Paired:
         calls = sum(cell.steps for cell in left if not cell.scripted) + len(unsettled) * each * self.steps
         reruns = len(self.tasks) * each * self.steps * (SEEDS - 1)
         text = f"Up to {calls:,} model calls in {len(left) + len(unsettled) * each:,} cells, and summaries"
-        return f"{text}; up to {reruns:,} more if every pair needs its reruns" if left else text
+        return (
+            f"{text}; up to {reruns:,} more if every pair needs its reruns" if left and self.reruns else text
+        )
 
     def _cells(self, task: Task, arm: Arm) -> list[tuple[Cell, Cell]]:
         lead = self.lead(task)
@@ -90,7 +96,7 @@ class Paired:
             for seed in range(self.seed, self.seed + SEEDS)
         ]
         first = self._outcomes(pairs[:1])
-        return pairs if first and classify(*first[0]) in DISCORDANT else pairs[:1]
+        return pairs if self.reruns and first and classify(*first[0]) in DISCORDANT else pairs[:1]
 
     def _outcomes(self, pairs: Sequence[tuple[Cell, Cell]]) -> list[Pair]:
         found = ((self.folder.outcome(pre), self.folder.outcome(post)) for pre, post in pairs)
@@ -113,6 +119,8 @@ class Paired:
             for label, arm in arms.items()
             if arm["uncompacted"]
         ]
+        if not self.reruns:
+            notes.append("Nothing was run again on other seeds, so damage and rescue include noise.")
         leads = {task.name: outcomes[self.lead(task).name] for task in self.tasks}
         return rates.overview(outcomes, notes) | {
             "study": "paired",

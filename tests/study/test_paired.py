@@ -208,6 +208,14 @@ def test_on_dask_with_a_worker_killed_the_result_is_the_local_one(project, tmp_p
     assert len(stored) == len(set(stored)) == local["cells"]
 
 
+def test_reruns_can_be_put_off(project):
+    with stand_in.server() as server:
+        report = run(server, project, ["noise"], "--arm", "one-line", "--no-reruns")
+        assert (report["cells"], verdicts(report, "one-line")) == (3, {"noise": "damage"})
+        assert "include noise" in report["notes"][-1]
+        assert verdicts(run(server, project, [], "--arm", "one-line"), "one-line") == {"noise": "noise"}
+
+
 def test_a_study_is_not_resumed_under_another_coach(project, monkeypatch):
     with stand_in.server() as server:
         run(server, project, ["solved"], "--arm", "one-line")

@@ -36,6 +36,7 @@ from miniagent.task.spec import find_tasks
 @click.option("--scripted-lead", is_flag=True, help="Phase A plays the task's reference actions.")
 @click.option("--then", default="", metavar="TEXT", help="Tell PRE and POST this before their first step.")
 @click.option("--rerun-pre", is_flag=True, help="Run PRE again for each arm.")
+@click.option("--no-reruns", is_flag=True, help="Report the first seed. The other two can be added later.")
 @study_shared.common
 @study_shared.scale
 def paired(
@@ -47,6 +48,7 @@ def paired(
     scripted_lead: bool,
     then: str,
     rerun_pre: bool,
+    no_reruns: bool,
     tuning: dict[str, str],
     urls: tuple[str, ...],
     out: Path | None,
@@ -72,6 +74,8 @@ def paired(
         study_shared.served(endpoints, yes=yes, remote=bool(scheduler)) as serving,
         study_shared.folder_for(out, serving, tasks, arms, method) as folder,
     ):
-        study = Paired(folder, tasks, arms, lead_steps, steps, seed, rerun_pre, scripted_lead, then)
+        study = Paired(
+            folder, tasks, arms, lead_steps, steps, seed, rerun_pre, scripted_lead, then, not no_reruns
+        )
         report = study_shared.carry_out(study, serving, jobs, scheduler)
     study_shared.finish(report, as_json)
