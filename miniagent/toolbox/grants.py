@@ -9,12 +9,10 @@ from typing import Literal
 
 from miniagent.history.messages import Frozen
 from miniagent.paths import data_folder, private_folder
-from miniagent.text.shorten import shorten
-from miniagent.toolbox.likeness import EXACT
+from miniagent.toolbox.likeness import in_words
 from miniagent.workspace.files import write_atomically
 from miniagent.workspace.sandbox import Reach
 
-SHOWN_CHARACTERS = 200  # of one command in the list
 HOW_TO_REVOKE = "`/permissions revoke 1` takes one back, and `/permissions revoke all` every one."
 
 
@@ -25,8 +23,7 @@ class Grant(Frozen):
     def __str__(self) -> str:
         if self.kind != "command":
             return {"edit": "edits", "network": "the network", "folder": f"writing to {self.text}"}[self.kind]
-        line = shorten(self.text.removeprefix(EXACT).replace("\n", "⏎"), SHOWN_CHARACTERS)
-        return f"`{line}`, word for word" if self.text.startswith(EXACT) else f"`{line}` and its like"
+        return in_words(self.text)
 
 
 def all_grants() -> Path:

@@ -12,10 +12,12 @@ from itertools import pairwise
 
 from miniagent.mcp.requests import tool_called
 from miniagent.structure.commands import Command, commands_in, pipelines
+from miniagent.text.shorten import shorten
 
 EXACT = "="  # begins a kind that holds word for word
 LONGEST_START = 6  # words
 MAX_PATH = 1000
+SHOWN_CHARACTERS = 200  # of one command, in a question or a list
 
 # These only move, print or filter, so they add nothing to the command beside them.
 _PLUMBING = {"cd", "echo", "true", "cat", "head", "tail", "grep", "jq", "wc", "ls", "pwd", "sleep"}
@@ -26,6 +28,12 @@ _START = re.compile(
     r"|(?:manage\.py|npm|pnpm|yarn|bun|deno|go|cargo|swift|dotnet|mix|rails)(?: run)? test(?::\S+)?)"
     r"|git (?:add|commit -a?m|checkout -b|switch -c)|mkdir(?: -p)?|touch"
 )
+_FREE_PARTS = {
+    r"\bmcp call ": "arguments",
+    r"^curl ": "path",
+    r"\bgit commit ": "message",
+    r"\b(?:git|mkdir|touch)(?: |$)": "names",
+}
 _CHOOSES_TESTS_OR_DETAIL = re.compile(
     r"-[qvxs]+|-[kt]|--|--(?:verbose|quiet|nocapture|exact|no-header)"
     r"|(?:-run|-count|--(?:tb|maxfail|grep|filter|test|testNamePattern|test-name-pattern))(?:=.*)?"
@@ -50,6 +58,15 @@ def kinds_of(line: str) -> set[str]:
     if not kinds or "" in kinds or (moves and any(kind.startswith(EXACT) for kind in kinds)):
         return whole
     return kinds
+
+
+def in_words(kind: str) -> str:
+    """A kind for the user, with all that it covers."""
+    line = shorten(kind.removeprefix(EXACT).replace("\n", "⏎"), SHOWN_CHARACTERS)
+    if kind.startswith(EXACT):
+        return f"`{line}` word for word"
+    free = next((what for start, what in _FREE_PARTS.items() if re.search(start, kind)), "tests or files")
+    return f"`{line}` with any {free}"
 
 
 def _is_a_plain_row(line: str, commands: Sequence[Command]) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from miniagent.history.messages import Call
 from miniagent.toolbox.grants import Grant, Grants
-from miniagent.toolbox.likeness import EXACT, kinds_of
+from miniagent.toolbox.likeness import EXACT, in_words, kinds_of
 from miniagent.workspace.sandbox import Reach
 
 Mode = Literal["ask", "yes", "copy", "read_only"]
@@ -100,7 +100,7 @@ def _grants_for(action: Action) -> set[Grant]:
 def _always(action: Action) -> str:
     if action.kind == "command":
         kinds = kinds_of(action.text)
-        starts = ", ".join(f"`{kind}`" for kind in sorted(kinds) if not kind.startswith(EXACT))
+        starts = ", ".join(in_words(kind) for kind in sorted(kinds) if not kind.startswith(EXACT))
         if starts and any(kind.startswith(EXACT) for kind in kinds):
             return f"{starts}, and the rest word for word"
         return starts or "this very command"

@@ -86,6 +86,12 @@ def _in_words(access: Access, kind: str, target: str, *others: str) -> str:
     if repository and any(map(Path(target).is_relative_to, repository.git_folders)):
         return "It writes in git's folder."
     names = [access.name_of(Path(name)) for name in (target, *others)]
+    if kind != "write":
+        return (
+            f"It removes {names[0]}, and perhaps more."
+            if kind == "remove"
+            else f"It moves or replaces {names[0]}."
+        )
     if target.endswith("/"):
         return "It writes in the project folder." if names == ["."] else f"It writes in {names[0]}/."
     return f"It writes {listed(names)}."

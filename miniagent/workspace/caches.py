@@ -1,13 +1,17 @@
 """Package caches for commands. Each project has its own, apart from the user's, which stay read-only."""
 
+import contextlib
 import hashlib
 import os
+import re
+import shlex
 import shutil
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from miniagent.paths import cache_folder, private_folder
+from miniagent.errors import MiniagentError
+from miniagent.paths import cache_folder, private_folder, read_saved_text
 
 KEPT_DAYS = 30  # after a project's last conversation
 _FOLDERS = {
@@ -30,6 +34,8 @@ _WHILE_READING = {
     "GOCACHE": "go-build",
     "npm_config_cache": "npm",  # even `npm ls` writes a log
 }
+_PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg")
+_PYTEST_CACHE = re.compile(r"^\[(?:tool[.:])?pytest.*\n(?:(?!\[).*\n)*?[ \t]*cache_dir\b", re.MULTILINE)
 # Without these, npm alone spends over a minute on a network that is not there.
 _NO_RETRIES = ("npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES", "CARGO_NET_RETRY")
 # A link cannot lead from one mount to another, and uv would warn of it at each install.
@@ -56,9 +62,33 @@ def cache_variables(cache: Path, user: Mapping[str, str], *, network: bool) -> d
     return variables | _go(user, network) | _cargo(cache / "cargo", user, network)
 
 
-def reading_variables(tool_caches: Path) -> dict[str, str]:
+def reading_variables(tool_caches: Path, project: Path, user: Mapping[str, str]) -> dict[str, str]:
     """No command that may write uses these caches, so what was put there unasked never runs with rights."""
-    return {name: str(tool_caches / folder) for name, folder in _WHILE_READING.items()}
+    variables = {name: str(tool_caches / folder) for name, folder in _WHILE_READING.items()}
+    if any(_names_a_cache(project / name) for name in _PYTEST_SETTINGS):  # only an option outranks that
+        option = shlex.join(["-o", f"cache_dir={variables['TOX_ENV_DIR']}"])
+        variables["PYTEST_ADDOPTS"] = f"{user.get('PYTEST_ADDOPTS', '')} {option}".lstrip()
+    return variables
+
+
+def reading_folders(tool_caches: Path, project: Path) -> list[Path]:
+    """Those that a reading command may write, made now, since only what exists can be opened to it."""
+    # No variable moves the folder in which Vitest compiles its settings. It reads no earlier file there.
+    modules = project / "node_modules"
+    folders = [tool_caches, *([modules / ".vite-temp"] if os.path.isdir(modules / "vitest") else [])]
+    unlinked = [
+        folder for folder in folders if os.path.realpath(folder) == str(folder)
+    ]  # or it leads anywhere
+    for folder in unlinked:
+        with contextlib.suppress(OSError):
+            folder.mkdir()
+    return unlinked
+
+
+def _names_a_cache(settings: Path) -> bool:
+    with contextlib.suppress(MiniagentError):
+        return bool(settings.is_file() and _PYTEST_CACHE.search(read_saved_text(settings)))
+    return False
 
 
 def _go(user: Mapping[str, str], network: bool) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """A shell confined to the workspace. docs/sandbox.md says what it may reach, and why."""
 
-import contextlib
 import os
 import shutil
 import subprocess
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from miniagent.errors import MiniagentError
 from miniagent.paths import private_folder
 from miniagent.workspace import own_command, process
-from miniagent.workspace.caches import cache_variables, project_cache, reading_variables
+from miniagent.workspace.caches import cache_variables, project_cache, reading_folders, reading_variables
 from miniagent.workspace.confine import Method, system_temporary_folders, wrapper
 from miniagent.workspace.keeper.rules import TOOL_CACHES, Right, Rules
 from miniagent.workspace.repository import find_repository
@@ -160,10 +159,7 @@ class Sandbox:
         rights |= dict.fromkeys([*self.readable, *changed], "read")
         if reach.reading:  # named, so that the keeper knows where a command could write once allowed
             rights |= dict.fromkeys([*self.writable, *reach.writable], "read")
-            with contextlib.suppress(FileExistsError):
-                self._tool_caches.mkdir()
-            if not self._tool_caches.is_symlink():  # or it could lead anywhere
-                rights[self._tool_caches] = "write"
+            rights |= dict.fromkeys(reading_folders(self._tool_caches, self.root), "write")
         if not reach.reading:
             temporary = map(Path, system_temporary_folders())
             rights |= dict.fromkeys([*changed, *temporary], "write")
@@ -204,7 +200,9 @@ class Sandbox:
         variables |= cache_variables(self.cache, variables, network=rules.network)
         variables.pop("NPM_CONFIG_CACHE", None)
         if rules.reading:  # even `git status` writes the index
-            variables |= reading_variables(self._tool_caches) | {"GIT_OPTIONAL_LOCKS": "0"}
+            variables |= reading_variables(self._tool_caches, self.root, variables) | {
+                "GIT_OPTIONAL_LOCKS": "0"
+            }
         variables["GIT_CONFIG_COUNT"] = str(len(_GIT_SETTINGS))
         for number, (key, value) in enumerate(_GIT_SETTINGS.items()):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

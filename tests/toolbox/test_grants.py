@@ -17,7 +17,7 @@ from miniagent.workspace.sandbox import Reach
 from tests.acp.client import Client, connected
 from tests.cli.terminal import Terminal
 from tests.fake_server import FakeServer
-from tests.support import DONE, Run, bash, confined, edit, says
+from tests.support import DONE, Run, bash, cli, confined, edit, says
 
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
 watched = pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows what a command tried")
@@ -61,13 +61,16 @@ def test_in_a_terminal_always_lasts_and_covers_what_was_seen(project):
         with Terminal("Go.", "--base-url", server.url) as terminal:
             terminal.see(r"1 failed.*\$ sed.*It writes tests/test_a\.py\. Allow this command")
             terminal.enter("y", r"-    assert 1 == 2\n\+    assert 1 == 1.*It writes ran\. Allow")
-            terminal.enter("a", r"manage\.py\s+test`\s+in\s+this\s+project.*It writes r\.xml\. Allow")
+            terminal.enter(
+                "a",
+                r"test`\s+with\s+any\s+tests.*It writes r\.xml\. Allow",
+            )
             terminal.enter("a", "First over")
         with Terminal("Again.", "--base-url", server.url) as terminal:
             terminal.see(r"2 permissions from before.*flush --noinput\n[^$]*Allow this command")
             terminal.enter("n", r"--basetemp=tests\n[^$]*Allow this command")
             terminal.enter("n", "Second over")
-            terminal.enter("/permissions", r"1\. [^\n]*manage\.py test` and its like\n  2\. ")
+            terminal.enter("/permissions", r"1\. [^\n]*manage\.py test` with any tests or files\n  2\. ")
             terminal.enter("/permissions revoke 1", r"Revoked: [^\n]*manage\.py test")
             terminal.enter("Once more.", r"Once more\..*Allow this command")
     assert (project / "ran").read_text() == "test test "
@@ -85,6 +88,8 @@ def test_a_job_without_a_terminal_has_this_projects_permissions_and_no_others(pr
         with FakeServer([bash("touch c"), edit("a", "2", "3"), DONE, DONE]) as server:
             assert Run("-p", "Go.", "--base-url", server.url).code == code
         assert ((folder / "a").read_text(), (folder / "c").exists()) == (text, code == 0)
+    listed = cli("-p", "/permissions revoke 1", "--cwd", project).stdout
+    assert listed.startswith("Revoked: `touch` with any names\nAlways allowed in this project:\n  1. edits")
     assert "read-only" in converse(project, [bash("touch d")], mode="read_only").results[0]
     assert not (project / "d").exists()
 
@@ -129,23 +134,35 @@ def test_revoking_takes_numbers_from_the_list_and_holds_in_other_conversations(p
     ours.add([Grant(kind="command", text="=rm -r build"), Grant(kind="edit"), Grant(kind="network")])
     for words in ("revoke", "revoke 0", "revoke 1 4", "revoke ²", "drop 1"):
         assert ours.review(words).startswith("Nothing was revoked")
-    assert ours.review("Revoke 1, 3").startswith(
-        "Revoked: `rm -r build`, word for word\nRevoked: the network"
-    )
+    assert ours.review("Revoke 1, 3").startswith("Revoked: `rm -r build` word for word\nRevoked: the network")
     assert theirs.all() == [Grant(kind="edit")]
     assert theirs.review("revoke all") == "Revoked: edits"
     assert ours.review("") == "Nothing is always allowed in this project."
 
 
 @confined
-def test_a_test_run_is_never_asked_about_for_its_own_caches(project, use, user):
-    (project / "pytest.ini").write_text("[pytest]\nfilterwarnings = error\n")
+@pytest.mark.parametrize("setting", ["", "cache_dir = build/pytest"])
+def test_a_test_run_is_never_asked_about_for_its_own_caches(setting, project, use, user):
+    (project / "pytest.ini").write_text(f"[pytest]\nfilterwarnings = error\n{setting}\n")
     (project / "test_a.py").write_text(
         "def test_a(tmp_path):\n    (tmp_path / 'x').touch()\n\ndef test_b(tmp_path):\n    assert 0\n"
     )
     assert "1 failed, 1 passed in" in use("bash", command=PYTEST)
     assert "1 failed in" in use("bash", command=f"{PYTEST} --lf test_a.py").replace(", 1 deselected", "")
     assert user.asked == []
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_nor_is_a_run_that_writes_where_vitest_does(method, project, use, user):
+    (project / "node_modules/vitest").mkdir(parents=True)
+    (project / "run.js").write_text(
+        "const fs = require('fs'), settings = 'node_modules/.vite-temp/settings.mjs'\n"
+        "fs.mkdirSync('node_modules/.vite-temp', {recursive: true})\n"
+        "fs.writeFileSync(settings, ''); fs.unlinkSync(settings); console.log('passed')\n"
+        "try { fs.mkdirSync('node_modules/.vite/vitest/a', {recursive: true}) } catch {}\n"
+    )
+    assert use("bash", command="node run.js") == "passed\n[exit code 0]"
+    assert "declined" in use("bash", command="mkdir -p node_modules/.vite/vitest 2> /dev/null")
 
 
 @confined
@@ -159,6 +176,8 @@ def test_the_question_names_real_files_and_never_a_temporary_one(project, use, u
         "find . -name a.py | xargs sed -Ei s/1/2/": "It writes src/a.py.",
         "cd src && perl -pi -e s/1/2/ a.py": "It writes src/a.py.",
         "cp src/a.py src/new.py": "It writes src/new.py.",
+        "rm -r src/a.py": "It removes src/a.py, and perhaps more.",
+        "mv src lib": "It moves or replaces src.",
         "mktemp -p src": "It writes in src/.",
         "mktemp -d -p .": "It writes in the project folder.",
     }
@@ -185,7 +204,7 @@ def test_an_editor_shows_a_commands_diff_and_lists_and_revokes(project):
             assert "+new" in client.calls()[0]["content"][-1]["content"]["text"]
         async with connected(Client(), project, url) as client:
             await client.send("/permissions")
-            assert "1. `echo new > a`, word for word" in client.text()
+            assert "1. `echo new > a` word for word" in client.text()
             await client.send("/permissions revoke 1")
 
     with FakeServer([bash("echo new > a"), DONE]) as server:

@@ -13,6 +13,7 @@ from miniagent.agent.connect import Backend
 from miniagent.agent.conversation import CANNOT_CONFINE, open_agent
 from miniagent.agent.launch import Place
 from miniagent.cli import options
+from miniagent.cli.ui.escaping import plain
 from miniagent.cli.ui.one_job import OneJob, one_job
 from miniagent.config import load_settings
 from miniagent.errors import MiniagentError
@@ -23,6 +24,7 @@ from miniagent.task.prepare import prepare, remove
 from miniagent.task.spec import Task, bundled, load_task
 from miniagent.text.shorten import clip
 from miniagent.text.words import for_shell
+from miniagent.toolbox.grants import Grants
 from miniagent.toolbox.permissions import Mode
 from miniagent.trace.catalog import TASK_TRACES, task_copies, trace_name
 from miniagent.trace.store import check_new, new_header
@@ -63,6 +65,9 @@ def run(
         raise MiniagentError("--check goes with -p: a task has its own check")
     if folder is not None and cwd:
         raise MiniagentError("--cwd goes with -p: a task runs on a copy of its own workspace")
+    if text and text.lower().split()[:1] == ["/permissions"]:  # for miniagent itself, so it needs no model
+        click.echo(plain(Grants(cwd or Path()).review(" ".join(text.split()[1:]))))
+        return
     with one_job(yes=yes, as_json=as_json, answer_only=folder is None) as job:
         if folder is None:
             _one_job(job, text or "", check, (cwd or Path()).resolve(), mode, trace, flags)

@@ -17,7 +17,14 @@ _EDITS_IN_PLACE = re.compile(r"g?sed|perl[\d.]*|ruby[\d.]*")
 _IN_PLACE = re.compile(r"-[A-Za-z0-9]*i.*|--in-place.*")
 
 
-def files_meant(call: Paused, path: str) -> list[str]:
+def change_meant(call: Paused, path: str) -> list[str]:
+    """`remove`, `move` or `write`, and then the files."""
+    if call.name.startswith(("unlink", "rmdir")):
+        return ["remove", path]
+    return ["move", path] if call.name.startswith("rename") else ["write", *_files_meant(call, path)]
+
+
+def _files_meant(call: Paused, path: str) -> list[str]:
     """Real paths. One that ends in a slash is a folder, in which some file was to be made."""
     process, folder = f"/proc/{call.pid}", os.path.dirname(path)
     position, bits, value = _TEMPORARY.get(call.name, (0, 0, 1))

@@ -14,7 +14,7 @@ class Rules(NamedTuple):
 
     paths: tuple[tuple[str, Right], ...]  # outer folders first: the last rule that covers a path holds
     network: bool
-    reading: bool = False  # only scratch files and TOOL_CACHES are writable, and other tries are reported
+    reading: bool = False  # only scratch files and runners' caches are writable, and other tries are reported
 
     def having(self, right: Right) -> list[str]:
         return [path for path, given in self.paths if given == right]

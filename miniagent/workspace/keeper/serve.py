@@ -179,9 +179,10 @@ class Keeper:
                 elif attempt := self._watcher.judge(call):
                     error = watch.ERRORS[attempt.kind]
                     if not watch.is_incidental(call, attempt):
-                        kind, target = attempt
-                        targets = naming.files_meant(call, target) if kind == "write" else [target]
-                        self._report(number=self._listeners[listener], attempt=[kind, *targets])
+                        named = (
+                            naming.change_meant(call, attempt.target) if attempt.kind == "write" else attempt
+                        )
+                        self._report(number=self._listeners[listener], attempt=named)
             except (OSError, ValueError, OverflowError):  # what cannot be looked at is not allowed
                 error = errno.EPERM
             while self._watcher.made:

@@ -48,6 +48,7 @@ _NAME_SERVICES = ("/run/nscd", "/run/systemd/userdb", "/var/lib/sss")  # `ls -l`
 _RUNNERS_OWN = re.compile(
     rf"{re.escape(TOOL_CACHES)}|pytest-of-.*|jest(?:_\w+)?|(?:node|v8)-compile-cache.*|tsx-\d+|hsperfdata_.*"
 )
+_VITEST_CACHE = re.compile(r"/node_modules/\.vite(?:$|/vitest(?:/|$))")
 _OWN_FILES = {
     "/proc/self": "",
     "/proc/thread-self": "",
@@ -165,7 +166,9 @@ class SystemCallWatcher:
 
 
 def is_incidental(call: Paused, attempt: Attempt) -> bool:
-    """`git diff` refreshes the index when it can, and is just as right when it cannot."""
+    """`git diff` refreshes the index when it can, and Vitest its cache. Both are right when they cannot."""
+    if _VITEST_CACHE.search(attempt.target) and not call.name.startswith(("unlink", "rmdir")):
+        return os.path.basename(os.readlink(f"/proc/{call.pid}/exe")) in ("node", "nodejs", "bun")
     if not attempt.target.endswith("/index.lock"):
         return False
     with open(f"/proc/{call.pid}/cmdline", "rb") as file:
