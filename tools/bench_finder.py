@@ -20,6 +20,7 @@ from miniagent.agent.frontend import Silent
 from miniagent.agent.launch import Place
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
+from miniagent.finder import Index
 from miniagent.history.messages import Message
 from tests.support import DONE
 
@@ -34,6 +35,7 @@ class Outcome(NamedTuple):
 
 def first_request(folder: Path, text: str, settings: Settings) -> tuple[list[Message], int]:
     """The messages that miniagent has added after the task, and the tokens of the whole request."""
+    Index(folder).refresh(patience=None)  # so that a busy machine does not change the result
     with open_agent(settings, Place(folder, mode="read_only"), Silent(), reference=[DONE]) as conversation:
         conversation.send(text)
         session = conversation.agent.session

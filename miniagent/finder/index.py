@@ -18,7 +18,7 @@ from miniagent.workspace.own_command import index_folder
 from miniagent.workspace.snapshots.entries import read_regular
 
 MAX_BYTES = 500 * 2**20  # of all files
-PATIENCE = 10.0  # seconds that a job waits for the index
+PATIENCE = 30.0  # seconds that a job waits for the index. A local model's turn of searching takes longer
 MINIFIED_WIDTH = 2000  # bytes in the average line
 MAX_PARSED = 30  # files, in search of one name
 

@@ -149,3 +149,10 @@ def test_a_long_job_is_asked_for_a_plan_which_outlasts_compactions(project):
     assert "Read the first ten" not in requests[-1]
     _, requests = play([*script, DONE], *options, "--without", "plan", text="Survey the texts.")
     assert "Count the horses" not in requests[-1] and "write your plan" not in requests[10]
+
+
+def test_a_job_that_starts_without_the_index_says_so(monkeypatch):
+    monkeypatch.setattr("miniagent.finder.Index.is_busy", True)
+    with FakeServer([DONE]) as server:
+        result = cli("-p", "Mend half in calc.", "--base-url", server.url)
+    assert "still being indexed" in result.stderr

@@ -13,7 +13,7 @@ from miniagent.agent.coach.planning import Planning
 from miniagent.agent.fault import how_to_call
 from miniagent.agent.inbox import Letter
 from miniagent.finder import Found
-from miniagent.history.events import End, Notice
+from miniagent.history.events import End, Notice, Notice
 from miniagent.history.messages import Message
 from miniagent.structure.runs import read_run
 from miniagent.toolbox.access import NO_TERMINAL
@@ -67,6 +67,8 @@ class Plain:
             return []
         shown: list[Move] = [ShowNamedFiles()] if self.job.uses("named-files") else []
         found = self.found_at_first()
+        if self.job.index.is_busy and self.job.uses("finder"):
+            shown.append(Notice(text="The project is still being indexed, so this job starts with no search"))
         return [*shown, ShowFound(found), *self.opening_words(bool(found.units))]
 
     def found_at_first(self) -> Found:
