@@ -44,6 +44,7 @@ class FakeServer:
             routes or {}
         )
         self.requests, self.summaries, self.refused, self.headers, self.paths = [], [], [], [], []
+        self.warm_ups, self.warm_up = [], Turn(finish="length")  # they take nothing from the script
         self.asked, self.hung_up = threading.Event(), threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"fake": self}))
         self._http.socket.listen(128)
@@ -122,8 +123,12 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path != "/v1/chat/completions":
             return self.do_GET(body)
-        self.fake.headers.append(dict(self.headers))
-        turn, usage = self.fake.answer(body)
+        if body.get("max_tokens") == 1 and body.get("stream"):
+            self.fake.warm_ups.append(body)
+            turn, usage = self.fake.warm_up, {"prompt_tokens": by_characters(body), "completion_tokens": 1}
+        else:
+            self.fake.headers.append(dict(self.headers))
+            turn, usage = self.fake.answer(body)
         if turn.wait:
             self.wait_for(turn.wait)
         with contextlib.suppress(ConnectionError):

@@ -104,6 +104,8 @@ def converse(model, name):
     settings = Settings(model=model, window=WINDOW, profile="qwen3.5")
     with open_agent(settings, Place(workspace, mode="yes"), Silent()) as conversation:
         for job in range(JOBS):
+            if hasattr(conversation, "warm_up"):  # as the terminal does, from 0.3.0
+                conversation.warm_up()
             time.sleep(TYPING_SECONDS)
             end = conversation.send(f"Put the state of part {job} right.", f"grep -q right state{job}.txt")
             assert end.status == "accepted", end

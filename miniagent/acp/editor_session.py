@@ -150,6 +150,7 @@ class EditorSession:
                 return "cancelled" if prompt.cancelled.is_set() else "end_turn"
             requests_before = self.editor.requests
             end = conversation.send(prompt.text, images=prompt.images)
+            conversation.warm_up()
         if prompt.cancelled.is_set():
             return "cancelled"
         out_of_turns = self.editor.requests - requests_before >= (conversation.backend.max_turns or MAX_TURNS)

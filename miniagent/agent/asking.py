@@ -70,7 +70,7 @@ class Asker:
         """`mask` takes the secrets out of a server's error."""
         self.mask, self.tools = mask, tools
         self.session, self.model, self.on_text, self.cancel = session, model, on_text, cancel
-        self._answered = False
+        self.has_answered = False
         self._cuts = CutWatch(session)
         self.on_progress: OnProgress = unwatched
         self.turns_left = self.max_turns = 0
@@ -127,7 +127,7 @@ class Asker:
         if profile.thinking_limit and not profile.thinking_limit_field and not is_nudged:
             # Here only the reply limit ends the thinking, and a second request then brings the answer.
             room = min(room, profile.thinking_limit + ANSWER_TOKENS)
-        options = request_options(session.setup, room, first=not self._answered) | sparing
+        options = request_options(session.setup, room, first=not self.has_answered) | sparing
         if "seed" in options:
             options["seed"] += asking.seed_shift
         body = session.request(options)
@@ -138,7 +138,7 @@ class Asker:
             refusal = server_fault(reply, session, tokens, tries)
             session.record(reply.model_copy(update={"kept": False, "outgrown": refusal.outgrown}))
             return reply, refusal
-        self._answered = True
+        self.has_answered = True
         reply, trouble = self._repaired(reply, asking.settled, options)
         reading = self._cuts.read(reply.usage, tokens)
         fault = reading.fault or reply_fault(reply, trouble, session, tokens, tries)

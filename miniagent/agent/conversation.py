@@ -6,6 +6,7 @@ import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from miniagent.agent import background_news, going_back, launch, thinking
@@ -16,6 +17,7 @@ from miniagent.agent.launch import Place
 from miniagent.agent.loop import MAX_TURNS, Agent
 from miniagent.agent.own_words import describe_own_words
 from miniagent.agent.request import make_request
+from miniagent.agent.warm_up import WarmUp
 from miniagent.compaction.boundaries import images_in
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
@@ -69,6 +71,8 @@ def open_agent(
         conversation.connect(settings, reference)
         if resume:
             conversation.resume(resume)
+        elif conversation.header.source in ("run", "chat"):  # a study's cell brings its own history
+            conversation.warm_up()
         yield conversation
 
 
@@ -136,7 +140,18 @@ class Conversation:
     def connect(self, settings: Settings, reference: Sequence[Message] | None = None) -> None:
         connection = connect(settings, reference, self.frontend.say, self._parts.tools)
         self.backend = self._connection.enter_context(connection)
+        self.backend.model = self._warm_up = WarmUp(self.backend)
+        self._connection.callback(self._warm_up.stop)
         self.settings = settings
+
+    def warm_up(self) -> None:
+        """The user is about to type, so a local server may read ahead. This does not wait for it."""
+        if self.agent:
+            self._warm_up.history(self.agent)
+        else:
+            backend, workspace, personal = self.backend, self.place.workspace, self._parts.personal
+            opening = partial(launch.opening, backend, workspace, secrets=self.secrets, personal=personal)
+            self._warm_up.system_prompt(backend.setup, opening)
 
     def resume(self, path: Path) -> None:
         """Go on with a trace. When it cannot be opened, the conversation keeps its own."""

@@ -85,7 +85,7 @@ def _profile_correction(error: str, setup: Setup) -> Fault | None:
         return Fault(
             "The server takes no tools, so they go in the prompt", settings=with_profile(setup, calls="json")
         )
-    sent = request_options(setup, 1, first=True) | profile.switches | profile.no_thinking
+    sent = request_options(setup, 1, first=True) | profile.switches | profile.no_thinking | profile.sparing
     if correction := chat_correction(error, profile, sent):
         return Fault(correction.cause, settings={"profile": corrected(profile, correction.changes)})
     return None

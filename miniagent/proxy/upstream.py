@@ -35,7 +35,7 @@ _THINKING = {
     "xhigh": "high",
 }
 # Reasoning that a client sends back is counted, and is translated into this field.
-_WITH_REASONING = Profile(reasoning_field="reasoning_content")
+_WITH_REASONING = Profile(reasoning_field="reasoning_content", fillers="left_out")
 
 
 class Unreachable(MiniagentError):
@@ -194,7 +194,7 @@ class Upstream:
 def _with_defaults(options: Json, served: _Served) -> tuple[Profile, Json]:
     """For a chat client. Left to itself, mlx_lm.server decodes greedily and stops at 512 tokens."""
     if served.info.kind in ("", "openai"):
-        return NO_PROFILE, options
+        return Profile(fillers="left_out"), options
     options = {name: value for name, value in options.items() if value is not None}
     known = _profile(served, _THINKING.get(str(options.get("reasoning_effort"))))
     switches = without(known.switches, options)
@@ -202,7 +202,7 @@ def _with_defaults(options: Json, served: _Served) -> tuple[Profile, Json]:
         switches["chat_template_kwargs"] = known.switches.get("chat_template_kwargs", {}) | variables
     if served.info.kind == "mlx" and "max_completion_tokens" not in options:
         options.setdefault("max_tokens", DEFAULT_REPLY_TOKENS)
-    return Profile(name=known.name, sampling=known.sampling, switches=switches), options
+    return Profile(name=known.name, sampling=known.sampling, switches=switches, fillers="left_out"), options
 
 
 def _profile(served: _Served, thinking: str | None) -> Profile:
@@ -213,5 +213,5 @@ def _profile(served: _Served, thinking: str | None) -> Profile:
     settings = Settings.model_validate({"tool_calls": "native", "send_reasoning": True, "thinking": thinking})
     whole = choose_profile(clues, settings)
     kept = {"name", "sampling", "switches", "reasoning_field", "short_ids", "limit_field"}
-    kept |= {"call_example", "trimmable_cache"}
+    kept |= {"call_example", "fillers", "trimmable_cache"}
     return Profile(**whole.model_dump(include=kept))

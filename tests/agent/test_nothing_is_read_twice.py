@@ -24,7 +24,8 @@ from miniagent.session.session import Session
 from miniagent.tokens.estimate import Estimate
 from miniagent.tokens.template import TemplateRuler
 from miniagent.wire import chat
-from tests.support import TOOLS, call, user
+from tests.fake_server import FakeServer, Turn
+from tests.support import DONE, TOOLS, bash, call, job, says, user
 
 FAULTS = ("empty", "thinking limit", "lost call", "broken call")
 ANSWERS = ("failed check", "follow-up")
@@ -184,3 +185,11 @@ def test_the_fillers_of_a_compaction_or_an_earlier_release_are_not_shown_either(
     profile = choose_profile(Clues("", ["unknown"]), Settings())
     request = chat.prompt([user("One."), filler, user("Two.")], (), profile)
     assert request["messages"] == [{"role": "user", "content": "One.\n\nTwo."}]
+
+
+def test_an_unknown_server_that_refuses_a_user_message_after_a_result_gets_them_joined(project):
+    refusal = Turn(status=400, body={"error": "Unexpected role 'user' after role 'tool'"})
+    with FakeServer([bash("true"), says(), refusal, DONE]) as server:
+        assert job(server).code == 0
+    assert [body["messages"][-1]["role"] for body in server.requests[2:]] == ["user", "tool"]
+    assert "Your reply was empty" in server.requests[-1]["messages"][-1]["content"]

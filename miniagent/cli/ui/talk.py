@@ -111,6 +111,7 @@ class Talk:
             screen.say(f"{plural(allowed, 'permission')} from before: see /permissions.", "dim")
         screen.say("/help lists the commands.", "dim")
         while True:
+            self.conversation.warm_up()
             screen.wait("")
             line = desk.next_line()
             if line is None or line.lower() in LEAVING:
