@@ -120,7 +120,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_json(*((route.status, route.body) if isinstance(route, Turn) else (200, route)))
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not (data := self.rfile.read(int(self.headers["Content-Length"]))):
+            return None  # the client has hung up
+        body = json.loads(data)
         if self.path != "/v1/chat/completions":
             return self.do_GET(body)
         if body.get("max_tokens") == 1 and body.get("stream"):

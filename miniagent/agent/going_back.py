@@ -68,7 +68,7 @@ def requests_in(events: Sequence[Event]) -> list[Asked]:
                 asked[-1].words.append(words)
             else:
                 before = events[position - 1]  # it may be there only for the sake of this request
-                filler = isinstance(before, Added) and before.message.origin == "filler"
+                filler = isinstance(before, Added) and before.message.origin in ("filler", "discarded")
                 asked.append(Asked(next(numbers), position - filler, len(context.history) - filler, [words]))
         context.apply(event)
     return asked

@@ -10,7 +10,7 @@ from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import RulerSpec, Setup
 from miniagent.history.messages import Json
-from miniagent.history.profile import NO_PROFILE, Profile
+from miniagent.history.profile import Profile
 from miniagent.model import memory
 from miniagent.model.corrections import corrected, without
 from miniagent.model.probe import Server, ServerInfo, is_loopback

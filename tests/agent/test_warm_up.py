@@ -74,7 +74,7 @@ def test_a_resumed_history_is_read_as_far_as_the_cache_can_use_it(project, profi
         assert warm_up["messages"] == server.requests[1]["messages"]
 
 
-@pytest.mark.parametrize("strategy", ["ledger", "layered"])
+@pytest.mark.parametrize("strategy", ["ledger", "layered-plain"])
 def test_a_rebuild_that_is_due_is_read_between_jobs_unless_it_needs_the_model(project, strategy):
     for number in range(3):
         (project / f"{number}.txt").write_text(prose(30, number))

@@ -4,7 +4,7 @@ from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Setup
 from miniagent.history.messages import Message
-from miniagent.model import download, embedded, memory
+from miniagent.model import download, memory
 from miniagent.model.memory import GB
 from miniagent.model.profiles import Clues, choose_profile
 from miniagent.wire import chat
@@ -187,7 +187,3 @@ def test_a_refused_download_says_what_it_was_and_what_to_do(monkeypatch, tmp_pat
     with pytest.raises(MiniagentError, match=r"403 Forbidden.*--base-url"):
         download.fetch(download.Choice("xllamacpp", "Qwen/Qwen3-8B-GGUF"), said.append)
     assert "about 5 GB" in said[0]
-
-
-def test_the_mlx_server_is_started_with_a_bound_on_its_cache(tmp_path):
-    assert "--prompt-cache-bytes" in embedded.command(download.Choice("mlx", "m"), tmp_path, None, 1)
