@@ -22,6 +22,7 @@ NO_TOOLS = re.compile(
 _BAD_CALL = re.compile(
     r"pars\w+.{0,60}(?:tool.?call|argument)|(?:tool.?call|argument).{0,60}pars\w+|failed to parse input", re.I
 )
+_BAD_ORDER = re.compile(r"must alternate|role .?user.? after role|assistant message must have", re.I)
 _ENLARGE = {
     "ollama": "start Ollama with a larger OLLAMA_CONTEXT_LENGTH",
     "llama.cpp": "start llama-server with a larger -c",
@@ -49,6 +50,11 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
     if refuses_images(error) and not setup.text_only and any(map(images_in, session.context.messages)):
         cause = f"The server refuses images ({error}), so the model is only told that there was one"
         return Fault(cause, settings={"text_only": True}, server=True, corrects=True)
+    has_fillers = any(message.origin in ("filler", "discarded") for message in session.context.messages)
+    if has_fillers and _BAD_ORDER.search(error) and setup.profile.fillers != "joined":
+        return Fault(
+            "The server wants the roles strictly in turn", settings=with_profile(setup, fillers="joined")
+        )
     if correction := _profile_correction(error, setup):
         return replace(correction, server=True, corrects=True)
     if status == 413 or is_overflow(error):

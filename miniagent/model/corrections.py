@@ -14,7 +14,6 @@ _NOT_TAKEN = re.compile(
 )
 _NO_THINKING = re.compile(r"(?:not|n't) support thinking", re.I)  # Ollama's
 _THINKING_FIELDS = ("reasoning_effort", "reasoning", "thinking")
-_BAD_ORDER = re.compile(r"must alternate|role .?user.? after role|assistant message must have", re.I)
 _BAD_ID = re.compile(r"call.?ids?\b.{0,120}(?:\b9\b|nine)", re.I)
 # Without one of these, the reply would answer another question or come in another form.
 _NEEDED = {"model", "system", "instructions", "messages", "input", "tools", "stream"}
@@ -42,8 +41,6 @@ def chat_correction(error: str, profile: Profile, sent: Collection[str]) -> Corr
     """For a chat request whose fields were `sent`."""
     if _BAD_ID.search(error) and not profile.short_ids:
         return Correction("The server wants call ids of nine characters", {"short_ids": True})
-    if _BAD_ORDER.search(error) and profile.fillers in ("left_out", "empty_turn"):
-        return Correction("The server wants the roles strictly in turn", {"fillers": "joined"})
     field, as_it_is = profile.reasoning_field, {"old_reasoning": "as_it_is"}
     is_refused = field == "reasoning_content" and _NOT_TAKEN.search(error)
     if _names(error, "reasoning_content") and not (is_refused or profile.reasoning_required):
