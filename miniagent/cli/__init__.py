@@ -1,5 +1,6 @@
 """The command line. Commands load on use, so `--help` imports click alone."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -90,6 +91,7 @@ def _with_command(args: list[str]) -> list[str]:
 class Commands(Lazy):
     def main(self, *arguments: Any, **options: Any) -> Any:
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # or the exit would spend a third of a second on collecting classes
         return super().main(*arguments, **options)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
