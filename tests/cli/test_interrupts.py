@@ -42,7 +42,7 @@ def test_a_stopped_command_is_not_rerun_and_finished_steps_are_kept(project, num
     assert "outcome of this call is unknown" in text_of(server.requests[-1])
     assert (project / "count").read_text() == "ran\n"
     assert "Created a." in run.results
-    assert "background jobs ended when miniagent stopped" in text_of(server.requests[-1])
+    assert "background jobs have all ended" in text_of(server.requests[-1])
     if number != signal.SIGKILL:
         assert json.loads(printed)["status"] == "interrupted"
         assert json.loads(printed)["reason"] == f"stopped by {number.name}"
