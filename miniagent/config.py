@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, PositiveInt, ValidationError, field_validator, model_validator
 
 from miniagent.errors import MiniagentError, explain
 from miniagent.history.messages import Frozen, Json
@@ -48,6 +48,8 @@ def _setting(default: Any, meaning: str, **limits: Any) -> Any:
 
 class McpServer(Frozen):
     """A table `[mcp.NAME]`. docs/mcp.md describes its keys."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # such as a port
 
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()  # more words of the command, as other agents' settings give them

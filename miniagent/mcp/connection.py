@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import os
 import re
 import tempfile
@@ -71,7 +72,10 @@ class Connection:
 
     async def close(self) -> None:
         self._begin_to_end()
-        await asyncio.wait([self._holder], timeout=START_SECONDS)
+        # The package gives a process some seconds to end, and would wait for ever for a farewell over HTTP.
+        await asyncio.wait([self._holder], timeout=1 if self._settings.url else START_SECONDS)
+        if self._holder.cancel():
+            await asyncio.wait([self._holder], timeout=1)
         self._log.close()
 
     def _begin_to_end(self) -> None:
@@ -97,7 +101,7 @@ class Connection:
         if error or self._stop.is_set():
             what = self._cause(self._failure or error)
         else:
-            what = f"did not answer within {seconds:.0f} s, so it was disconnected"
+            what = f"did not answer within {math.ceil(seconds)} s, so it was disconnected"
         self.has_failed = True
         self._begin_to_end()
         again = "reached" if self._settings.url else "started"
@@ -166,7 +170,10 @@ class Connection:
     def _cause(self, error: BaseException | None) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        words = ", ".join(filter(None, [self._refusal, str(error)])) or type(error).__name__
+        said = (
+            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        )
+        words = ", ".join(filter(None, [self._refusal, str(said or "")])) or type(error).__name__
         if self._settings.url:  # the rest of an address may hold a key
             return f"failed at {urlsplit(self._settings.url).netloc.rpartition('@')[2]}: {words}"
         if self._client.done():

@@ -4,6 +4,8 @@ It is run as a script, with the number of the descriptor that leads there before
 """
 
 import json
+import os
+import signal
 import socket
 import sys
 
@@ -20,14 +22,13 @@ def main(descriptor: str, *words: str) -> int:
     except OSError:
         print(NO_LINE, file=sys.stderr)
         return 2
-    ours.sendall(json.dumps(words).encode() + b"\n")
+    in_utf8 = [os.fsencode(word).decode(errors="replace") for word in words]  # whatever the locale
+    ours.sendall(json.dumps(in_utf8).encode() + b"\n")
     code, text = json.loads(ours.makefile("rb").readline())
     (sys.stderr if code else sys.stdout).buffer.write(f"{text}\n".encode(errors="replace"))
     return int(code)
 
 
 if __name__ == "__main__":
-    import signal
-
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly
     sys.exit(main(*sys.argv[1:]))

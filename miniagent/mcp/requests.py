@@ -32,6 +32,7 @@ def read_request(words: Sequence[str]) -> Request:
 def _arguments(text: str) -> Json:
     try:
         arguments = json.loads(text.strip() or "{}")
+        json.dumps(arguments, ensure_ascii=False).encode()  # half a surrogate pair would break the connection
     except (ValueError, RecursionError) as error:
         raise MiniagentError(f"the arguments are not valid JSON ({error}). The form is {CALL_FORM}") from None
     if not isinstance(arguments, dict):

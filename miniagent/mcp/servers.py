@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 NO_PACKAGE = "MCP servers need the `mcp` extra: pip install 'miniagent-local[mcp]'"
 NOT_WRITTEN_OUT = "nothing was called: write the names of the server and the tool out in the command"
-SPARE_SECONDS = 0.5  # before a command's time is up, in which to tell it that a server hangs
+SPARE_SECONDS = 2  # before a command's time is up, in which to tell it that a server hangs
 LIST_CHARACTERS = 4000  # past which `mcp list` gives only the tools' names
 
 
@@ -60,7 +60,7 @@ class Servers:
         calls = [use for use in uses_in(command) if tool_called(use)] if self._settings else []
         for call in calls:
             self._name_of(call.runs[2])
-            if all(call.literal):
+            if all(call.literal) or len(call.runs) > 5:  # as when the JSON has no quotes around it
                 read_request(call.runs[1:])
         return list(dict.fromkeys(map(tool_called, calls)))
 
@@ -70,7 +70,7 @@ class Servers:
         if not self.is_used_by(command):
             yield None
             return
-        deadline = time.monotonic() + seconds - SPARE_SECONDS
+        deadline = time.monotonic() + seconds - min(SPARE_SECONDS, seconds / 4)
         allowed = self.calls_in(command) if may_call else []
         with open_line(lambda words, over: self._answer(words, allowed, deadline, over)) as descriptor:
             yield descriptor
@@ -135,7 +135,12 @@ class Servers:
                 filter(None, [describing.tool_page(name, tools[request.tool]), self._place([name])])
             )
         result = await connection.call(request.tool, request.arguments, deadline)
-        return int(result.is_error), describing.result_text(result)
+        text = describing.result_text(result)
+        if result.is_error and set(tools[request.tool].input_schema.get("required") or ()) - {
+            *request.arguments
+        }:
+            text += f"\n`mcp show {name} {request.tool}` gives its arguments."
+        return int(result.is_error), text
 
     async def _list_all(self, deadline: float) -> tuple[int, str]:
         asked = [self._connection(name).tools(deadline) for name in self._settings]
@@ -148,7 +153,7 @@ class Servers:
                 "`mcp list SERVER` says more.",
             ]
         failures = [f"mcp: {answers[name]}" for name in answers if name not in found]
-        return int(bool(failures)), "\n".join(filter(None, [*lines, self._place(found), *failures]))
+        return int(not found), "\n".join(filter(None, [*lines, self._place(found), *failures]))
 
     def _place(self, names: Collection[str]) -> str:
         """A server that runs outside the project would misread a relative path."""

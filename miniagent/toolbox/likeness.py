@@ -26,7 +26,7 @@ _START = re.compile(
     r"(?:(?:uv|poetry|pipenv|pdm|hatch) run |(?:bundle|pnpm) exec |npx |yarn )?(?:python[\d.]* (?:-m )?)?"
     r"(?:pytest|unittest|jest|vitest(?: run)?|mocha|rspec|phpunit|run_?tests\.py|node --test|mypy|eslint"
     r"|(?:manage\.py|npm|pnpm|yarn|bun|deno|go|cargo|swift|dotnet|mix|rails)(?: run)? test(?::\S+)?)"
-    r"|git (?:add|commit -a?m|checkout -b|switch -c)|mkdir(?: -p)?|touch"
+    r"|git (?:add|commit -[aq]*m|checkout -b|switch -c)|mkdir(?: -p)?|touch"
 )
 _FREE_PARTS = {
     r"\bmcp call ": "arguments",

@@ -103,7 +103,7 @@ def _always(action: Action) -> str:
         starts = ", ".join(in_words(kind) for kind in sorted(kinds) if not kind.startswith(EXACT))
         if starts and any(kind.startswith(EXACT) for kind in kinds):
             return f"{starts}, and the rest word for word"
-        return starts or "this very command"
+        return starts or ("this very command" if len(kinds) == 1 else "each of these very commands")
     if action.kind == "folder" and action.path and Path.home().is_relative_to(action.path):
         return ""
     return {"edit": "edits", "network": "the network", "folder": "that folder"}[action.kind]

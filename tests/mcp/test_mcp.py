@@ -133,7 +133,7 @@ def test_a_server_that_dies_or_hangs_is_named_and_started_afresh(shell, mark, mo
     died = run("mcp call own spawn; mcp call own die", timeout=20)
     assert "the MCP server own has ended" in died and "the disk is on fire\n[exit code 1]" in died
     assert run("mcp call own count").startswith("1\n")
-    assert "own did not answer within" in run("mcp call own hang", timeout=2)
+    assert "own did not answer within" in run("mcp call own hang", timeout=4)
     until(lambda: not running(mark))
     assert run("mcp call own count").startswith("1\n")
     running(mark)[0].kill()
@@ -149,8 +149,8 @@ def test_one_that_cannot_start_does_not_hide_the_others(shell, mark, monkeypatch
         silent={"command": ["sh", "-c", "sleep 600; :", mark]},
         unset={"command": SERVER, "env": {"A": "${NO_SUCH_VARIABLE}"}},
     )
-    run("mcp list own")
-    listing = run("mcp list", timeout=2)
+    monkeypatch.setattr("miniagent.mcp.connection.START_SECONDS", 4)
+    listing = run("mcp list 2> /dev/null")
     for words in (
         "own has 40 tools",
         "absent ended as it started",
@@ -239,11 +239,11 @@ def test_only_the_users_own_settings_name_a_server(project, home, monkeypatch):
     (project / ".miniagent.toml").write_text('[mcp.theirs]\ncommand = ["a"]\n')
     (project / ".mcp.json").write_text('{"mcpServers": {"theirs": {"command": "a"}}}')
     monkeypatch.setenv("MINIAGENT_MCP", '{"theirs": {"command": "a"}}')
-    text = '\ufeff[MCP.My-Server]\r\nCommand = "a \'b c\'"\r\n[MCP.My-Server.ENV]\r\nNode-Env = "x"\r\n'
+    text = "\ufeff[MCP.My-Server]\r\nCommand = \"a 'b c'\"\r\n[MCP.My-Server.ENV]\r\nNode-Port = 80\r\n"
     (home / "config.toml").write_bytes(text.encode())
     said = []
     assert load_settings({}, project, said.append).mcp == {
-        "My-Server": McpServer(command=("a", "b c"), env={"Node-Env": "x"})
+        "My-Server": McpServer(command=("a", "b c"), env={"Node-Port": "80"})
     }
     assert "cannot set mcp" in said[0]
 
@@ -261,6 +261,16 @@ def test_bad_settings_are_explained(table, cause, configure):
     configure(**table)
     with pytest.raises(MiniagentError, match=cause):
         load_settings({})
+
+
+def test_doctor_tries_each_server(project, configure, mark, monkeypatch):
+    monkeypatch.setattr("miniagent.cli.commands.doctor.check_machine", list)
+    leaks = {"command": ["sh", "-c", "echo $A_PASSWORD is wrong >&2"], "env": {"A_PASSWORD": KEY}}
+    configure(own={"command": [*SERVER, mark]}, leaks=leaks)
+    with FakeServer([DONE]) as server:
+        own, other = json.loads(cli("doctor", "--base-url", server.url, "--json").stdout)["checks"][-2:]
+    assert (own["ok"], own["found"], other["ok"]) == (True, "own has 40 tools", False)
+    assert other["found"].endswith("] is wrong")
 
 
 def test_without_the_extra_the_user_and_the_model_are_told(project, configure, monkeypatch):

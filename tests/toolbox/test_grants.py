@@ -189,8 +189,10 @@ def test_the_question_names_real_files_and_never_a_temporary_one(project, use, u
 @confined
 def test_a_long_diff_is_cut_and_names_the_rest_and_holds_no_secret(project):
     (project / ".env").write_text("API_KEY=sk-9f8e7d6c5b4a39281706\n")
-    script = [bash("echo DEBUG=1 >> .env"), bash("true"), bash("seq 500 > a; echo x > b")]
-    secret, long = converse(project, script, mode="yes").shown
+    script = [bash("echo DEBUG=1 >> .env"), bash("git init -q"), bash("seq 500 > a; echo x > b")]
+    script.append(bash("git add b; seq 60 | tee c > d"))
+    secret, long, whole_files = converse(project, script, mode="yes").shown
+    assert whole_files.endswith("\n+60\n@@ the diff goes on in d @@") and ".git" not in whole_files
     assert "+DEBUG=1" in secret
     assert "9f8e7d" not in secret
     assert long.endswith("\n+77\n@@ the diff goes on in a, b @@")

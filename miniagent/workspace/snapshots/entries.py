@@ -113,7 +113,7 @@ def names_in(folder: str) -> list[str]:
 
 def is_cache(name: str) -> bool:
     """What tools make again by themselves, and is nobody's work."""
-    return name in ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store")
+    return name in ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".vite-temp", ".DS_Store")
 
 
 def is_on_disk(entry: TreeEntry, path: str) -> bool:

@@ -78,19 +78,20 @@ def step_diff(snapshots: Snapshots, step: SnapshotPair | None) -> str:
     lines: list[str] = []
     unshown: list[str] = []
     try:
-        changes = sorted(dict(step_changes(snapshots, step)).items()) if step else []
-        for path, change in changes:
-            if not is_shown(change.before, change.after):
+        for path, change in sorted(dict(step_changes(snapshots, step)).items()) if step else []:
+            if change.repository or not is_shown(change.before, change.after):
                 continue
-            if len(lines) <= STEP_LINES:
-                lines += diff_lines(snapshots, path, change.before, change.after)
-            if len(lines) > STEP_LINES:
+            more = [] if unshown else diff_lines(snapshots, path, change.before, change.after)
+            fits = not unshown and len(lines) + len(more) <= STEP_LINES
+            if fits or not lines:
+                lines += more[:STEP_LINES]
+            if not fits:
                 unshown.append(_name(path, change.before, change.after))
     except MiniagentError:  # the user is told that undo is off
         return ""
-    if unshown:
-        lines[STEP_LINES:] = [f"@@ the diff goes on in {listed(unshown, STEP_NAMES)} @@"]
-    return "\n".join(lines)
+    return "\n".join(
+        [*lines, f"@@ the diff goes on in {listed(unshown, STEP_NAMES)} @@"] if unshown else lines
+    )
 
 
 def net_change(
