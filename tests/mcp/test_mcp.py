@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 import tomli_w
-import uvicorn
-from mcp.server.mcpserver import MCPServer
 
 from miniagent.config import McpServer, load_settings
 from miniagent.errors import MiniagentError
@@ -172,6 +170,9 @@ def test_a_projects_code_is_not_run_by_starting_a_server(shell, project):
 
 
 def test_the_packages_own_server_over_http(shell, monkeypatch):
+    import uvicorn
+    from mcp.server.mcpserver import MCPServer  # here, since it is slow to load
+
     server = MCPServer("sums", instructions="Numbers only.")
 
     @server.tool()

@@ -148,12 +148,14 @@ def test_a_test_run_is_never_asked_about_for_its_own_caches(setting, project, us
         "def test_a(tmp_path):\n    (tmp_path / 'x').touch()\n\ndef test_b(tmp_path):\n    assert 0\n"
     )
     assert "1 failed, 1 passed in" in use("bash", command=PYTEST)
-    assert "1 failed in" in use("bash", command=f"{PYTEST} --lf test_a.py").replace(", 1 deselected", "")
+    if setting:  # the cache works, too
+        assert "1 failed in" in use("bash", command=f"{PYTEST} --lf test_a.py").replace(", 1 deselected", "")
     assert user.asked == []
 
 
+@confined
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
-def test_nor_is_a_run_that_writes_where_vitest_does(method, project, use, user):
+def test_nor_is_a_run_that_writes_where_vitest_does(project, use, user):
     (project / "node_modules/vitest").mkdir(parents=True)
     (project / "run.js").write_text(
         "const fs = require('fs'), settings = 'node_modules/.vite-temp/settings.mjs'\n"
