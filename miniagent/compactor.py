@@ -12,10 +12,13 @@ from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
 from miniagent.history.fold import Context
 from miniagent.history.messages import Json, Message, clean
+from miniagent.history.profile import Profile
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import PER_CALL
 from miniagent.tokens.load import load_ruler
 from miniagent.wire import chat
+
+_PROFILE = Profile(fillers="left_out")
 
 
 class Compactor:
@@ -71,7 +74,7 @@ class Compactor:
         for compaction in compact(self._context, self._policy, resources):
             self._context.apply(compaction)
         self._context.sent = len(self._context.entries)
-        return [_copied(chat.to_wire(message)) for message in self._context.messages]
+        return list(map(_copied, _sent(self._context.messages)))
 
     def observe(self, prompt_tokens: int) -> None:
         """Correct an estimated count with the server's `usage.prompt_tokens` for the last request."""
@@ -85,7 +88,7 @@ class _Counter(RequestCounter):
     """Some templates, SmolLM2's among them, leave out calls and tools. They are sent, so they count."""
 
     def __init__(self, ruler: Ruler) -> None:
-        super().__init__(ruler)
+        super().__init__(ruler, profile=_PROFILE)
         self._blind = ruler.spec.kind == "template" and "tool_calls" not in ruler.spec.template
 
     def count(self, messages: Sequence[Message], *, tools: bool = True) -> int:
@@ -118,5 +121,9 @@ def _copied(value: Any, depth: int = 0) -> Any:
     raise MiniagentError(f"a message or tool holds a {type(value).__name__}, which is not JSON data")
 
 
+def _sent(messages: Sequence[Message]) -> list[Json]:
+    return list(chat.prompt(messages, (), _PROFILE)["messages"])
+
+
 def _summariser(summarise: Callable[[list[Json], int], str | None]) -> Summariser:
-    return lambda messages, max_tokens: clean(summarise(list(map(chat.to_wire, messages)), max_tokens))
+    return lambda messages, max_tokens: clean(summarise(_sent(messages), max_tokens))

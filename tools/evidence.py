@@ -16,31 +16,28 @@ RUNS = [(8000, 150, True), (32000, 150, True), (2400, 150, False), (1800, 150, F
 
 def measure(corpus, budget, turns, baselines):
     strategies = "ledger,layered,layered-plain,truncate,mask,cliff" if baselines else "ledger"
-    options = ["--budget", str(budget), "--turns", str(turns), "--strategy", strategies]
+    options = ["--budget", str(budget), "--turns", str(turns), "--strategy", strategies, "--part", "held-out"]
     command = [*MINIAGENT, "bench", "retention", corpus, "--json", *options]
     report = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
-    scored = f"{report['outgrown']} histories, {turns or 'all'} turns"
+    scored = f"{report['outgrown']} held-out histories, {turns or 'all'} turns"
     print(f"\n| Budget {budget:,}, {scored} | {' | '.join(COLUMNS)} |")
     print("|---" * (len(COLUMNS) + 1) + "|")
     for name, row in report["strategies"].items():
         shares = " | ".join(share(row[column]) for column in COLUMNS[:-1])
         print(f"| `{name}` | {shares} | {row['prefill']:.2f} |")
-    for column in ("prefill_without_summaries", "prefill_untrimmed"):
-        print(column, {name: round(row[column], 2) for name, row in report["strategies"].items()})
+    for column in ("worst_prefill", "prefill_without_summaries", "prefill_untrimmed", "left_full"):
+        print(column, {name: round(row[column] or 0, 2) for name, row in report["strategies"].items()})
     print_needed(report["strategies"])
     print(report["anchor_index"], flush=True)
     return report["strategies"]
 
 
 def print_needed(rows):
-    cells = [(subset, moment) for subset in ("tuning", "held_out") for moment in MOMENTS]
-    print(
-        f"\n| Needed facts (conclusions) | {' | '.join(f'{subset}, {moment}' for subset, moment in cells)} |"
-    )
-    print("|---" * (len(cells) + 1) + "|")
+    print(f"\n| Needed facts (conclusions) | {' | '.join(MOMENTS)} |")
+    print("|---" * (len(MOMENTS) + 1) + "|")
     for name, row in rows.items():
         if row["needed"]:
-            found = [row["needed"][subset][moment] for subset, moment in cells]
+            found = [row["needed"]["all"][moment] for moment in MOMENTS]
             shares = " | ".join(f"{share(one['facts'])} ({share(one['conclusion'])})" for one in found)
             print(f"| `{name}` | {shares} |")
 

@@ -17,7 +17,15 @@ from miniagent.model.probe import Server, ServerInfo, is_loopback
 from miniagent.model.profiles import Clues, choose_profile
 from miniagent.model.scripted import Scripted
 from miniagent.tokens import tokenizer_files
-from miniagent.tokens.budget import ANSWER_TOKENS, LARGEST_DEFAULT_BUDGET, MAX_REPLY, assumed, budget_for
+from miniagent.tokens.budget import (
+    ANSWER_TOKENS,
+    LARGEST_DEFAULT_BUDGET,
+    MAX_REPLY,
+    assumed,
+    budget_for,
+    reply_room,
+    with_room_to_think,
+)
 from miniagent.tokens.counter import Ruler
 from miniagent.tokens.load import load_ruler
 from miniagent.toolbox.standard import STANDARD_TOOLS
@@ -160,7 +168,8 @@ def _backend(
     )
     profile = choose_profile(clues, settings)
     max_reply = settings.max_reply or max(MAX_REPLY, (profile.thinking_limit or 0) + ANSWER_TOKENS)
-    window, budget, notices = _sizes(settings, info, max_reply, served=server is not None)
+    replying = Setup(max_reply=max_reply, profile=profile, ruler=spec)
+    window, budget, notices = _sizes(settings, info, replying, served=server is not None)
     policy = make_policy(settings.strategy, settings.tuning)
     if unused := [key for key in settings.tuning if key not in policy.tuning]:
         notices.append(f"{policy.name} has no setting {', '.join(unused)}, so that changes nothing")
@@ -186,7 +195,7 @@ def _backend(
 
 
 def _sizes(
-    settings: Settings, info: ServerInfo, max_reply: int, *, served: bool
+    settings: Settings, info: ServerInfo, replying: Setup, *, served: bool
 ) -> tuple[int, int, list[str]]:
     """The window, the budget, and what the user should know of them."""
     notices = []
@@ -195,10 +204,15 @@ def _sizes(
         notices.append(f"The server has loaded a window of {info.window:,}, not {window:,}")
         window = info.window
     if not window:
-        window = assumed(settings.budget, max_reply)
+        window = assumed(settings.budget, replying.max_reply)
         if served:
             notices.append(f"The server does not give its window: assuming {window:,} (--window sets it)")
-    budget = budget_for(window, max_reply, settings.budget)
+    budget = with_room_to_think(budget_for(window, replying.max_reply, settings.budget), window, replying)
+    room = reply_room(replying.model_copy(update={"window": window}), budget)
+    if room < (limit := replying.profile.thinking_limit or 0) <= replying.max_reply:
+        notices.append(
+            f"A full request leaves {room:,} tokens, which is under the thinking limit of {limit:,}"
+        )
     if settings.budget and budget < settings.budget:
         notices.append(
             f"The budget is lowered to {budget:,}, to leave room for a reply in a window of {window:,}"

@@ -1,15 +1,16 @@
 """Answering what a compaction asks about the workspace. The session records each answer for replay."""
 
-import hashlib
 import time
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from miniagent.compaction.note import disk
 from miniagent.compaction.note.disk import ChangedFile, FileText, NetChanges, Span, TextAnswer, TextQuestion
-from miniagent.history.events import Added, Event, Rewind, Snapshot
+from miniagent.compaction.note.units import is_unit
+from miniagent.history.events import Added, Event, Reply, Rewind, Snapshot
 from miniagent.history.messages import Json
 from miniagent.session.session import Session
+from miniagent.structure.code import Definition, definitions
 from miniagent.text.shorten import shorten
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.tool import ToolError
@@ -80,12 +81,20 @@ class WorkspaceObserver:
             if not text:
                 continue
             lines = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
-            stretches = {
-                stretch.start + 1: tuple(shorten(lines[index], LINE_WIDTH) for index in stretch)
-                for stretch in _stretches(lines, spans)
-            }
-            sha256 = hashlib.sha256(text.encode()).hexdigest()
-            files[path] = FileText(sha256=sha256, line_count=len(lines), stretches=stretches)
+            found = definitions(path, text)
+            ranges = list(_stretches(lines, spans, found))
+            files[path] = FileText(
+                line_count=len(lines),
+                stretches={
+                    stretch.start + 1: tuple(shorten(lines[index], LINE_WIDTH) for index in stretch)
+                    for stretch in ranges
+                },
+                definitions=tuple(
+                    each._replace(header="")
+                    for each in found
+                    if any(each.first <= stretch.stop and stretch.start < each.last for stretch in ranges)
+                ),
+            )
         return TextAnswer(files=files)
 
     def _read(self, path: str) -> str:
@@ -103,26 +112,30 @@ class WorkspaceObserver:
 
 
 def _worked_before_a_snapshot(events: Sequence[Event]) -> bool:
-    """A study's cell inherits a history, and its first snapshot already holds that history's work."""
+    """A study's cell inherits a history, and its first snapshot already holds that history's work.
+
+    A command that follows a reply of this conversation, and had no snapshot, could only read.
+    """
+    is_inherited = True
     for event in events:
         if isinstance(event, Snapshot):
             return False
+        is_inherited = is_inherited and not isinstance(event, Reply)
         if isinstance(event, Added) and event.message.role == "tool":
             result = event.message.result
-            if result is None or result.wrote or result.exit_code is not None:
+            if result is None or result.wrote or (is_inherited and result.exit_code is not None):
                 return True
     return False
 
 
-def _stretches(lines: Sequence[str], spans: Sequence[Span]) -> Iterator[range]:
+def _stretches(lines: Sequence[str], spans: Sequence[Span], defined: Sequence[Definition]) -> Iterator[range]:
     """Where the spans are now, as ranges of indexes, joined where they touch."""
     if len(lines) <= sum(span.length for span in spans) + SPARE_LINES:
         yield range(len(lines))
         return
     joined = None
-    for found in sorted(
-        filter(None, (_located(lines, span) for span in spans)), key=lambda found: found.start
-    ):
+    located = [_whole(found, defined) for span in spans if (found := _located(lines, span))]
+    for found in sorted(located, key=lambda found: found.start):
         if joined and found.start <= joined.stop + SMALL_GAP:
             joined = range(joined.start, max(joined.stop, found.stop))
             continue
@@ -131,6 +144,15 @@ def _stretches(lines: Sequence[str], spans: Sequence[Span]) -> Iterator[range]:
         joined = found
     if joined:
         yield joined
+
+
+def _whole(found: range, defined: Sequence[Definition]) -> range:
+    """With the rest of each function that it begins or ends in."""
+    parted = [
+        each for each in defined if is_unit(each) and each.first <= found.stop and found.start < each.last
+    ]
+    first, last = [each.first - 1 for each in parted], [each.last for each in parted]
+    return range(min([found.start, *first]), max([found.stop, *last]))
 
 
 def _located(lines: Sequence[str], span: Span) -> range | None:

@@ -9,7 +9,7 @@ from miniagent.history.events import Reply, Setup
 from miniagent.model.corrections import chat_correction, corrected
 from miniagent.model.refusals import is_overflow, named_window, refuses_images
 from miniagent.session.session import Session
-from miniagent.tokens.budget import budget_for
+from miniagent.tokens.budget import budget_for, with_room_to_think
 from miniagent.wire.chat import request_options
 
 SMALLEST_WINDOW = 1024  # no server drops text from a shorter prompt
@@ -109,7 +109,7 @@ def shrink(cause: str, session: Session, tokens: int, window: int | None) -> Fau
         budget = tokens * 4 // 5
     if session.served_tokens < min(tokens, window):
         budget = max(budget, min(session.served_tokens, budget_for(window, setup.max_reply, window)))
-    budget = min(budget, setup.budget or budget)
+    budget = with_room_to_think(min(budget, setup.budget or budget), window, setup)
     outgrown = not session.policy.guarded and tokens >= budget_for(window, setup.max_reply, window)
     if outgrown and session.context.overflows >= session.policy.overflow_retries:
         cause += (

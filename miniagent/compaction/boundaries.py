@@ -11,6 +11,7 @@ from miniagent.history.messages import Entry, Json, Message
 CONTINUE = Entry(
     message=Message(role="user", content="[miniagent] Go on with the task.", synthetic=True, origin="filler")
 )
+# It keeps the roles in turn. A request leaves it out where its format allows.
 NO_REPLY = Entry(message=Message(role="assistant", content="[no reply]", synthetic=True, origin="filler"))
 
 _ADDED_BLOCK = re.compile(r"<(system-reminder|environment_context)>.*?(?:</\1>|\Z)", re.DOTALL)

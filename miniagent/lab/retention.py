@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from miniagent.compaction.engine import Policy, Resources, Summariser
 from miniagent.compaction.registry import make_policy
@@ -59,15 +59,26 @@ class Retention:
     list_misses: Sequence[str] = ()  # of these measures
     summarise: Summariser | None = None
     build: Callable[[str, Mapping[str, Any]], Policy] = make_policy
+    part: Literal["all", "tuning", "held-out"] = "all"
 
     def __post_init__(self) -> None:
         self.resources = Resources(self.budget, self.counter, ARCHIVE, self.summarise)
         self.policies = {name: self.build(name, {**TUNING, **self.tuning}) for name in self.strategies}
         self.scores: dict[str, list[Score]] = {name: [] for name in self.strategies}
         self.anchors: list[tuple[float, int]] = []
-        self.histories = self.outgrown = 0
+        self.histories = self.outgrown = self._unlabelled = 0
+
+    def _is_held_out(self, history: Sequence[Message]) -> bool:
+        """A labelled history's label says so. Of the others it is every third, in the order given."""
+        if labelled := boundary_of(history):
+            return labelled.held_out
+        self._unlabelled += 1
+        return self._unlabelled % 3 == 0
 
     def add(self, name: str, history: Iterable[Message]) -> None:
+        history = first_turns(history, None)
+        if self.part != "all" and self._is_held_out(history) != (self.part == "held-out"):
+            return
         facts = Needs(first_turns(history, self.turns))
         sizes = [0, *accumulate(self.counter.count([message]) for message in facts.history)]
         over = [turn for turn, index in enumerate(facts.replies, 1) if sizes[index] > self.budget]
@@ -109,7 +120,9 @@ class Retention:
             if not fed.refusal:
                 for cache in caches.values():
                     cache.send(messages)
-            last_cut = fed.turn if needed.cuts_old_turns(fed) else last_cut
+            if needed.cuts_old_turns(fed):
+                last_cut = fed.turn
+                score.add("left_full", fed.compactions[-1].after, self.budget)
             if labelled and fed.turn >= first and len(fed.context.history) == labelled.length:
                 self._score_labels(score, facts, fed, labelled, policy, last_cut or fed.turn)
             score.events.update(compactions=len(fed.compactions), summaries=len(fed.summaries))
@@ -163,6 +176,7 @@ class Retention:
             "budget": self.budget,
             "ruler": self.counter.label,
             "turns": self.turns,
+            "part": self.part,
             "histories": self.histories,
             "outgrown": self.outgrown,
             "summaries": "model" if self.summarise else "stand-in",
@@ -178,6 +192,7 @@ class Retention:
         scores, policy = self.scores[strategy], self.policies[strategy]
         row = _columns(scores) | {
             "n": {name: sum(score.wanted.get(name, 0) for score in scores) for name in COLUMNS[:-1]},
+            "worst_prefill": max((_columns([score])["prefill"] for score in scores), default=None),
             "needed": needed.summary([verdict for score in scores for verdict in score.verdicts]),
             "compactions": sum(score.events["compactions"] for score in scores),
             "summaries": sum(score.events["summaries"] for score in scores),
@@ -193,7 +208,7 @@ class Retention:
 def _columns(scores: Sequence[Score]) -> Json:
     """None where nothing could be scored."""
     row: Json = {}
-    for name in (*COLUMNS, "prefill_untrimmed", "prefill_without_summaries"):
+    for name in (*COLUMNS, "prefill_untrimmed", "prefill_without_summaries", "left_full"):
         parts = [(score.kept[name], score.wanted[name]) for score in scores if name in score.wanted]
         if not parts:
             row[name] = None

@@ -116,7 +116,7 @@ class Upstream:
             "server": served.info.kind,
             "window": self._window(served.info),
             "ruler": served.ruler,
-            "profile": profile,
+            "profile": profile.model_copy(update={"fillers": "left_out"}),
             "tools": tuple(parsed.tools),
             "wire": wire,
             "native_tools": () if translate else tuple(parsed.native_tools),

@@ -28,13 +28,20 @@ PASSED = re.compile(
     r".*(?:\.\.\. ok$|::\S{1,200} PASSED\b)|\s*(?:[✓✔√] |PASS(?:ED)? |--- PASS|=== RUN|ok \d+ )"
     r"|\s*(?:Compiling|Downloading|Downloaded|Collecting|Requirement already|Unpacking|Setting up|Get:\d+) "
     r"|\s*(?:Selecting previously|Preparing to unpack|Using cached) |.*(?:[█━]{4}|\d%\||\[=*> *\])"
+    r"|(?:\S+ )?[.sx]+ +\[ *\d+%\]$"
 )
+_COUNTS = re.compile(r"\b[1-9][0-9]* (?:passed|failed|passing|failing|tests?|examples?|errors?|failures?)\b")
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 
 
 def is_failure(line: str) -> bool:
     """Whether a line names a failed test, an assertion, an exception or a compiler's error."""
     return _FAILURE.match(line[:WIDTH].rstrip()) is not None
+
+
+def counting_lines(lines: Sequence[str]) -> list[int]:
+    """Positions of the last lines that count tests or errors. Warnings or an empty suite may follow them."""
+    return [position for position, line in enumerate(lines) if _COUNTS.search(line[:160])][-2:]
 
 
 def from_both_ends(items: Sequence[int]) -> list[int]:

@@ -1,20 +1,23 @@
 """Shortening a tool's output without losing its rare lines, or those that say what failed."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from miniagent.text.failures import (
     CHATTER,
     PASSED,
     WIDTH,
+    counting_lines,
     failure_lines,
     line_shape,
 )
 from miniagent.text.rarity import rare_lines
+from miniagent.text.words import plural
 
 MOST_RARE = 40  # lines that are kept for being rare
 REPEATED_FROM = 8  # lines of one kind
+SHORT_GAP, SHORT_LINE = 14, 80  # characters of a gap, and of one lone line, that are not worth a mark
 
 _ESCAPE = re.compile(
     r"\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\][^\x07\x1b\n]{0,400}(?:\x07|\x1b\\)|\x1b[()][0-9A-B]|\x1b[78=>M]"
@@ -70,17 +73,21 @@ def shorten(line: str, width: int = WIDTH) -> str:
     return line[: width - 1] + "…" if width > 0 else ""
 
 
+def pointer_to(where: str) -> str:
+    return f"[cut; all of it is in {where}]" if where else ""
+
+
 def clip(text: str, limit: int, where: str) -> str:
     """At most `limit` characters: the two ends, and the telling lines between. `where` has it all."""
     if len(text) <= limit:
         return text
-    pointer = f"[cut; all of it is in {where}]"
+    pointer = pointer_to(where)
     room = limit - len(pointer) - 1
     lines = uncoloured(text).split("\n")
     if room < 40:
         return pointer if room >= -1 else pointer[: max(0, limit)]
     kept: dict[int, str] = {}
-    gap = len(f"[{len(lines)} lines cut]\n")
+    gap = len(f"[{len(lines):,} lines cut]\n")
     room -= gap
 
     def take(positions: Iterable[int], allowance: int, *, edge: bool = False) -> None:
@@ -103,6 +110,7 @@ def clip(text: str, limit: int, where: str) -> str:
     if len(lines[-1]) < 80:
         take([len(lines) - 1], room // 2)  # the exit code, or where to read on
     take(failures[:2], room)
+    take(counting_lines(lines), room // 2)
     rare = rare_lines(lines)[:MOST_RARE]
     take(rare[:3], room // 3)
     take(failures, room * 2 // 3)
@@ -114,7 +122,7 @@ def clip(text: str, limit: int, where: str) -> str:
         take(range(len(lines)), room // 2, edge=True)
     take(reversed(range(len(lines))), room, edge=True)
     take(range(len(lines)), room, edge=True)
-    return "\n".join(_with_gaps(kept, len(lines), pointer))[:limit]
+    return "\n".join(with_gaps(kept, len(lines), pointer))[:limit]
 
 
 def _ends(line: str, width: int) -> str:
@@ -122,12 +130,20 @@ def _ends(line: str, width: int) -> str:
     return shorten(line[:-tail], width - tail) + line[-tail:]
 
 
-def _with_gaps(kept: dict[int, str], total: int, pointer: str) -> Iterator[str]:
-    """The kept lines in order. The pointer stands at the first gap, so that the last line stays last."""
+def with_gaps(
+    kept: Mapping[int, str], total: int, pointer: str = "", lines: Sequence[str] = ()
+) -> Iterator[str]:
+    """The kept lines in order, with a mark for each gap, unless `lines` show that it is only a short one.
+
+    The pointer stands at the first gap, so that the last line stays last.
+    """
     expected = 0
     for position in [*sorted(kept), total]:
-        if position > expected:
-            yield from filter(None, [pointer, f"[{position - expected} lines cut]"])
+        gap = lines[expected:position] if position - expected < 3 else ()
+        if gap and sum(map(len, gap)) <= (SHORT_GAP if len(gap) > 1 else SHORT_LINE):
+            yield from gap
+        elif position > expected:
+            yield from filter(None, [pointer, f"[{plural(position - expected, 'line')} cut]"])
             pointer = ""
         elif pointer and (position == total or position == total - 1 > 0):
             yield pointer

@@ -8,7 +8,7 @@ from dataclasses import replace
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Added
 from miniagent.history.messages import Call, Json, Message, Result
-from miniagent.text.shorten import clip
+from miniagent.structure.outputs import cut_output
 from miniagent.text.words import for_shell
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.permissions import Action
@@ -45,7 +45,7 @@ class Toolbox:
         last_line = self.masked(output.last_line)
         room = max(MAX_OUTPUT // 2, MAX_OUTPUT - len(last_line) - 1)
         if len(shown) > room:
-            shown = clip(shown, room, self.keep(f"out-{number}.txt", whole))
+            shown = cut_output(shown, room, self.keep(f"out-{number}.txt", whole))
         content = "\n".join(part for part in (shown, last_line) if part)
         message = Message(role="tool", call_id=call.id, content=content, result=output.result)
         seconds = round(self._clock() - start, 3)

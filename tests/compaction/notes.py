@@ -34,6 +34,16 @@ def buried(first, budget=3000, turns=12, task="Fix the totals.", **options):
     return note_in(request_for([user(task), *first, *filler(turns)], budget, **options))
 
 
+def just_cut(first, budget=4000, strategy="ledger"):
+    """The note, when these steps have only just gone."""
+    old = [message for n in range(budget // 300) for message in step("ask", prose(33, n), topic=n)]
+    new = step("read_file", prose(budget // 70, 901), path="new.txt")
+    history = [user("Fix the totals."), *old, *first, *new]
+    resources = Resources(budget, RequestCounter(Estimate()), ARCHIVE)
+    (fed,) = feed(history, [len(history)], make_policy(strategy, {"keep_turns": 1}), resources)
+    return note_in(fed.context.messages)
+
+
 def note_in(request):
     (note,) = [message.content for message in request if message.origin == "note"]
     return note

@@ -172,14 +172,14 @@ def test_the_jobs_own_check_has_its_last_status():
     ids=["own tools", "another agent's", "sed", "heredoc"],
 )
 def test_file_text_has_later_edits_applied_and_says_when_it_was_seen(first):
-    source = section(buried(first), "File text, as last seen")
+    source = section(buried(first), "File text, as seen")
     assert re.match(r"--- cart.py \((whole|parts), steps? [0-9-]+\)", source)
     assert source.endswith("    amount = sum(items)\n    return amount")
 
 
 def test_an_insertion_stands_at_its_line():
     insert = step("editor", "Edited.", command="insert", path="cart.py", insert_line=1, new_str="    check()")
-    assert "def total(items):\n    check()\n    amount" in buried(read_cart() + insert)
+    assert section(buried(read_cart() + insert), "File text").endswith("\n[from line 2]\n    check()")
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def test_what_is_not_a_files_text_is_not_shown_as_such(first):
 
 def test_overlapping_ranges_are_not_taken_for_one_stretch():
     first = step("bash", "a = 1\nb = 2\nb = 2\nc = 3", command="sed -n 1,2p cart.py; sed -n 2,3p cart.py")
-    assert section(buried(first, turns=9), "File text").startswith("--- output of reading cart.py")
+    assert section(buried(first, turns=9), "File text").startswith("--- output of step 1, which read cart.py")
 
 
 def test_text_goes_when_a_later_result_shows_that_the_file_has_moved():
@@ -238,7 +238,7 @@ def test_text_goes_when_a_later_result_shows_that_the_file_has_moved():
         *step("Edit", f"Updated:\n{snippet}", **change),
     ]
     source = section(buried(first), "File text")
-    assert "\n@@ 28\nprice_26 = " in source
+    assert "\n[from line 28]\nprice_26 = " in source
     assert "price_3 = " not in source
 
 
@@ -289,8 +289,8 @@ def test_an_undo_of_many_files_names_no_false_one():
     [
         (step("read_file", "ERROR_CODES = {404: 'not found'}", path="codes.py"), "\nERROR_CODES = {404"),
         (typed(step("read_file", "Error: none", path="a.txt"), path="a.txt", lines=(1, 1)), "\nError: none"),
-        (step("edit_file", "Edited denied_hosts.py.", **FIX | {"path": "denied_hosts.py"}), "> +amount"),
-        (step("Edit", "The file denied.py has been updated.", **FIX | {"path": "denied.py"}), "> +amount"),
+        (step("edit_file", "Edited denied_hosts.py.", **FIX | {"path": "denied_hosts.py"}), "\namount"),
+        (step("Edit", "The file denied.py has been updated.", **FIX | {"path": "denied.py"}), "\namount"),
         (step("Grep", "Found 19 files\na.py", pattern="total"), "> Found 19 files"),
     ],
 )
@@ -370,7 +370,7 @@ def test_nothing_decays_along_a_chain_and_the_rest_can_be_read_back_in_a_shell(t
         request = compactor.fit(map(to_wire, history))
     note = request[1]["content"]
     assert "9f8e7d6c5b4a" in note
-    assert "User: Keep the old API working." in note
+    assert ": Keep the old API working." in note
     path = re.search(r"text is in (.*)\]", note)[1]
     assert subprocess.call(f"grep -q 'an ordinary remark' {path}", shell=True) == 0
 
@@ -395,9 +395,3 @@ def test_the_models_checkpoint_is_one_question_after_the_last_request():
 
 def test_no_model_is_asked_by_default():
     assert buried(read_cart(), summarise=lambda prompt, limit: pytest.fail("it was asked"))
-
-
-def test_a_logs_data_does_not_crowd_the_exact_names():
-    log = "\n".join(f"row={number}" for number in range(100, 400))
-    note = buried(step("bash", f"{log}\n[exit code 0]", command="cat rows"))
-    assert 0 < section(note, "Exact names seen").count("row=") <= 3

@@ -13,7 +13,7 @@ from miniagent.history.messages import Message
 from miniagent.history.profile import Profile
 from miniagent.history.rules import paired, well_ordered
 from miniagent.lab.simulate import ARCHIVE, feed
-from miniagent.tokens.budget import budget_for, reply_room
+from miniagent.tokens.budget import ANSWER_TOKENS, budget_for, reply_room, with_room_to_think
 from miniagent.tokens.counter import RequestCounter
 from miniagent.tokens.estimate import Estimate
 from tests.support import TOOLS, call, prose, says, user
@@ -101,3 +101,14 @@ def test_a_full_budget_leaves_room_for_a_useful_reply(size, wanted, max_reply, e
     budget = budget_for(size, max_reply, wanted)
     setup = Setup(window=size, max_reply=max_reply, ruler=RulerSpec(kind="template" if exact else "estimate"))
     assert min(max_reply, 256) * 2 // 3 <= reply_room(setup, budget) <= size - budget
+
+
+@pytest.mark.parametrize("window", [8192, 16384, 32768])
+@pytest.mark.parametrize("limit", [512, 1024, 2048])
+@pytest.mark.parametrize("kind", ["template", "estimate"])
+def test_a_full_budget_leaves_room_for_the_thinking_limit_and_an_answer(window, limit, kind):
+    setup = Setup(window=window, profile=Profile(thinking_limit=limit), ruler=RulerSpec(kind=kind))
+    for wanted in (None, window):
+        budget = with_room_to_think(budget_for(window, setup.max_reply, wanted), window, setup)
+        assert reply_room(setup, budget) >= limit + ANSWER_TOKENS
+        assert budget > window / 2

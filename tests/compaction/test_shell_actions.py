@@ -67,9 +67,9 @@ def test_a_file_that_may_not_have_been_printed_is_not_read(command):
 
 
 def test_a_run_in_brackets_is_the_same_run():
-    assert of_command("(cd a && pytest -q 2>&1)") == [Run(("pytest", "-q"))]
+    assert of_command("(cd a && pytest -q 2>&1)") == [Run(("pytest", "-q"), "a")]
 
 
 def test_the_command_after_a_written_file_does_not_pass_for_its_text():
     line = command_line("cat <<'EOF' > probe.py\nx = 1\ny = 2\nEOF\npython probe.py")
-    assert line == "cat <<'EOF' > probe.py ⏎ [2 lines] ⏎ EOF ⏎ python probe.py"
+    assert line == "cat <<'EOF' > probe.py ⏎ … ⏎ EOF ⏎ python probe.py"

@@ -34,7 +34,7 @@ def edits(count):
 )
 def test_a_reason_for_declining_is_kept_as_the_users_words(strategy, declined):
     note = note_in(request_for([user("Tidy up."), *declined, *edits(24)], strategy=strategy))
-    assert "\nUser, declining a call: never rename total" in note
+    assert "\nDeclining a call of step 1: never rename total" in note
     assert "cart.py" not in section(note, "Files that calls have changed")
 
 
@@ -43,13 +43,6 @@ def test_the_reply_being_answered_stays(strategy):
     talk = [m for n in range(25) for m in step("bash", "ok", prose(12, n), command=f"./try {n}")]
     request = request_for([user("Tidy up."), says(OPTIONS), user("2 and 3"), *talk], strategy=strategy)
     assert OPTIONS in note_in(request)
-
-
-def test_a_note_does_not_call_words_left_out_that_it_shows():
-    talk = [m for n in range(150) for m in step("bash", "ok", f"Now for try {n}.", command=f"./try {n}")]
-    assert "(Left out: words up to step" in note_in(request_for([user("Tidy up."), *talk]))
-    note = note_in(request_for([user("Tidy up."), says(OPTIONS), user("2 and 3"), *talk]))
-    assert "(Left out: other words up to step" in note
 
 
 @both
@@ -76,7 +69,7 @@ def test_a_file_that_the_task_names_as_its_instructions_stays(strategy, task, pa
     rules = prose(40, 99)
     reads = [m for n in range(14) for m in step("read_file", prose(55, n), path=f"src/{n}.py")]
     request = request_for([user(task), *step("read_file", rules, path=path), *reads], 4000, strategy)
-    assert rules in section(note_in(request), "Instructions")
+    assert rules in section(note_in(request), "File text")
 
 
 @pytest.mark.parametrize("strategy", ["ledger", "layered", "layered-plain", "truncate", "mask"])

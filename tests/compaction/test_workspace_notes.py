@@ -15,10 +15,11 @@ from miniagent.agent.frontend import Silent
 from miniagent.config import Settings
 from miniagent.history.events import Added, Observed, Summary
 from miniagent.session.replay import replay
+from miniagent.toolbox.permissions import Answer
 from miniagent.trace.store import read_trace
 from tests.compaction.notes import SOURCE, filler, note_in, section
 from tests.fake_server import FakeServer
-from tests.support import DONE, bash, cli, edit, job, prose, read, says, step
+from tests.support import DONE, bash, cli, confined, edit, job, prose, read, says, step
 
 
 class Driver:
@@ -67,9 +68,9 @@ def quoted_lines(note):
         heading, *lines = block.removesuffix("\n").split("\n")
         number = 1
         for line in lines:
-            if line.startswith("@@ "):
-                number = int(line[3:])
-            else:
+            if mark := re.match(r"\[from line (\d+)", line):
+                number = int(mark[1])
+            elif not line.startswith("[left out"):
                 yield heading.rpartition(" (")[0], number, line
                 number += 1
 
@@ -155,6 +156,34 @@ def test_an_inherited_edit_is_not_denied_for_want_of_a_snapshot(project):
         note = driver.note()
     assert section(note, "Files that calls have changed") == "cart.py"
     assert "differ" not in note
+
+
+@confined
+def test_changes_that_stand_are_listed_after_a_stash_and_a_resume(project):
+    class Agreeing(Silent):
+        def approve(self, call, action):
+            return Answer("once")
+
+    (project / "cart.py").write_text(SOURCE)
+    commit_all()
+    stash = "git -c user.name=a -c user.email=a@example.org stash; git stash pop"
+    script = [bash("cat cart.py"), edit("cart.py", "* 2", "* 3"), bash(stash), DONE]
+    with FakeServer(script) as server:
+        settings, place = Settings(base_url=server.url, window=20000), launch.Place(project)
+        with open_agent(settings, place, Agreeing()) as first:
+            first.send("Fix the totals.")
+        with open_agent(settings, place, Agreeing(), resume=first.path) as second:
+            note = Driver(second).note()
+    assert listed_changes(note) == {"cart.py": "+1 -1"}
+    assert "put back" not in note
+
+
+def test_a_function_is_shown_whole_though_only_part_of_it_was_read(project):
+    text = "\n".join(f"def rule_{n}(order):\n" + f"    order.add({n})\n" * 12 for n in range(60))
+    (project / "rules.py").write_text(text)
+    with driven(project) as driver:
+        driver.do(read("rules.py", offset=285, limit=4))
+        assert "def rule_20(order):\n" + "    order.add(20)\n" * 12 in driver.note()
 
 
 def test_a_change_by_anyone_after_a_pass_is_named(project):

@@ -94,6 +94,25 @@ def test_labelled_facts_are_scored_at_a_chance_turn_and_straight_after_a_compact
     assert needed["all"]["worst"]["facts"] == 2 / 3
 
 
+def test_every_third_history_is_held_out_and_the_rest_are_for_tuning():
+    scored = {}
+    for part in ("held-out", "tuning"):
+        bench = Retention(["truncate"], 600, WORDS, part=part)
+        for name in "abcdef":
+            bench.add(name, history())
+        scored[part] = "".join(bench.report()["strategies"]["truncate"]["by_history"])
+    assert scored == {"held-out": "cf", "tuning": "abde"}
+
+
+def test_the_worst_prefill_and_the_room_that_a_compaction_leaves_are_reported():
+    bench = Retention(["truncate"], 600, WORDS)
+    bench.add("long", history())
+    bench.add("short", history()[:-9])
+    row = bench.report()["strategies"]["truncate"]
+    assert row["worst_prefill"] == row["by_history"]["long"]["prefill"] > row["prefill"]
+    assert 0.8 < row["left_full"] <= 1
+
+
 def test_a_history_with_no_labels_has_no_needed_facts():
     assert report("truncate")["strategies"]["truncate"]["needed"] is None
 

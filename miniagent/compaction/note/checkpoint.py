@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from miniagent.compaction.boundaries import NO_REPLY
 from miniagent.compaction.engine import Resources
 from miniagent.compaction.steps import verify_summary
 from miniagent.compaction.steps.images import with_text
@@ -21,8 +22,6 @@ WISH = (
 )
 WISH_TOKENS = 300
 
-_NO_REPLY = Message(role="assistant", content="(no reply)", synthetic=True, origin="filler")
-
 
 def ask_checkpoint(context: Context, resources: Resources, question: str, answer_tokens: int) -> str | None:
     """None with no model, no room for the question, or no usable answer."""
@@ -33,7 +32,7 @@ def ask_checkpoint(context: Context, resources: Resources, question: str, answer
     if resources.window:
         room = min(room, resources.window - answer_tokens)
     for prefix in _prefixes(context):
-        between = [] if prefix[-1].role == "assistant" else [_NO_REPLY]
+        between = [] if prefix[-1].role == "assistant" else [NO_REPLY.message]
         request = [*prefix, *between, Message(role="user", content=question, synthetic=True)]
         if paired(request) and resources.counter.count(request) <= room:
             return resources.summarise(request, answer_tokens)

@@ -1,15 +1,20 @@
 """What a note asks of the workspace, where there is one. agent/observer.py answers."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Literal
 
 from miniagent.compaction.engine import Resources
 from miniagent.compaction.record.file_text import KnownFile, Line, Region
 from miniagent.history.messages import Frozen, Text
+from miniagent.structure.code import Definition
 
 CHANGES, TEXT = "changes", "text"  # the kinds of question
 NOT_IN_HISTORY = -1  # stands for a message's index, in a line that only the disk has shown
+NEVER = 0  # and for its step
+TELLING = 10  # characters, from which a line is likely to be the only one of its kind
 
 
 class ChangedFile(Frozen):
@@ -41,9 +46,9 @@ class TextQuestion(Frozen):
 
 
 class FileText(Frozen):
-    sha256: str
     line_count: int
     stretches: dict[int, tuple[Text, ...]]  # by the number of the first line
+    definitions: tuple[Definition, ...] = ()  # those that the stretches touch
 
 
 class TextAnswer(Frozen):
@@ -68,19 +73,18 @@ def files_on_disk(
 
 
 def _refreshed(file: KnownFile, text: FileText) -> KnownFile:
-    """Each line keeps its date if the history showed it. A changed one takes the date of the line before."""
-    known = _by_text(line for region in (*file.outdated, *file.regions) for line in region.lines)
+    """Each line keeps its date if the history showed it. One that is not telling takes that of the last."""
+    seen = (line for region in (*file.outdated, *file.regions) for line in region.lines)
+    known = {line.text: line for line in sorted(seen, key=lambda line: line.at)}
+    copies = Counter(chain(*text.stretches.values()))
     regions = []
     for start, texts in text.stretches.items():
-        lines, step = [], file.used
+        lines, last = [], Line("", NOT_IN_HISTORY, NEVER)
         for line_text in texts:
-            line = known.get(line_text) or Line(line_text, NOT_IN_HISTORY, step)
-            step = line.step if line_text.strip() else step
-            lines.append(line._replace(step=step))
+            is_telling = len(line_text.strip()) >= TELLING and copies[line_text] == 1
+            if is_telling or not lines or line_text not in known:
+                last = known.get(line_text) or Line("", NOT_IN_HISTORY, NEVER)
+            lines.append(last._replace(text=line_text))
         regions.append(Region(start, lines))
     whole = len(regions) == 1 and len(regions[0].lines) == text.line_count
-    return replace(file, regions=regions, outdated=[], whole=whole)
-
-
-def _by_text(lines: Iterable[Line]) -> dict[str, Line]:
-    return {line.text: line for line in sorted(lines, key=lambda line: line.at)}
+    return replace(file, regions=regions, outdated=[], whole=whole, definitions=text.definitions)

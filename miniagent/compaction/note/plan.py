@@ -1,30 +1,25 @@
 """Planning a rebuild: which turns stay as they are, and how much room that leaves for the note."""
 
+import math
 from dataclasses import dataclass
 
-from miniagent.compaction.boundaries import request_to_repeat, spoken_by_user, task_end
+from miniagent.compaction.boundaries import images_in, request_to_repeat, spoken_by_user, task_end
 from miniagent.compaction.engine import Resources
-from miniagent.compaction.steps.clip_messages import (
-    archive_original,
-    clip_to_fit,
-    drop_images_to_fit,
-    positions_of,
-    with_clipped_calls,
-)
+from miniagent.compaction.steps.clip_messages import clip_to_fit, drop_images_to_fit, positions_of
 from miniagent.compaction.steps.images import has_been_seen
 from miniagent.compaction.steps.shed_reasoning import without_reasoning
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry
 
+CEILING = 0.55  # of the budget: what a request may hold after a rebuild, with everything counted
+
 # Shares of the room that the system prompt and the task leave.
-FULL = 0.9  # what a rebuild may fill
-USUALLY_FULL = 0.75  # and what it fills when nothing of the user's makes the note larger
-HEAVY = 0.3  # kept turns above this lose their reasoning and the bulk of their calls
-LEAST_NOTE = 0.1  # what is left for the note however large the newest result
+HEAVY = 0.2  # kept turns above this lose their reasoning, and a reply above it goes to the note
+LEAST_NOTE = 0.15  # what is left for the note however large the newest result
 CUT_TO = 0.25  # for kept turns that cannot stay whole
 
-FRAME_TOKENS = 100  # around a note: its title, its roles, and the messages that follow it
-CALL_CHARS = 600  # of each argument, in a heavy turn
+PAST_THE_CEILING = 0.1  # of what is free, for the note when the task and the request leave it nothing
+FRAME_TOKENS = 50  # around a note: its roles, and the messages that follow it
 
 
 @dataclass
@@ -54,8 +49,19 @@ def plan_rebuild(
     def kept_tokens() -> int:
         return resources.size(kept.messages) - fixed_tokens
 
+    def tokens_of(role: str) -> int:
+        return sum(
+            resources.counter.message(kept.entries[at].message) for at in positions_of(kept, role, start=task)
+        )
+
     if kept_tokens() > room_tokens * HEAVY:
-        kept.entries = _lightened(kept, resources, task)
+        signed = any(entry.message.native for entry in kept.entries)
+        kept.entries = without_reasoning(kept.entries, resources, spare_newest=signed)
+    last = context.entries[-1].message
+    is_told_by_the_log = last.role == "tool" and not images_in(last) and tokens_of("tool") < note_tokens / 4
+    if stop < len(context.entries) and is_told_by_the_log and tokens_of("assistant") > room_tokens * HEAVY:
+        # A call that has been carried out is not needed whole, and the model must never see it edited.
+        return plan_rebuild(context, resources, len(context.entries), note_tokens, user_tokens)
     thinking_tokens = sum(resources.counter.text(message.reasoning) for message in kept.messages)
     if kept_tokens() > room_tokens - least_note_tokens and thinking_tokens > room_tokens * HEAVY:
         # Even signed reasoning gives way when it would crowd out the result that it asked for.
@@ -66,24 +72,17 @@ def plan_rebuild(
     for position, entry in zip(staying, kept.entries[task:], strict=True):
         shortened.entries[position] = entry
     if kept_tokens() > room_tokens - FRAME_TOKENS and stop < len(context.entries):
-        # So many calls came at once that even their pointers do not fit. The log must do for them.
+        # The calls alone do not fit. The log must do for them.
         return plan_rebuild(context, resources, len(context.entries), note_tokens, user_tokens)
     free_tokens = room_tokens - kept_tokens() - FRAME_TOKENS
-    most_tokens = max(free_tokens - int(room_tokens * (1 - FULL)), min(free_tokens, note_tokens // 2))
-    usual_tokens = max(free_tokens - int(room_tokens * (1 - USUALLY_FULL)), most_tokens * 3 // 4)
-    return NotePlan(stop, shortened, kept.entries[task:], min(note_tokens, usual_tokens), most_tokens)
-
-
-def _lightened(kept: Context, resources: Resources, task: int) -> list[Entry]:
-    """The model has no need of the whole text of its own calls, which have been carried out."""
-    signed = any(entry.message.native for entry in kept.entries)
-    entries = without_reasoning(kept.entries, resources, spare_newest=signed)
-    for position in positions_of(kept, "assistant", start=task):
-        entry = entries[position]
-        if any(len(call.arguments) > 2 * CALL_CHARS for call in entry.message.calls):
-            message = with_clipped_calls(entry.message, CALL_CHARS, archive_original(kept, resources, entry))
-            entries[position] = Entry(message=message, source=entry.source)
-    return entries
+    under_tokens = free_tokens - math.ceil(resources.budget * (1 - CEILING))
+    # A result that the model has just asked for is not cut for the ceiling's sake, and nor is the least note.
+    least_tokens = min(under_tokens + tokens_of("tool"), least_note_tokens)
+    # Nor are the user's last short messages, while the rebuild still takes as much out of the request.
+    excess_tokens = resources.size(context.messages) - resources.budget
+    least_tokens = max(least_tokens, min(user_tokens + 3 * FRAME_TOKENS, under_tokens + excess_tokens))
+    most_tokens = min(free_tokens, max(under_tokens, least_tokens, int(free_tokens * PAST_THE_CEILING)))
+    return NotePlan(stop, shortened, kept.entries[task:], min(note_tokens, most_tokens), most_tokens)
 
 
 def _cut_down(
@@ -98,9 +97,7 @@ def _cut_down(
     users = [
         position for position in range(task, len(kept.entries)) if spoken_by_user(kept.entries[position])
     ]
-    others = [
-        at for at in positions_of(kept, "tool", "assistant", "system", "user", start=task) if at not in users
-    ]
+    others = [at for at in positions_of(kept, "tool", "system", "user", start=task) if at not in users]
     lighter = clip_to_fit(draft, resources, [at for at in others if at not in newest], limit)
     if resources.size([entry.message for entry in lighter]) <= limit:
         return lighter

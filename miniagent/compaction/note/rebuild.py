@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from miniagent.compaction.boundaries import replace_with_note, task_end, turn_starts, turns_before
 from miniagent.compaction.engine import Cut, Resources, differences
 from miniagent.compaction.note import checkpoint, disk
-from miniagent.compaction.note.facts import Facts, working_sets
+from miniagent.compaction.note.facts import Facts, file_texts
 from miniagent.compaction.note.history_file import HistoryFile
 from miniagent.compaction.note.plan import NotePlan, plan_rebuild
 from miniagent.compaction.note.rows import rough_tokens
@@ -48,7 +48,7 @@ class Rebuilder:
             return None
         title = TITLE.format(self.history_file.save(context.history, resources.archive))
         facts = self._facts(context, resources, plan, account)
-        body = _sized_body(facts, resources, plan)
+        body = _sized_body(facts, resources, plan, resources.counter.text(title))
         shortened = [
             change
             for change in differences(context.entries, plan.shortened.entries)
@@ -70,7 +70,7 @@ class Rebuilder:
 
     def _user_tokens(self) -> int:
         newest = list(self.record.user.remarks.values())[-NEWEST:]
-        return int(sum(rough_tokens(remark.text[:LONG_REMARK]) for remark in newest))
+        return int(sum(rough_tokens(one.text) + 10 for one in newest if len(one.text) <= LONG_REMARK))
 
     def _facts(
         self, context: Context, resources: Resources, plan: NotePlan, account: Account | None
@@ -84,15 +84,13 @@ class Rebuilder:
         said = [_answer_to_wish(context, resources)]
         if account and not (resources.instruction and resources.instruction.answer is None):
             said.append(account(plan))
-        instructions, source = working_sets(record, resources, whole, plan.usual_tokens)
         return Facts(
             record,
             kept=from_history,
             kept_whole=whole,
             kept_text=kept_text,
             line_of=self.history_file.starts,
-            instructions=instructions,
-            source=source,
+            files=file_texts(record, resources, whole, plan.usual_tokens),
             changes=disk.net_changes(resources),
             wish=resources.instruction.text if resources.instruction else "",
             checkpoint="\n".join(filter(None, said)),
@@ -115,17 +113,18 @@ def _size_after(context: Context, resources: Resources, replacements: list[Repla
     return resources.size([entry.message for entry in replaced(context.entries, replacements)])
 
 
-def _sized_body(facts: Facts, resources: Resources, plan: NotePlan) -> str:
+def _sized_body(facts: Facts, resources: Resources, plan: NotePlan, title_tokens: int) -> str:
     """The sections are chosen by a rough count. The real count of the result corrects it."""
-    if plan.most_tokens < LEAST_BODY_TOKENS:
+    usual, most = plan.usual_tokens - title_tokens, plan.most_tokens - title_tokens
+    if most < LEAST_BODY_TOKENS:
         return ""
     rough_per_real = 1.0
     for attempt in range(MOST_ATTEMPTS):
-        text = write_sections(facts, plan.usual_tokens * rough_per_real, plan.most_tokens * rough_per_real)
+        text = write_sections(facts, usual * rough_per_real, most * rough_per_real)
         tokens = resources.counter.text(text)
         found = rough_tokens(text) / max(1, tokens)
         close = abs(found / rough_per_real - 1) < CLOSE_ENOUGH
-        if tokens <= plan.most_tokens and (attempt > 0 or close or not text):
+        if tokens <= most and (attempt > 0 or close or not text):
             return text
         rough_per_real = found * 0.97 if attempt == 0 else min(rough_per_real, found) * 0.9
     return ""

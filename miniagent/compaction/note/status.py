@@ -1,32 +1,31 @@
 """The sections that say where the work stands: the last results, and the files that have changed."""
 
 import posixpath
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, islice
+from collections.abc import Sequence
+from itertools import islice
 
 from miniagent.compaction.note.disk import ChangedFile
 from miniagent.compaction.note.facts import Facts
 from miniagent.compaction.note.rows import Row, fitting, rough_tokens
-from miniagent.compaction.note.steps_log import FRESH_STEPS
+from miniagent.compaction.note.steps_log import quoted
 from miniagent.compaction.note.working_set import same_file
 from miniagent.compaction.record.checks import CommandResult
 from miniagent.text.shorten import shorten
 from miniagent.text.words import plural
 
-HEADING = -1  # the place of a result's own row, before its lines
-MOST_CHECKS = 4
-FIRST_FAILURE_LINES, MORE_FAILURE_LINES, MOST_FAILURE_LINES = 2, 4, 12
+MOST_CHECKS = 3
+FRESH_STEPS = 5  # for which a failure is shown even though it is no check, or a later run has passed
+RESULT_CHARS = (1800, 1200, 800, 550, 350, 200, 0)  # the sizes to try for the first result's output
+FAILURE_CHARS, OTHER_CHARS = 400, 200
 MOST_FILES = 300
 MOST_NAMED_SINCE = 4
-WORTH_NAMING = 60  # characters that naming a common folder once must save
 
 
 def last_results(facts: Facts) -> list[CommandResult]:
     """The latest failure while it is fresh, then each check that no later run has made out of date."""
     record = facts.record
     chosen = [result for result in reversed(record.results.standing) if result.is_check][:MOST_CHECKS]
+    chosen[1:] = [result for result in chosen[1:] if result.failed or not _written_since(result, facts)]
     latest = record.results.latest_failure
     if latest and (latest in chosen or record.step - latest.step <= FRESH_STEPS):
         chosen = [latest, *(result for result in chosen if result is not latest)]
@@ -37,34 +36,31 @@ def _follows_the_note(result: CommandResult, facts: Facts) -> bool:
     """Whole, or condensed with all its failure lines."""
     if result.at in facts.kept_whole:
         return True
-    lines = islice(result.failures.values(), MOST_FAILURE_LINES)
-    return result.at in facts.kept and all(line in facts.kept_text for line in lines)
+    return result.at in facts.kept and all(line in facts.kept_text for line in result.failures[:12])
 
 
-def result_rows(facts: Facts) -> Iterator[Row]:
-    """Every result's best lines come before any result's further lines."""
-    results = last_results(facts)
-    for result in results:
-        yield Row((result.at, HEADING), _heading(result, facts))
-        for position, line in islice(result.failures.items(), FIRST_FAILURE_LINES):
-            yield Row((result.at, position), f"> {line}")
-    for result in results:
-        failures = [line.strip() for line in result.failures.values()]
-        after_failures = max(result.failures, default=0) + 1
-        yield from (
-            Row((result.at, after_failures), f"> {line}") for line in result.ending if line not in failures
-        )
-    for result in results:
-        most = MOST_FAILURE_LINES if result is results[0] and not result.outdated_by else MORE_FAILURE_LINES
-        for position, line in islice(result.failures.items(), FIRST_FAILURE_LINES, most):
-            yield Row((result.at, position), f"> {line}")
+def result_rows(facts: Facts, tokens: float) -> list[Row]:
+    """The first has what room it needs, unless it passed or is out of date."""
+    rows: list[Row] = []
+    for result in last_results(facts):
+        most = FAILURE_CHARS * (1 + len(result.failures) // 2) if result.failed and not rows else OTHER_CHARS
+        for limit in (limit for limit in RESULT_CHARS if limit <= most):
+            output = quoted(result.output, limit, facts.line_of[result.at])
+            if result.outdated_by and limit:
+                named = sorted(
+                    (line for line in result.failures[:3] if line[:3] != "___"), key=result.output.find
+                )
+                output = "> … " + " … ".join(line.strip() for line in named[:: max(1, len(named) - 1)])
+            row = Row((result.at,), f"{_heading(result, facts)}\n{output}".strip())
+            if rough_tokens(row.text) <= tokens:
+                rows.append(row)
+                tokens -= rough_tokens(row.text)
+                break
+    return rows
 
 
 def _heading(result: CommandResult, facts: Facts) -> str:
-    notes = [f"step {result.step}", f"history line {facts.line_of[result.at]}"]
-    if result.status:
-        notes.insert(0, result.status)
-    heading = f"{result.command} [{', '.join(notes)}]"
+    heading = f"{result.command} [{f'{result.status}, ' if result.status else ''}step {result.step}]"
     if result.outdated_by:
         return f"{heading} OUT OF DATE: {result.rerun()}"
     names = [posixpath.basename(path) for path in _written_since(result, facts)]
@@ -114,7 +110,7 @@ def written_rows(facts: Facts, tokens: float) -> list[Row]:
     groups: dict[str, list[str]] = {"": []}
     for path, written in islice(reversed(facts.record.tracker.written.items()), MOST_FILES):
         if written.put_back_by:
-            label = f"Since put back, or perhaps so, by {shorten(written.put_back_by, 40)}: "
+            label = f"Since put back by {shorten(written.put_back_by, 40)}: "
         elif written.removed:
             label = "Deleted or moved: "
         else:
@@ -126,22 +122,18 @@ def written_rows(facts: Facts, tokens: float) -> list[Row]:
         if listed:
             rows.append(Row((rank,), label + listed))
             tokens -= rough_tokens(label + listed)
-    return rows
+    restored_by = facts.record.tracker.restored_by
+    return [*rows, Row((len(groups),), f"({restored_by})")] if rows and restored_by else rows
 
 
 def _listed(paths: Sequence[str], tokens: float) -> str:
     """As many as fit, with their common folder named once."""
-    folders = Counter(folder for path in paths for folder in accumulate(re.findall("[^/]*/", path)))
-    savings = {folder: (count - 1) * len(folder) for folder, count in folders.items()}
-    common = max(savings, key=lambda folder: savings[folder], default="")
-    if savings.get(common, 0) <= WORTH_NAMING:
-        common = ""
-    named = (Row((path.startswith(common),), path.removeprefix(common)) for path in paths)
-    rows = fitting(named, tokens - rough_tokens(common))
-    outside = [row.text for row in rows if not row.place[0]]
-    inside = [row.text for row in rows if row.place[0]]
-    if common and inside:
-        inside[0] = f"in {common}: {inside[0]}"
+    common = posixpath.commonprefix(paths).rpartition("/")[0] if len(paths) > 2 else ""
+    names = [path.removeprefix(f"{common}/") if common else path for path in paths]
+    if rough_tokens(f"{common} {', '.join(names)}") + len(names) > tokens:
+        common, names = "", [f"…/{posixpath.basename(path)}" if "/" in path else path for path in paths]
+    rows = fitting((Row((), name) for name in names), tokens - rough_tokens(common))
+    text = ", ".join(row.text for row in rows)
     if rows and len(rows) < len(paths):
-        inside.append(f"({plural(len(paths) - len(rows), 'other file')})")
-    return ", ".join([*outside, *inside])
+        text += f" ({plural(len(paths) - len(rows), 'other file')})"
+    return f"in {common}/: {text}" if common and rows else text

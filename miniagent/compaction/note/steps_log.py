@@ -1,103 +1,150 @@
-"""The log of old steps. Words and calls go oldest first, so no correction goes before its error."""
+"""The log of old steps. Each kind of entry goes oldest first, so no correction goes before its error."""
 
+import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from itertools import islice
 
 from miniagent.compaction.note.facts import Facts
 from miniagent.compaction.note.rows import Row, rough_tokens
 from miniagent.compaction.note.working_set import same_file
 from miniagent.compaction.record.log import Deed, Step
+from miniagent.structure.outputs import cut_output
 from miniagent.text.words import plural
 
-# How much of the log's room may be spent once each kind has had its first go. What is left goes round again.
-WORDS, CALLS = 0.6, 0.8
 NUMBER_TOKENS = 3
 LEAST_WORDS_TOKENS = 40  # for the end of a long reply to be worth showing
-PREFACE_TOKENS = 25
-FRESH_STEPS = 5  # for which a failure's lines are shown even though a later run has passed
-LOOKS_STEPS = 8  # the newest old steps, whose reads and searches are listed too
+LONG_CODE = 120  # characters, from which a fenced block in the agent's words is left out
+LOOKS_STEPS = 6  # the newest old steps, whose reads and listings are given too
+FINDINGS = 5  # searches
+FINDINGS_STEPS = 8  # after which a search's hits go, if a file has been changed since
+FINDING_CHARS = (3200, 1600, 1000, 600, 300)
+OUTPUT_CHARS, MOST_OUTPUTS = 450, 30
+ANNOUNCING = 120  # characters
+
+_CODE = re.compile(rf"^```.*\n(?:(?!\n```)(?s:.)){{{LONG_CODE},}}+\n```$", re.MULTILINE)
+_ANNOUNCEMENTS = re.compile(
+    r"(?:(?:^|(?<=[.!] ))(?:Plan: |(?:(?:Now|Next|First|Then|So),? )?(?:[Ll]et me|[Ll]et's|I'll|I will) )"
+    rf"(?:(?![.!:;] ).){{1,{ANNOUNCING}}}(?:\. |\n|\Z))+",
+    re.MULTILINE,
+)
 
 
 class StepsLog:
-    def __init__(self, facts: Facts, words_shown: Collection[int], outputs_shown: Counter[int]) -> None:
-        """Other sections show some replies, and so many lines of some results, known by their indexes."""
-        self.facts, self.words_shown, self.outputs_shown = facts, words_shown, outputs_shown
+    """Each `take` adds entries of one kind, from the newest, and returns the tokens that they took."""
+
+    def __init__(self, facts: Facts, words_shown: Collection[int], outputs_shown: Collection[int]) -> None:
+        """Other sections show some replies and results, known by their indexes."""
+        self.facts, self._shown = facts, outputs_shown
         self.steps = [step for step in reversed(facts.record.steps) if step.at not in facts.kept]
         self.words: dict[Step, str] = {}
         self.calls: dict[Deed, Step] = {}
         self.outputs: dict[Deed, str] = {}
         self.repeats = Counter(deed.identity for step in self.steps for deed in step.deeds)
-        self.spent = float(PREFACE_TOKENS)
-        self._steps_with_words = self._steps_with_calls = 0  # counted from the newest
-        self._said: set[str] = set()
-        self._done: set[int] = set()
+        self._speaking = [step for step in self.steps if step.at not in words_shown]
+        self._latest = {deed.identity: deed for step in reversed(self.steps) for deed in step.deeds}
 
-    def rows(self, tokens: float) -> list[Row]:
-        self._take_words(tokens * WORDS)
-        self._take_calls(tokens * CALLS)
-        self._take_outputs(tokens)
-        self._take_words(tokens, cut_the_last=True)
-        self._take_calls(tokens)
-        self._take_outputs(tokens)
-        rows = [Row((step.at,), text) for step in self.steps if (text := self._shown(step))]
-        preface = self._left_out()
-        return [Row((-1,), preface), *rows] if preface and rows else rows
+    def take_unread(self, tokens: float) -> float:
+        """The results of a last turn that could not stay as it was, which the model has yet to see."""
+        record = self.facts.record
+        if not self.steps or not self.steps[0].deeds or self.steps[0].deeds[-1].at != record.read - 1:
+            return 0
+        step, spent = self.steps[0], 0.0
+        for deed in step.deeds:
+            output = quoted(deed.output, int(2 * tokens / len(step.deeds)), self.facts.line_of[deed.at])
+            spent += self._take(deed, step, "" if deed.edited else output, tokens - spent) or 0
+        return spent
 
-    def _take_words(self, limit: float, *, cut_the_last: bool = False) -> None:
+    def take_words(self, tokens: float, *, cut_the_last: bool = False) -> float:
         """What is kept is always the end of all that the agent said."""
-        for step in self.steps[self._steps_with_words :]:
-            if step.words and step.at not in self.words_shown and step.words not in self._said:
-                cost = rough_tokens(step.words) + NUMBER_TOKENS
-                if self.spent + cost > limit:
-                    if cut_the_last or not self.words:
-                        self._take_end_of_words(step, limit - self.spent)
-                    return
-                self.words[step] = step.words
-                self._said.add(step.words)
-                self.spent += cost
-            self._steps_with_words += 1
+        spent = 0.0
+        for step in self._speaking:
+            words = self._words(step)
+            if not words or words in self.words.values():
+                continue
+            had = rough_tokens(self.words[step]) + NUMBER_TOKENS if step in self.words else 0
+            left = tokens - spent + had - NUMBER_TOKENS
+            if rough_tokens(words) > left:
+                if (cut_the_last or not self.words) and left >= max(had, LEAST_WORDS_TOKENS):
+                    end = words[-int(len(words) * (left - NUMBER_TOKENS) / rough_tokens(words)) :]
+                    self.words[step] = "… " + re.split(r"(?<=[.!?]) |\n", end, maxsplit=1)[-1]
+                    spent += rough_tokens(self.words[step]) + NUMBER_TOKENS - had
+                break
+            self.words[step] = words
+            spent += rough_tokens(words) + NUMBER_TOKENS - had
+            # Without its edit, a step's words would read as a plan that was never carried out.
+            edits = (deed for deed in step.deeds if deed.edited)
+            spent += sum(self._take(deed, step, "", tokens - spent) or 0 for deed in edits)
+        return spent
 
-    def _take_end_of_words(self, step: Step, tokens: float) -> None:
-        if tokens >= LEAST_WORDS_TOKENS and step not in self.words:
-            length = int(len(step.words) * (tokens - 2 * NUMBER_TOKENS) / rough_tokens(step.words))
-            self.words[step] = "…" + step.words[-length:].split(" ", 1)[-1]
-            self.spent += rough_tokens(self.words[step]) + NUMBER_TOKENS
+    def _words(self, step: Step) -> str:
+        """Less long code, and less the sentences that only announce an old call."""
+        words = _CODE.sub("…", step.words) if "```" in step.words else step.words
+        if step.deeds and self.facts.record.step - step.number > 2:
+            words = _ANNOUNCEMENTS.sub("… ", words).removeprefix("… ").removesuffix("… ").strip()
+        return words
 
-    def _take_calls(self, limit: float) -> None:
-        for step in self.steps[self._steps_with_calls :]:
-            deeds = {deed.identity: deed for deed in step.deeds if deed.identity not in self._done}
-            if self._steps_with_calls >= LOOKS_STEPS:
-                deeds = {identity: deed for identity, deed in deeds.items() if not deed.only_looks}
-            cost = sum(rough_tokens(deed.line) + NUMBER_TOKENS for deed in deeds.values())
-            if self.spent + cost > limit:
-                return
-            self.calls.update(dict.fromkeys(deeds.values(), step))
-            self._done.update(deeds)
-            self.spent += cost
-            self._steps_with_calls += 1
+    def take_calls(self, tokens: float, *kinds: str) -> float:
+        spent = 0.0
+        for step, deed in self._deeds(*kinds):
+            if deed.kind in ("look", "search") and step not in self.steps[:LOOKS_STEPS]:
+                continue
+            if (cost := self._take(deed, step, "", tokens - spent)) is None:
+                break
+            spent += cost
+        return spent
 
-    def _take_outputs(self, limit: float) -> None:
-        """Output that is short enough to show whole comes before excerpts and listings."""
-        for deed in sorted(self.calls, key=lambda deed: deed.only_looks or bool(deed.lines_in_all)):
-            text = "" if deed in self.outputs else self._output(deed)
-            if text and self.spent + rough_tokens(text) <= limit:
-                self.outputs[deed] = text
-                self.spent += rough_tokens(text)
+    def take_findings(self, tokens: float) -> float:
+        """The hits of the last searches. When they do not all fit, each gives the places of the rest."""
+        record, files = self.facts.record, self.facts.record.tracker.files.recent.values()
+        since = min(
+            max((file.used for file in files if file.edited), default=0), record.step - FINDINGS_STEPS
+        )
+        searches = [(step, deed) for step, deed in self._deeds("search") if step.number >= since][:FINDINGS]
+        had = sum(self._tokens(deed, self.outputs[deed]) for _, deed in searches if deed in self.calls)
+        for limit in FINDING_CHARS:
+            found = [
+                (deed, step, quoted(deed.output, limit, self.facts.line_of[deed.at], is_search=True))
+                for step, deed in searches
+            ]
+            if sum(self._tokens(deed, text) for deed, _, text in found) <= tokens + had:
+                break
+        spent = 0.0
+        for deed, step, text in found:
+            spent += self._take(deed, step, text, tokens - spent) or 0
+        return spent
 
-    def _output(self, deed: Deed) -> str:
-        lines_shown = self.outputs_shown[deed.at]
-        if lines_shown >= len(deed.output) or (lines_shown and deed.lines_in_all):
-            return ""
-        if deed.edited and self._was_put_back(deed.edited):
-            return ""
-        if _mended(deed) and self.facts.record.step - self.calls[deed].number > FRESH_STEPS:
-            return ""
-        lines = [f"> {line}" for line in deed.output]
-        if deed.lines_in_all and lines:
-            lines.append(
-                f"({len(lines)} of {deed.lines_in_all} lines; history line {self.facts.line_of[deed.at]})"
-            )
-        return "\n".join(lines)
+    def take_outputs(self, tokens: float, edits_shown: Collection[int], *kinds: str) -> float:
+        """Calls with their results. `edits_shown`: the replies whose edits can be seen in the files' text."""
+        spent = 0.0
+        for step, deed in islice(self._deeds(*kinds), MOST_OUTPUTS):
+            is_old = self.facts.record.step - step.number > LOOKS_STEPS
+            if _mended(deed) or (is_old and deed.kind == "look") or not deed.output.strip():
+                continue
+            if not (deed.edited and (step.at in edits_shown or self._was_put_back(deed.edited))):
+                output = quoted(deed.output, OUTPUT_CHARS, self.facts.line_of[deed.at])
+                spent += self._take(deed, step, output, tokens - spent) or 0
+        return spent
+
+    def _deeds(self, *kinds: str) -> Iterator[tuple[Step, Deed]]:
+        for step in self.steps:
+            for deed in reversed(step.deeds):
+                if deed.kind in kinds and self._latest[deed.identity] is deed and deed.at not in self._shown:
+                    yield step, deed
+
+    def _tokens(self, deed: Deed, output: str) -> float:
+        return rough_tokens(f"{self._line(deed)}\n{output}") + NUMBER_TOKENS
+
+    def _take(self, deed: Deed, step: Step, output: str, tokens: float) -> float | None:
+        """None when it does not fit."""
+        had = self.outputs.get(deed, "")
+        output = max(had, output, key=len)
+        cost = self._tokens(deed, output) - (self._tokens(deed, had) if deed in self.calls else 0)
+        if cost > max(0, tokens):
+            return None
+        self.calls[deed], self.outputs[deed] = step, output
+        return cost
 
     def _was_put_back(self, path: str) -> bool:
         changes, tracker = self.facts.changes, self.facts.record.tracker
@@ -107,35 +154,29 @@ class StepsLog:
             return not changes.more and not any(same_file(changed.path, path) for changed in changes.files)
         return path in tracker.written and bool(tracker.written[path].put_back_by)
 
-    def _shown(self, step: Step) -> str:
-        lines = [self.words[step]] if step in self.words else []
-        for deed in step.deeds:
-            if deed not in self.calls:
-                continue
-            line, earlier = deed.line, self.repeats[deed.identity] - 1
-            if earlier and not deed.only_looks:
-                line += f" (and {plural(earlier, 'time')} before, with the same result)"
-            if deed.result and _mended(deed):
-                line += f" ({deed.result.rerun()})"
-            lines.append(line)
-            if deed in self.outputs:
-                lines.append(self.outputs[deed])
-        return f"[{step.number}] " + "\n".join(lines) if lines else ""
+    def _line(self, deed: Deed) -> str:
+        line, earlier = deed.line, self.repeats[deed.identity] - 1
+        if earlier and deed.kind in ("run", "change"):
+            line += f" (and {plural(earlier, 'time')} before, with the same result)"
+        return f"{line} ({deed.result.rerun()})" if deed.result and _mended(deed) else line
 
-    def _left_out(self) -> str:
-        parts = []
-        if older := self.steps[self._steps_with_words :]:
-            some_shown = any(step in self.words or step.at in self.words_shown for step in older)
-            parts.append(f"{'other words' if some_shown else 'words'} up to step {older[0].number}")
-        if older := self.steps[self._steps_with_calls :]:
-            parts.append(f"calls up to step {older[0].number}")
-        if any(
-            deed not in self.calls for step in self.steps[: self._steps_with_calls] for deed in step.deeds
-        ):
-            parts.append("older reads and repeats")
-        if any(deed not in self.outputs and self._output(deed) for deed in self.calls):
-            parts.append("some outputs")
-        return f"(Left out: {', '.join(parts)}.)" if parts else ""
+    def rows(self) -> Iterator[Row]:
+        for step in self.steps:
+            lines = [self.words.get(step, "")]
+            for deed in step.deeds:
+                lines += [self._line(deed), self.outputs[deed]] if deed in self.calls else []
+            if any(lines):
+                yield Row((step.at,), f"[{step.number}] " + "\n".join(filter(None, lines)))
+
+
+@lru_cache(maxsize=256)
+def quoted(output: str, limit: int, history_line: int, *, is_search: bool = False) -> str:
+    """An output in about `limit` characters, set off from the note's own lines."""
+    text = cut_output(output, limit, is_search=is_search)
+    rows = [f"> {line.rstrip()}" for line in text.split("\n") if line.strip()]
+    return "\n".join(
+        rows if text == output or not rows else [*rows, f"(all of it: history line {history_line})"]
+    )
 
 
 def _mended(deed: Deed) -> bool:

@@ -1,85 +1,120 @@
-"""The working set: which parts of which files go in a note, and how they are shown."""
+"""The working set: which units of which files deserve room in a note, and how they are shown."""
 
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain, pairwise
 from math import inf
 
-from miniagent.compaction.note.disk import Span
-from miniagent.compaction.note.rows import Row, rough_tokens
-from miniagent.compaction.record.file_text import KnownFile, Line, Region
+from miniagent.compaction.note.rows import rough_tokens
+from miniagent.compaction.note.units import LINE_WIDTH, Unit, is_unit, units_of
+from miniagent.compaction.record.file_text import KnownFile
 from miniagent.compaction.record.record import Record
 from miniagent.text.shorten import shorten
+from miniagent.text.words import listed
 
-SHORTEST_BLOCK, LONGEST_BLOCK = 5, 20  # lines
 MOST_LINES = 6000  # ranked in one compaction, the newest files first
-SMALL_FILE = 4  # blocks: such a file is worth showing, if there is room, however long ago it was read
-LINE_WIDTH = 1000  # characters
-OUTLINE = 0.04  # of the room, for the definitions in the parts that are left out
-GAP_TOKENS, HEADING_TOKENS = 3, 12
-AROUND_FAILURE = 5  # lines on each side of one that a failure names
+HEADING_TOKENS = 25  # for a file's heading, and the names of what is left out
+NAMED = 4  # definitions that are left out
 
-# What multiplies a block's worth.
-EDITED = 4  # its file is being edited
-SIDELINE = 0.1  # its file was only met in a search, or is a script that was written whole to try something
-NEIGHBOUR = 0.4  # it adjoins a block of higher worth, since an edit seldom stops at a block's edge
-UNMENTIONED = 0.03  # stands for the mentions of a block whose names nobody has used
-
-# About the worth of a block that nothing has mentioned, in a file of ten blocks that was read a step ago.
-LEAST_WORTH = 1e-5  # below it a block is not shown, whatever the room
-IN_USE = 10 * LEAST_WORTH  # from here it gets room before the log does
+# A unit's worth is about the chance that the next steps need it, for each token that it takes.
+READ_FOR = 2  # times its share of the read that showed it, so a narrow read says more of each unit
+UNASKED = 0.15  # miniagent showed it, and the model never read it
+FAILING = 0.2  # the latest failure names one of its lines
+EDITED = 1.0  # the unit was edited
+FINISHED = 0.3  # it was read, and since then only its class has been edited
+NAMED_ITSELF = 3.0  # the last steps used its name
+MENTIONED = 1.0  # for each other name that they used, which no other unit of the file has
+NEIGHBOUR = 0.5  # of the worth of the part beside it, in the same definition or between definitions
+IN_ITS_PLACE = 0.3  # of the worth of a unit that does not fit, for a smaller one to have its room
+TEST = 0.5  # it is a test, which is read more often than it is changed
+SCRATCH = 0.1  # its file was written whole, and never read or edited
+FADING = 0.5  # the power of its age, in steps, by which worth falls
+FILE_FADING = 0.8  # and that of the steps since its file was used
+CLUTTER_TOKENS = 150  # what one more piece costs its reader, so that scraps do not come first
+LEAST_WORTH = 2e-5  # below it a unit is not shown, whatever the room
+IN_USE = 2e-4  # from here it gets room before most of the log does
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{3,60}")
-_PLACE = re.compile(r'([\w./-]{1,300}\.\w{1,9})(?:", line |:|\()([0-9]{1,7})')
-_DEFINITION = re.compile(
-    r"\s{0,8}(?:(?:export|pub(?:\(\w+\))?|async|default|public|private|protected|static) )*"
-    r"(?:(?:defp?|defmodule|class|fn|func|function|impl|struct|enum|trait|interface) \S"
-    r"|(?<=\w )\w+\(.*\{$)"
+# A plain word counts only where it is written as code.
+_CODE_NAME = re.compile(
+    r"\b(?=[a-zA-Z]*[_0-9]|.[A-Z]*[a-z]+[A-Z]|(?<=[`.])|\w+[(`])[A-Za-z_]\w{3,60}", re.ASCII
 )
+_PLACE = re.compile(r'([\w./-]{1,300}\.\w{1,9})(?:", line |:|\()([0-9]{1,7})')
 
 
-@dataclass(eq=False)
-class Block:
-    """A few lines of a file, which a note shows together or not at all."""
+class WorkingSet:
+    """Units, of which a note takes the best in one or more goes."""
 
-    file: KnownFile
-    region: Region
-    offset: int  # of its first line in the region
-    lines: list[Line]
-    worth: float = 1
+    def __init__(self, units: Sequence[Unit], kept_whole: Collection[int] = (), kept_text: str = "") -> None:
+        """What stays in the request is not shown again: these messages, and this text."""
+        self.units = [unit for unit in units if any(line.at not in kept_whole for line in unit.lines)]
+        self.ranked = sorted(self.units, key=lambda unit: -unit.worth)
+        self.kept_text = kept_text
+        self.chosen: set[Unit] = set()
 
-    @cached_property
-    def text(self) -> str:
-        return "\n".join([shorten(line.text, LINE_WIDTH) for line in self.lines])
+    def take(self, tokens: float, least_worth: float = LEAST_WORTH, *, only_one: bool = False) -> float:
+        """Returns the tokens that it took."""
+        spent = 0.0
+        for unit in self.ranked:
+            if unit.worth < least_worth or tokens - spent < HEADING_TOKENS or (only_one and spent):
+                break
+            if unit in self.chosen:
+                continue
+            beside = [other for other in self.chosen if other.file is unit.file]
+            cost = unit.tokens if beside else unit.tokens + HEADING_TOKENS + rough_tokens(unit.file.path)
+            if spent + cost > tokens:
+                least_worth = max(least_worth, unit.worth * IN_ITS_PLACE)
+            elif not self._adds_nothing(unit, beside):
+                spent += cost
+                self.chosen.add(unit)
+        return spent
 
-    @cached_property
-    def tokens(self) -> float:
-        return rough_tokens(self.text) + GAP_TOKENS
+    def _adds_nothing(self, unit: Unit, beside: Sequence[Unit]) -> bool:
+        if not unit.text.strip() or (len(unit.lines) > 2 and unit.text.strip() in self.kept_text):
+            return True
+        if unit.is_docstring:
+            return not any(other.owners == unit.owners and other.region is unit.region for other in beside)
+        if unit.region.start:
+            return False
+        # Text that was read twice, once with no line numbers, is known twice.
+        known = {line.text for other in (self.chosen if unit.file.mixes else beside) for line in other.lines}
+        return all(line.text in known for line in unit.lines)
 
-    @property
-    def start(self) -> int | None:
-        return self.region.start and self.region.start + self.offset
+    def texts(self, *, dated: bool) -> list[str]:
+        """One for each file, the longest unused first."""
+        files = {unit.file.path: unit.file for unit in self.units if unit in self.chosen}
+        return [self._shown(file, dated) for file in sorted(files.values(), key=lambda file: file.used)]
 
-    @property
-    def span(self) -> Span:
-        offset = max(range(len(self.lines)), key=lambda offset: len(self.lines[offset].text.strip()))
-        anchor = self.lines[offset].text.strip()[:80]
-        return Span(start=self.start, length=len(self.lines), anchor=anchor, anchor_offset=offset)
+    def _shown(self, file: KnownFile, dated: bool) -> str:
+        chosen = [unit for unit in self.units if unit.file is file and unit in self.chosen]
+        lines = [line for unit in chosen for line in unit.lines]
+        whole = file.whole and len(lines) == len(file.regions[0].lines)
+        extent = "whole" if whole else "parts"
+        if dated and not file.mixes:
+            first, last = min(line.step for line in lines), max(line.step for line in lines)
+            extent += f", step {last}" if first == last else f", steps {first}-{last}"
+        rows = [f"--- {file.path} ({extent})"]
+        for region in {id(unit.region): unit.region for unit in chosen}.values():
+            by_offset = {offset: unit for unit in chosen if unit.region is region for offset in unit.offsets}
+            for offset in sorted(by_offset):
+                if offset - 1 not in by_offset and not whole:
+                    rows = ["\n".join(rows).rstrip(), _mark(by_offset[offset], offset)]
+                rows.append(shorten(region.lines[offset].text, LINE_WIDTH))
+        named = {owner.qualified for unit in chosen for owner in unit.owners}
+        others = [unit.owners[-1].qualified for unit in self.ranked if unit.file is file and unit.owners]
+        others = [name for name in dict.fromkeys(others) if name not in named and not file.mixes]
+        text = "\n".join(rows).rstrip("\n")
+        return f"{text}\n[left out, among other lines: {listed(others, NAMED)}]" if others else text
 
 
-def blocks_of(file: KnownFile) -> Iterator[Block]:
-    """Parted at blank lines where there are any."""
-    for region in sorted(file.regions, key=lambda region: region.start or inf):
-        start = 0
-        for stop, line in enumerate(region.lines, 1):
-            at_a_break = stop - start >= SHORTEST_BLOCK and not line.text.strip()
-            if at_a_break or stop - start >= LONGEST_BLOCK or stop == len(region.lines):
-                yield Block(file, region, start, region.lines[start:stop])
-                start = stop
+def _mark(unit: Unit, offset: int) -> str:
+    """Where a stretch begins."""
+    place = f"from line {unit.region.start + offset}" if unit.region.start else "a part"
+    around = [owner for owner in unit.owners if owner.first <= offset and not unit.file.mixes]
+    return f"[{place}, in {around[-1].qualified}]" if around else f"[{place}]"
 
 
 def failure_places(record: Record) -> list[tuple[str, int]]:
@@ -87,133 +122,66 @@ def failure_places(record: Record) -> list[tuple[str, int]]:
     failure = record.results.latest_failure
     if failure is None or failure.outdated_by:
         return []
-    places = _PLACE.findall("\n".join(failure.failures.values()))
+    places = _PLACE.findall("\n".join(failure.failures))
     return list(dict.fromkeys((posixpath.normpath(path), int(line)) for path, line in places))[:4]
 
 
-class WorkingSet:
-    """Some files' blocks in the order in which they deserve room."""
-
-    def __init__(self, blocks: Sequence[Block], shown_elsewhere: Collection[int], *, dated: bool) -> None:
-        """`shown_elsewhere`: the messages that stay whole in the request. `dated`: say when it was seen."""
-        self.blocks = [
-            block for block in blocks if any(line.at not in shown_elsewhere for line in block.lines)
-        ]
-        self.ranked = sorted(self.blocks, key=lambda block: -block.worth)
-        self.dated = dated
-
-    def best(self, tokens: float, least_worth: float = 0) -> list[Block]:
-        chosen: list[Block] = []
-        texts: dict[str, str] = {}
-        for block in self.ranked:
-            if tokens < GAP_TOKENS + HEADING_TOKENS or block.worth < max(least_worth, LEAST_WORTH):
-                break
-            path = block.file.path
-            cost = block.tokens if path in texts else block.tokens + HEADING_TOKENS + rough_tokens(path)
-            # Text that was read twice, once with no line numbers, is known twice.
-            if cost <= tokens and not (self.dated and block.text.strip() in texts.get(path, "")):
-                tokens -= cost
-                chosen.append(block)
-                texts[path] = f"{texts.get(path, '')}\n{block.text}"
-        return chosen
-
-    def rows(self, tokens: float) -> list[Row]:
-        """One for each file: its best blocks, and the definitions in the others."""
-        chosen = {block: list(range(len(block.lines))) for block in self.best(tokens * (1 - OUTLINE))}
-        paths = list(dict.fromkeys(block.file.path for block in chosen))
-        tokens *= OUTLINE
-        for block in self.ranked:
-            if tokens < HEADING_TOKENS:
-                break
-            if block not in chosen and block.file.path in paths:
-                heads = [at for at, line in enumerate(block.lines) if _DEFINITION.match(line.text[:200])]
-                cost = sum(rough_tokens(block.lines[at].text) + GAP_TOKENS for at in heads)
-                if heads and cost <= tokens:
-                    chosen[block] = heads
-                    tokens -= cost
-        return [Row((rank,), self._shown(path, chosen)) for rank, path in enumerate(paths)]
-
-    def _shown(self, path: str, chosen: dict[Block, list[int]]) -> str:
-        blocks = [block for block in self.blocks if block.file.path == path and block in chosen]
-        file = blocks[0].file
-        lines = [block.lines[offset] for block in blocks for offset in chosen[block]]
-        whole = file.whole and len(lines) == len(file.regions[0].lines)
-        extent = "whole" if whole else "parts"
-        if self.dated:
-            first, last = min(line.step for line in lines), max(line.step for line in lines)
-            extent += f", step {last}" if first == last else f", steps {first}-{last}"
-        shown = [f"--- {path} ({extent})"]
-        region, following = blocks[0].region if whole else None, 0
-        for block in blocks:
-            for offset in chosen[block]:
-                place = block.offset + offset
-                if block.region is not region or place != following:
-                    shown.append(f"@@ {block.region.start + place}" if block.region.start else "@@")
-                region, following = block.region, place + 1
-                shown.append(shorten(block.lines[offset].text, LINE_WIDTH))
-        return "\n".join(shown).rstrip("\n")
-
-
-def in_reading_order(files: Iterable[KnownFile]) -> list[Block]:
-    """For instructions, which are read from the top."""
-    return [block for file in files for block in blocks_of(file)]
-
-
-def ranked_blocks(files: Iterable[KnownFile], record: Record) -> list[Block]:
-    """The files' blocks, each with its worth.
-
-    A block that a failure names comes first. Otherwise worth is how much the last steps have mentioned
-    the block's names, for each token that it takes, and it fades with the steps since the block was seen
-    and since its file was used. A file's worth is shared among its blocks, but an edited block has it all.
-    """
-    mentions, places = _mentions(record), failure_places(record)
-    blocks: list[Block] = []
+def ranked_units(files: Iterable[KnownFile], record: Record) -> list[Unit]:
+    """The files' units, each with its worth."""
+    said, written = _mentions(record, edits=False), _mentions(record, edits=True)
+    units: list[Unit] = []
     lines_left = MOST_LINES
     for file in sorted(files, key=lambda file: -file.used):
-        if lines_left <= 0:
-            break
-        own = list(blocks_of(file))
-        lines_left -= sum(len(block.lines) for block in own)
-        names = [[name for name in _names(block.text) if name in mentions] for block in own]
-        blocks_with = Counter(chain.from_iterable(names))
-        interest = _interest(file) / (record.step - file.used + 1)
-        for block, found in zip(own, names, strict=True):
-            mentioned = UNMENTIONED + sum(mentions[name] / blocks_with[name] for name in found)
-            edited_here = any(line.at in file.edits_at for line in block.lines)
-            age = record.step - max(line.step for line in block.lines)
-            block.worth = interest * mentioned / (age + 1) / block.tokens / (1 if edited_here else len(own))
-            if file.opened and (edited_here or len(own) <= SMALL_FILE):
-                block.worth = max(block.worth, LEAST_WORTH)
-        for before, block in chain(pairwise(own), pairwise(reversed(own))):
-            if before.region is block.region:
-                block.worth = max(block.worth, before.worth * NEIGHBOUR)
-        for block in own:
-            if any(_holds(block, path, line) for path, line in places):
-                block.worth = inf
-        blocks += own
-    return blocks
+        if lines_left > 0:
+            own = units_of(file)
+            lines_left -= sum(len(unit.offsets) for unit in own)
+            _weigh(own, record, said, written)
+            units += own
+    return units
 
 
-def _interest(file: KnownFile) -> float:
-    if file.edits_at or (file.edited and file.opened):
-        return EDITED
-    return 1 if file.opened else SIDELINE
-
-
-def _holds(block: Block, path: str, line: int) -> bool:
-    in_block = block.start is not None and block.start <= line < block.start + len(block.lines)
-    return in_block and same_file(block.file.path, path)
+def _weigh(units: Sequence[Unit], record: Record, said: dict[str, float], written: dict[str, float]) -> None:
+    """Of one file. An edit's own words say nothing of the unit that it changed."""
+    units_with = Counter(chain.from_iterable(_names(unit.text) for unit in units))
+    length, places = sum(len(unit.lines) for unit in units), failure_places(record)
+    edited = [unit for unit in units if any(line.at in unit.file.edits_at for line in unit.lines)]
+    finished = {(id(unit.region), unit.owners[0]) for unit in edited if unit.owners}
+    for unit in units:
+        file, newest = unit.file, max(unit.lines, key=lambda line: line.at)
+        chance = min(1, READ_FOR * len(unit.lines) / file.read_sizes.get(newest.at, length))
+        if unit in edited:
+            chance = EDITED
+        elif unit.owners and (id(unit.region), unit.owners[0]) in finished:
+            chance *= FINISHED
+        mentions = said if unit in edited else written
+        chance += MENTIONED * min(
+            1, sum(mentions.get(name, 0) / units_with[name] for name in _names(unit.text))
+        )
+        if unit.owners and (is_unit(owner := unit.owners[-1]) or owner.kind != "class"):
+            chance += NAMED_ITSELF * said.get(owner.name, 0)
+        chance *= TEST if unit.owners and unit.owners[-1].is_test else 1
+        chance *= UNASKED if newest.at in file.unasked_at else 1
+        chance *= 1 if file.opened or file.edits_at else SCRATCH
+        chance /= (record.step - newest.step + 1) ** FADING * (record.step - file.used + 1) ** FILE_FADING
+        if any(unit.holds(line) and same_file(file.path, path) for path, line in places):
+            chance += FAILING
+        unit.worth = min(chance / (unit.tokens + CLUTTER_TOKENS), LEAST_WORTH if unit.is_docstring else inf)
+    code = [unit for unit in units if not unit.is_docstring]
+    for before, unit in chain(pairwise(code), pairwise(reversed(code))):
+        if before.region is unit.region and before.owners == unit.owners:
+            unit.worth = max(unit.worth, before.worth * NEIGHBOUR * min(1, before.tokens / unit.tokens))
 
 
 def same_file(one: str, other: str) -> bool:
     return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
 
 
-def _mentions(record: Record) -> dict[str, float]:
+def _mentions(record: Record, *, edits: bool) -> dict[str, float]:
     """How strongly the last steps used each name. One among few counts for more, and so does a recent one."""
     mentions: dict[str, float] = {}
     for cue in record.cues:
-        names = _names(cue.text[:3000])
+        names = _CODE_NAME.findall(cue.text[:3000]) if edits or not cue.is_edit else []
+        names = list(dict.fromkeys(names))
         strength = min(1, (20 / (len(names) + 1)) ** 0.5) / (record.step - cue.step + 1)
         for name in names:
             mentions[name] = max(strength, mentions.get(name, 0))

@@ -56,6 +56,7 @@ class Touch:
 @dataclass(frozen=True)
 class Run:
     words: tuple[str, ...]
+    folder: str = ""  # that the command went to first
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ class Invocation(NamedTuple):
 
     runner: str
     targets: tuple[str, ...] = ()
+    folder: str = ""  # empty when the command does not say
 
     @property
     def is_check(self) -> bool:
@@ -74,13 +75,15 @@ class CommandResult:
     status: str  # such as "exit 1", or empty when the history does not say
     failed: bool
     invocations: Sequence[Invocation]
-    failures: dict[int, str] = field(default_factory=dict)  # by their place in the output, the best first
-    ending: Sequence[str] = ()  # its last line, or the lines that count its tests
+    output: str
+    failures: Sequence[str] = ()  # the lines that say what failed, the best first
     outdated_by: "CommandResult | None" = None
 
     @property
     def is_check(self) -> bool:
-        return any(ran.is_check for ran in self.invocations)
+        """A checker that was not found has checked nothing."""
+        is_missing = any("command not found" in line for line in self.failures)
+        return any(ran.is_check for ran in self.invocations) and not is_missing
 
     @property
     def latest(self) -> "CommandResult":
@@ -93,19 +96,22 @@ class CommandResult:
     def rerun(self) -> str:
         """Words for a result that is out of date."""
         latest = self.latest
-        return f"run again at step {latest.step}" + (f": {latest.status}" if latest.status else "")
+        status = "it printed failures" if latest.failures and latest.status == "exit 0" else latest.status
+        return f"run again at step {latest.step}" + (f": {status}" if status else "")
 
     def covers(self, earlier: "CommandResult") -> bool:
         """Whether this run tried again all that the earlier one tried, or all that failed in it."""
         wanted = [ran for ran in earlier.invocations if ran.is_check] or earlier.invocations
-        failed_tests = [_dotted(line) for line in earlier.failures.values() if _NAMES_A_TEST.match(line)]
+        failed_tests = [_dotted(line) for line in earlier.failures if _NAMES_A_TEST.match(line)]
         return bool(wanted) and all(
             any(_repeats(new, old, failed_tests) for new in self.invocations) for old in wanted
         )
 
 
 def _repeats(new: Invocation, old: Invocation, failed_tests: Sequence[str]) -> bool:
-    if new == old:
+    if len({posixpath.basename(posixpath.normpath(one.folder)) for one in (new, old)} - {"."}) > 1:
+        return False
+    if (new.runner, new.targets) == (old.runner, old.targets):
         return True
     runners = (new.runner, old.runner)
     wrapped = all("test" in runner for runner in runners) and any(map(_ANY_TESTS.fullmatch, runners))
@@ -136,5 +142,5 @@ class Results:
             self.standing.append(result)
         if len(self.standing) > KEPT:
             self.standing.remove(min(self.standing, key=lambda old: (old.is_check, old.at)))
-        if result.failures:
+        if any("command not found" not in line for line in result.failures):
             self.latest_failure = result

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from miniagent.structure.code import Definition
+
 REMEMBERED = 40  # files whose text is kept
 MOST_REGIONS = 200
 
@@ -32,8 +34,11 @@ class KnownFile:
     whole: bool = False
     edited: bool = False
     edits_at: set[int] = field(default_factory=set)  # the messages that changed a part of it
-    opened: bool = False  # read, and not only met in a search
-    mixes: tuple[str, ...] = ()  # for one output that showed several files: their paths
+    unasked_at: set[int] = field(default_factory=set)  # those in which miniagent showed a part by itself
+    opened: bool = False  # read, and not only written
+    read_sizes: dict[int, int] = field(default_factory=dict)  # how many lines each message showed
+    mixes: tuple[str, ...] = ()  # for an output that is not one file's text alone: the files in it
+    definitions: Sequence[Definition] | None = None  # where the disk has told them
     used: int = 0  # the step in which the agent last opened or changed it
     outdated: list[Region] = field(default_factory=list)  # never shown: it says what to fetch from the disk
 
@@ -44,6 +49,8 @@ class KnownFile:
 
     def see(self, start: int | None, lines: list[Line], *, whole: bool = False) -> None:
         """Take in text that was read. Whatever it covers or contradicts goes."""
+        if lines:
+            self.read_sizes[lines[0].at] = self.read_sizes.get(lines[0].at, 0) + len(lines)
         if whole:
             self.regions, self.outdated, self.whole = [Region(1, lines)], [], True
             return
@@ -83,22 +90,12 @@ class KnownFile:
 
     def insert(self, after_line: int | None, lines: list[Line]) -> None:
         """None adds them at the end."""
-        if after_line is None and not self.whole:
-            self.regions.append(Region(None, lines))
+        if after_line is None and self.whole:
+            self.regions[0].lines += lines
             return
-        place = self.regions[0].stop if after_line is None else after_line + 1
-        # The insertion may fall inside a stretch whose place is not known.
-        self.regions = [region for region in self.regions if region.start is not None]
-        taken = False
-        for region in self.regions:
-            assert region.start is not None
-            if region.start <= place <= region.stop and not taken:
-                region.lines[place - region.start : place - region.start] = lines
-                taken = True
-            elif region.start >= place:
-                region.start += len(lines)
-        if not taken:
-            self.regions.append(Region(place, lines))
+        if after_line is not None:  # it may fall inside any stretch
+            self.forget()
+        self.regions.append(Region(None if after_line is None else after_line + 1, lines))
 
     def _place(self, new: Region, start: int) -> None:
         others = []
@@ -197,13 +194,17 @@ class KnownFiles:
         ]
         return min(same, key=lambda file: abs(len(file.path) - len(path)), default=None)
 
+    def drop(self, file: KnownFile) -> None:
+        """It is gone, so a shorter path to a file of its name means another."""
+        self._by_name[posixpath.basename(file.path)].remove(file)
+
     def get(self, path: str) -> KnownFile:
         if (file := self.find(path)) is None:
             file = KnownFile(posixpath.normpath(path))
             self._by_name.setdefault(posixpath.basename(file.path), []).append(file)
-        self.recent[file.path] = self.recent.pop(file.path, file)
+        self.recent.pop(file.path, None)
+        self.recent[file.path] = file
         if len(self.recent) > REMEMBERED:
-            # A search through many files must not push out the ones being worked on.
             oldest = min(list(self.recent.values())[:-1], key=lambda file: file.used)
             del self.recent[oldest.path]
             oldest.forget()

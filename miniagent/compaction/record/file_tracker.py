@@ -1,25 +1,26 @@
 """Following what calls read and change, so that each file's last known text is at hand."""
 
-import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from miniagent.compaction.record import results
 from miniagent.compaction.record.calls import Edit, Insert, Read, Touch, Write
-from miniagent.compaction.record.file_text import MOST_REGIONS, KnownFile, KnownFiles, Line, Region
+from miniagent.compaction.record.file_text import KnownFile, KnownFiles, Line
 from miniagent.compaction.record.outcome import CallOutcome
 from miniagent.compaction.record.shell_changes import changes_by_script
 from miniagent.history.messages import Result
+from miniagent.structure.commands import commands_in
+from miniagent.text.words import listed
 
-MOST_HITS = 400  # lines of a search that are taken in
-
-_HIT = re.compile(r"(?:([^\s:]{1,300}?\.\w{1,9})[:-])?([0-9]{1,7})[:-]")
-_FILE_HEADING = re.compile(r"\[file: (.+)\]")  # miniagent's own, above the hits in that file
-_NUMBER = re.compile(r"([0-9]{1,7})[:-]")
-_CUT = re.compile(r"lines? cut\]|truncated|<response clipped>|characters elided")
+# A tool's mark for text that it left out. The bare word may be the file's own.
+_CUT = re.compile(
+    r"[0-9] (?:lines?|tokens|chars|characters|bytes) (?:cut|truncated|elided|omitted)"
+    r"|(?:omitted|truncated) [0-9]|<response clipped>|\[[^\]\n]{0,40}truncated[^\]\n]{0,80}\]\W*$",
+    re.MULTILINE,
+)
 
 
 class Moment(NamedTuple):
@@ -39,18 +40,19 @@ class Written:
     was_known: bool  # it had been read, or was changed in part, so it is no new file
     certain: bool = False  # false: only scripts and formatters, which may have left it alone
     removed: bool = False
-    put_back_by: str = ""  # what may have taken the changes back since
+    put_back_by: str = ""  # what has since put back an earlier state of this very file
 
 
 class FileTracker:
     def __init__(self) -> None:
         self.files = KnownFiles()
         self.written: dict[str, Written] = {}  # by path, the latest last
+        self.restored_by = ""  # a later command that puts back earlier states, of files that it does not name
 
     def change(self, action: Edit | Insert | Write | Touch, now: Moment) -> None:
         if not action.path:
             assert isinstance(action, Touch)
-            self._change_any(action)
+            self._change_any(action, now)
             return
         file = self.files.get(action.path)
         file.used = now.step
@@ -70,6 +72,8 @@ class FileTracker:
             file.see(1, now.lines(action.text.replace("\r\n", "\n").rstrip("\n").split("\n")), whole=True)
         else:
             file.forget()
+            if action.removes:
+                self.files.drop(file)
 
     def _note_written(self, file: KnownFile, action: Edit | Insert | Write | Touch, now: Moment) -> None:
         earlier = self.written.pop(file.path, None)
@@ -86,12 +90,13 @@ class FileTracker:
         if isinstance(action, Edit | Insert):
             file.edits_at.add(now.at)
 
-    def _change_any(self, action: Touch) -> None:
+    def _change_any(self, action: Touch, now: Moment) -> None:
         for file in self.files.recent.values():
             file.forget()
-        if action.restores:
-            for written in self.written.values():
-                written.put_back_by = action.how
+        if action.how.startswith(("git stash pop", "git stash apply")):
+            self.restored_by = ""
+        elif action.restores and self.written:
+            self.restored_by = f"`{action.how[:60]}` ran at step {now.step}"
 
     def run_script(self, words: Sequence[str], now: Moment) -> None:
         """A script that the agent wrote may itself rewrite files."""
@@ -104,77 +109,81 @@ class FileTracker:
                 if not action.path or self.files.find(action.path):
                     self.change(action, now)
 
-    def read_typed(self, result: Result, text: str, now: Moment) -> None:
+    def read_typed(self, result: Result, text: str, now: Moment, *, asked_for: bool) -> None:
         """miniagent's own read, which says which lines it shows and never numbers them."""
         if result.lines is None or result.path.endswith(".ipynb"):
+            return
+        known = self.files.find(result.path)
+        if not asked_for and known and known.edited:  # it would hide which parts were edited
             return
         first, last = result.lines
         lines = text.split("\n")
         file = self._opened(result.path, now)
         whole = first == 1 and not any(lines[last:])
         file.see(first, now.lines(lines[: last - first + 1]), whole=whole)
+        if not asked_for:
+            file.unasked_at.add(now.at)
 
     def look(self, outcome: CallOutcome, now: Moment) -> None:
-        """Take in the output of reads and searches."""
-        looks, text, mixed = outcome.looks, outcome.text, bool(outcome.runs)
+        """Take in the output of reads. It counts as a file's text only when it can be nothing else."""
+        reads, text = [look for look in outcome.looks if isinstance(look, Read)], outcome.text
+        if not (reads and text.strip()):
+            return
+        paths = {self.files.get(read.path).path for read in reads}
+        for mixed in self.files.recent.values():
+            if mixed.edits_at and paths.intersection(mixed.mixes):  # the edits may have been undone since
+                mixed.forget()
         lines, paged = results.file_lines(text)
-        reads = [look for look in looks if isinstance(look, Read)]
-        paths = list(dict.fromkeys(look.path for look in looks))
-        if not reads:
-            self._take_hits(lines, paths[0] if len(paths) == 1 else "", now)
-            return
-        listing = results.listing(lines, reads)
-        if not (listing or outcome.only_looks) and mixed:  # nothing tells a file's lines from a program's
-            for read in reads:
-                file = self._opened(read.path, now)
-                file.outdated = [*file.outdated[-MOST_REGIONS:], Region(None, now.lines(lines))]
-            return
-        # With no numbers, output that joins several stretches must not pass for one stretch of a file.
-        joined = mixed or len(looks) > 1 or reads[0].start is None or _CUT.search(text) is not None
-        if len(paths) > 1 or (joined and not listing):
-            self._read_several(reads, [line for _, line in listing] or lines, now)
-            return
-        file = self._opened(paths[0], now)
-        if reads[0].whole and not (joined or paged) and (not listing or listing[0][0] == 1):
-            file.see(1, now.lines([line for _, line in listing] or lines), whole=True)
-        elif listing:
-            self._place([(file.path, number, line) for number, line in listing], now)
+        listing, read = results.listing(lines, reads), reads[0]
+        # A terminal's screen repeats the command, and may hold what other commands printed.
+        is_screen = any(line.endswith(f" {(outcome.command or '').strip()}") for line in lines if "@" in line)
+        alone = len(outcome.actions) == 1 and not is_screen and not _CUT.search(text)
+        if listing and len(paths) == 1 and not _starts_again(listing, is_screen):
+            if read.whole and alone and not paged and listing[0][0] == 1:
+                self._opened(read.path, now).see(1, now.lines([line for _, line in listing]), whole=True)
+            else:
+                self._place(self._opened(read.path, now), listing, now)
+        elif alone and read.start and not read.numbered and not _prints_more(outcome):
+            self._opened(read.path, now).see(read.start, now.lines(lines), whole=read.whole and not paged)
         else:
-            file.see(reads[0].start, now.lines(lines))
+            self._keep_as_output(reads, results.without_numbers(lines) if listing else lines, now)
 
     def take_snippet(self, path: str, text: str, now: Moment) -> None:
         """Some edit tools print numbered lines around the change, which may show that text has moved."""
-        listing = results.listing(text.split("\n"), [Read(path)])
-        self._place([(path, number, line) for number, line in listing], now)
+        self._place(self.files.get(path), results.listing(text.split("\n"), [Read(path)]), now)
 
     def _opened(self, path: str, now: Moment) -> KnownFile:
         file = self.files.get(path)
         file.used, file.opened = now.step, True
         return file
 
-    def _read_several(self, reads: Sequence[Read], lines: Sequence[str], now: Moment) -> None:
-        """Where a file ends and the next one or a listing begins is not known, so they stay together."""
-        paths = tuple(dict.fromkeys(self.files.get(read.path).path for read in reads))
-        names = ", ".join(posixpath.basename(path) for path in paths[:4])
-        output = self._opened(f"output of reading {names}", now)
+    def _keep_as_output(self, reads: Sequence[Read], lines: Sequence[str], now: Moment) -> None:
+        """Where a file ends and something else begins is not known, so the output stays together."""
+        files = [self.files.get(read.path) for read in reads]
+        text = "\n".join(lines)
+        for read, file in zip(reads, files, strict=True):
+            known = (line.text for region in file.regions for line in region.lines)
+            if read.whole and not all(line.strip() in text for line in known):
+                file.forget()
+        paths = tuple(dict.fromkeys(file.path for file in files))
+        names = listed([path.rpartition("/")[2] for path in paths], 4)
+        output = self._opened(f"output of step {now.step}, which read {names}", now)
         output.mixes = paths
         output.see(None, now.lines(lines))
 
-    def _take_hits(self, lines: Sequence[str], only_path: str, now: Moment) -> None:
-        found, heading = [], ""
-        for line in lines[:MOST_HITS]:
-            if named := _FILE_HEADING.fullmatch(line):
-                heading = named[1]
-            elif heading:
-                if hit := _NUMBER.match(line):
-                    found.append((heading, int(hit[1]), line[hit.end() :]))
-            elif (hit := _HIT.match(line)) and (hit[1] or only_path):
-                found.append((hit[1] or only_path, int(hit[2]), line[hit.end() :]))
-        self._place(found, now)
-
-    def _place(self, found: Sequence[tuple[str, int, str]], now: Moment) -> None:
+    def _place(self, file: KnownFile, listing: Sequence[tuple[int, str]], now: Moment) -> None:
         """Take in numbered lines, one run of consecutive numbers at a time."""
-        runs = groupby(enumerate(found), lambda pair: (pair[1][0], pair[1][1] - pair[0]))
-        for (path, _), run in runs:
+        for _, run in groupby(enumerate(listing), lambda pair: pair[1][0] - pair[0]):
             rows = [row for _, row in run]
-            self.files.get(path).see(max(1, rows[0][1]), now.lines([row[2] for row in rows]))
+            if any(text for _, text in rows):  # a number on its own may be what a program printed
+                file.see(max(1, rows[0][0]), now.lines([text for _, text in rows]))
+
+
+def _starts_again(listing: Sequence[tuple[int, str]], is_screen: bool) -> bool:
+    return is_screen and any(after[0] <= before[0] for before, after in pairwise(listing))
+
+
+def _prints_more(outcome: CallOutcome) -> bool:
+    return any(
+        command.program in ("echo", "printf", "pwd") for command in commands_in(outcome.command or "") or ()
+    )

@@ -36,6 +36,15 @@ class CallOutcome:
         listings = [run for run in self.runs if _LISTS.match(" ".join(run.words[:2]))]
         return bool(self.actions) and len(self.looks) + len(listings) == len(self.actions)
 
+    @property
+    def only_reads(self) -> list[Read]:
+        """Its reads, if it does nothing else but list."""
+        return [look for look in self.looks if isinstance(look, Read)] if self.only_looks else []
+
+    @property
+    def only_searches(self) -> bool:
+        return self.only_looks and bool(self.looks) and not self.only_reads
+
 
 def outcome_of(call: Call, message: Message) -> CallOutcome:
     """A call with no name is a command that the agent wrote in its text."""
@@ -55,16 +64,18 @@ def outcome_of(call: Call, message: Message) -> CallOutcome:
     if status == "ok" and code is None and arguments.get("background"):
         outcome.status, outcome.running = _RUNNING, True
     if status == "failed":
-        _doubt_failed_command(outcome)
+        _doubt_failed_command(outcome, code)
     return outcome
 
 
-def _doubt_failed_command(outcome: CallOutcome) -> None:
+def _doubt_failed_command(outcome: CallOutcome, code: int | None) -> None:
     """A program's failure says nothing of the reads and changes around it. With no program, they failed."""
     if outcome.runs:
         return
     if any(isinstance(action, CHANGES) for action in outcome.actions):
         outcome.unknown = True
+    elif code == 1 and outcome.actions and isinstance(outcome.actions[-1], Search):
+        outcome.status, outcome.failed = "", False  # that is how a search says that nothing matched
     else:
         outcome.done = False
 
@@ -108,4 +119,4 @@ def _guess_status(outcome: CallOutcome, content: str) -> None:
     if refused and not outcome.runs:
         outcome.done = False
     elif code:
-        _doubt_failed_command(outcome)
+        _doubt_failed_command(outcome, code)

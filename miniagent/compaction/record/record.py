@@ -10,20 +10,20 @@ from miniagent.compaction.boundaries import opening_length
 from miniagent.compaction.record import log
 from miniagent.compaction.record.calls import CHANGES, Edit, Insert, ProposedPlan, Read, Search, Touch
 from miniagent.compaction.record.checks import JOB_CHECK, CommandResult, Invocation, Results, invocation
-from miniagent.compaction.record.details import Details
 from miniagent.compaction.record.file_tracker import FileTracker, Moment
 from miniagent.compaction.record.log import Deed, Remark, Step
 from miniagent.compaction.record.outcome import CallOutcome, outcome_of
 from miniagent.compaction.record.user_words import UserWords
-from miniagent.history.messages import Call, Message, as_text
+from miniagent.history.messages import Call, Message
+from miniagent.structure.outputs import cut_output
 from miniagent.text.failures import failure_lines
-from miniagent.text.rarity import rare_lines
 from miniagent.text.shorten import shorten
+from miniagent.text.words import listed
 
 KEPT_STEPS = 200  # older ones are in the archive
 KEPT_CUES = 30
 FENCED_COMMAND = 6000  # characters at a reply's end, in which a command is looked for
-SHORT_REQUEST = 2000  # characters: a longer message is pasted text, whose details the user did not choose
+EVENT_WIDTH = 500  # characters
 
 _FENCE = re.compile(r"```(?:bash|sh|shell)\n(.*?)\n```", re.DOTALL)
 _OBSERVATION = re.compile(r"<returncode>|<tool_response>|observation:", re.IGNORECASE)
@@ -35,6 +35,7 @@ class Dated(NamedTuple):
     at: int  # its message's index in the history
     step: int
     text: str
+    is_edit: bool = False
 
 
 @dataclass
@@ -48,7 +49,6 @@ class Record:
     to_do: Dated | None = None
     results: Results = field(default_factory=Results)
     tracker: FileTracker = field(default_factory=FileTracker)
-    details: Details = field(default_factory=Details)
     cues: deque[Dated] = field(default_factory=lambda: deque(maxlen=KEPT_CUES))  # hints at what comes next
     reads: dict[int, list[Read]] = field(default_factory=dict)  # results that hold only a file's text
     _waiting: dict[str, Call] = field(default_factory=dict)
@@ -67,13 +67,12 @@ class Record:
                 self._event(at, message)
             elif message.role == "user":
                 self._cue(at, message.content)
-                self.details.add(message.content, self.step, written=len(message.content) < SHORT_REQUEST)
                 self.user.hear(at, message, self.steps[-1] if self.steps else None, is_task=at < task_length)
         self.read = len(history)
         return self
 
-    def _cue(self, at: int, text: str) -> None:
-        self.cues.append(Dated(at, self.step, text))
+    def _cue(self, at: int, text: str, *, is_edit: bool = False) -> None:
+        self.cues.append(Dated(at, self.step, text, is_edit))
 
     def _event(self, at: int, message: Message) -> None:
         """A user message that miniagent wrote."""
@@ -82,12 +81,11 @@ class Record:
             how = "the user's undo or redo" if message.origin == "undo" else "miniagent"
             for path in message.paths:
                 self.tracker.change(Touch(path, how, restores=True), now)
-            self.user.add(Remark(at, "event", _undo_text(message)))
+            self.user.add(Remark(at, self.step, "event", _undo_text(message)))
         elif message.origin == "check":
             self._job_check(at, message.content, passed=False)
         elif message.origin in ("shell", "background"):
-            self.details.add(message.content, self.step, written=False)
-            self.user.add(Remark(at, "event", shorten(message.content.strip(), log.SHORT_RESULT)))
+            self.user.add(Remark(at, self.step, "event", cut_output(message.content.strip(), EVENT_WIDTH)))
 
     def _reply(self, at: int, message: Message) -> None:
         if message.synthetic and not message.calls:
@@ -101,26 +99,24 @@ class Record:
         for text in (message.reasoning[-2000:], message.content):
             if text:
                 self._cue(at, text)
-        self.details.add(as_text(message), self.step, written=True)
 
     def _result(self, at: int, call_id: str, message: Message) -> None:
         if not self.steps:
             self.steps.append(Step(0, at, ""))
         call = self._waiting.pop(call_id, _UNKNOWN_CALL)
         outcome = outcome_of(call, message)
-        self.details.add(outcome.text, self.step, written=False)
         if outcome.done:
             self._follow(at, outcome, message)
         plans = [action for action in outcome.actions if isinstance(action, ProposedPlan)]
         if plans and outcome.done:
             self._plan(at, plans[0])
-        else:
-            deed = self._deed(at, call, outcome)
+        elif not (message.origin == "briefing" and at in self.reads):
+            deed = self._deed(at, call, outcome, message)
             deed.line += log.images_gone(message)
             self.steps[-1].deeds.append(deed)
         if outcome.user_words:
             self._cue(at, outcome.user_words)
-            self.user.add(Remark(at, "refusal", outcome.user_words))
+            self.user.add(Remark(at, self.step, "refusal", outcome.user_words))
         if message.result and message.result.check_passed is not None:
             self._job_check(at, message.content, passed=message.result.check_passed)
 
@@ -128,14 +124,13 @@ class Record:
         """Take in what a call read and changed."""
         called, shown = Moment(self.steps[-1].at, self.step), Moment(at, self.step)
         changes = [action for action in outcome.actions if isinstance(action, CHANGES)]
-        reads = [look for look in outcome.looks if isinstance(look, Read)]
         # What a command printed before it changed a file is out of date at once.
         looks_first = bool(changes and outcome.looks and isinstance(outcome.actions[0], Read | Search))
         for change in changes:
             self.tracker.change(Touch(change.path, outcome.status) if outcome.unknown else change, called)
         for action in outcome.actions:
             if isinstance(action, Edit):
-                self._cue(at, f"{action.old[:1000]}\n{action.new[:1000]}")
+                self._cue(called.at, f"{action.old[:1000]}\n{action.new[:1000]}", is_edit=True)
             elif isinstance(action, Search):
                 self._cue(at, action.pattern)
         if changes and outcome.command is None and message.result is None:
@@ -145,11 +140,11 @@ class Record:
         if not outcome.looks or looks_first or outcome.unknown:
             return
         if message.result and message.result.path:
-            self.tracker.read_typed(message.result, message.content, shown)
+            self.tracker.read_typed(message.result, message.content, shown, asked_for=not message.origin)
         else:
             self.tracker.look(outcome, shown)
-        if reads and not outcome.runs:
-            self.reads[at] = reads
+        if outcome.only_reads:
+            self.reads[at] = outcome.only_reads
 
     def _plan(self, at: int, plan: ProposedPlan) -> None:
         step = self.steps[-1]
@@ -161,73 +156,52 @@ class Record:
         else:
             self.to_do = Dated(step.at, self.step, plan.text)
 
-    def _deed(self, at: int, call: Call, outcome: CallOutcome) -> Deed:
+    def _deed(self, at: int, call: Call, outcome: CallOutcome, message: Message) -> Deed:
         patched = outcome.command is not None and "*** Begin Patch" in outcome.command
-        if outcome.command is None or (patched and outcome.actions):
-            line = log.tool_line(call, outcome.actions)
+        by_tool = outcome.command is None or (patched and bool(outcome.actions))
+        if by_tool:
+            line = log.tool_line(call, outcome.actions, message.result, outcome.text)
         else:
-            line = f"$ {log.command_line(outcome.command)}"
+            line = f"$ {log.command_line(outcome.command or '')}"
         identity = hash((call.name, outcome.command or call.arguments, outcome.status, outcome.text))
-        deed = Deed(at, identity, f"{line} [{outcome.status}]" if outcome.status else line)
-        deed.only_looks = outcome.only_looks
-        by_tool = not line.startswith("$") and any(isinstance(action, CHANGES) for action in outcome.actions)
-        if by_tool and outcome.done:
+        deed = Deed(at, identity, f"{line} [{outcome.status}]" if outcome.status else line, "run")
+        if outcome.only_looks:
+            deed.kind = "search" if outcome.only_searches and outcome.done else "look"
+        elif outcome.done and any(isinstance(action, CHANGES) for action in outcome.actions):
+            deed.kind = "change"
+        if by_tool and deed.kind == "change":
             edits = [action for action in outcome.actions if isinstance(action, Edit)]
             edits += [Edit(one.path, "", one.text) for one in outcome.actions if isinstance(one, Insert)]
             deed.output, deed.edited = log.changed_lines(edits), edits[0].path if edits else ""
-            return deed
-        if at in self.reads or outcome.user_words:
-            return deed  # a file's text is shown as it is now, and the user's words as theirs
-        lines = outcome.text.split("\n")
-        failures: dict[int, str] = {}
-        if outcome.done and not (deed.only_looks or outcome.running):
-            deed.result = self._command_result(at, line, outcome, lines)
-            failures = deed.result.failures
-        if len(outcome.text) <= log.SHORT_RESULT:
-            deed.output = [text.rstrip() for text in lines if text.strip()]
-        else:
-            deed.output = log.first_lines(lines) if deed.only_looks else log.excerpt(lines, failures)
-            deed.lines_in_all = len(lines)
+        elif not (at in self.reads or outcome.user_words):  # other sections have those
+            deed.output = outcome.text.strip("\n")
+            if deed.kind == "search" and not deed.output.strip():
+                deed.line += " (no output)"
+            if outcome.done and not (outcome.only_looks or outcome.running):
+                ran = [invocation(run.words)._replace(folder=run.folder) for run in outcome.runs]
+                deed.result = self._add_result(at, line, outcome.status, ran, deed.output, outcome.failed)
         return deed
 
-    def _command_result(
-        self, at: int, line: str, outcome: CallOutcome, lines: Sequence[str]
-    ) -> CommandResult:
-        invocations = [invocation(run.words) for run in outcome.runs]
-        failures = _failures(lines, failed=outcome.failed)
-        failed = outcome.failed or bool(failures)
-        result = CommandResult(
-            at, self.step, line, outcome.status, failed, invocations, failures, log.ending(lines)
-        )
-        self._add_result(result)
-        return result
-
     def _job_check(self, at: int, text: str, *, passed: bool) -> None:
-        lines = text.split("\n")
-        failures, ending = ({}, []) if passed else (_failures(lines, failed=True), log.ending(lines))
-        status, ran = "passed" if passed else "failed", [Invocation(JOB_CHECK)]
-        command = JOB_CHECK.capitalize()
-        self._add_result(CommandResult(at, self.step, command, status, not passed, ran, failures, ending))
+        status, output = ("passed", "") if passed else ("failed", text)
+        self._add_result(at, JOB_CHECK.capitalize(), status, [Invocation(JOB_CHECK)], output, not passed)
 
-    def _add_result(self, result: CommandResult) -> None:
+    def _add_result(
+        self, at: int, command: str, status: str, ran: Sequence[Invocation], output: str, failed: bool
+    ) -> CommandResult:
+        lines = output.split("\n")
+        failures, others = failure_lines(lines)
+        best = (
+            [shorten(lines[place]) for place in (*failures[:40], *others[:12])] if failures or failed else []
+        )
+        result = CommandResult(at, self.step, command, status, failed or bool(best), ran, output, best)
         self.results.add(result)
-        if result.failures:
-            self._cue(result.at, "\n".join(result.failures.values()))
-
-
-def _failures(lines: Sequence[str], *, failed: bool) -> dict[int, str]:
-    """The lines that say what failed, by their positions, the best first."""
-    failures, others = failure_lines(lines)
-    if failed and not failures:
-        failures = rare_lines(lines)[:6]
-    if not (failures or failed):
-        return {}
-    best_first = [*failures[:12], *others[:12], *failures[12:40]]
-    return {position: shorten(lines[position].rstrip()) for position in best_first}
+        if best:
+            self._cue(at, "\n".join(best))
+        return result
 
 
 def _undo_text(message: Message) -> str:
-    """Its own words, with the count of its files in place of their names when there are many."""
+    """Its own words, with fewer of its files."""
     what = message.content.partition(":")[0]
-    names = ", ".join(message.paths) if len(message.paths) <= 5 else f"{len(message.paths)} files"
-    return f"{what}: {names}"
+    return f"{what}: {listed(message.paths, 5)}"

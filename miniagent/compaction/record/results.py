@@ -46,7 +46,8 @@ _SOURCE_FILE = re.compile(
 _RUNNING = re.compile(r"^(?:Process running with session|Command running in background)", re.MULTILINE)
 _PACKED = re.compile(r'\{\s*"(?:output|stdout|returncode|exit_code)"')
 _OUTPUTS = ("output", "output_head", "output_tail", "stdout", "stderr", "exception_info")
-NUMBERED = re.compile(r" {0,8}([0-9]{1,7})(?:→|\t|\| ?|$)")
+# A terminal shows the tab after a number in six columns as two spaces.
+NUMBERED = re.compile(r" {0,8}([0-9]{1,7})(?:→|\t|\| ?|$|(?<=^ [ 0-9]{5})  )")
 
 
 def unpacked(result: str) -> str:
@@ -128,3 +129,15 @@ def listing(lines: Sequence[str], reads: Sequence[Read]) -> list[tuple[int, str]
     marked = any(match[0].startswith((" ", "0")) or match[0].endswith("→") for match in matches)
     expected = any(read.numbered or _SOURCE_FILE.fullmatch(read.path) for read in reads)
     return found if marked or expected else []
+
+
+def without_numbers(lines: Sequence[str]) -> list[str]:
+    """A listing with one line number at the start of each stretch, in place of one on every line."""
+    plain, following = [], 0
+    for line in lines:
+        found = NUMBERED.match(line)
+        if found and int(found[1]) != following:
+            plain.append(f"[from line {int(found[1])}]")
+        plain.append(line[found.end() :] if found else line)
+        following = int(found[1]) + 1 if found else 0
+    return plain

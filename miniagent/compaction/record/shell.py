@@ -27,7 +27,6 @@ from miniagent.compaction.record.shell_changes import (
     operands_of,
 )
 from miniagent.structure.commands import Block, Command, commands_in, pipelines
-from miniagent.text.words import plural
 
 _READERS = {"cat", "nl", "head", "tail", "sed", "bat", "less", "more", "awk"}
 _SEARCHERS = {"grep", "egrep", "rg", "ag"}
@@ -62,6 +61,8 @@ def _folder_of(command: Command, folders: dict[tuple[Block, ...], str]) -> str:
 
 
 def _placed(action: Action, folder: str) -> Action:
+    if isinstance(action, Run):
+        return replace(action, folder=folder)
     if not (isinstance(action, Read | Search | Edit | Insert | Write | Touch) and action.path):
         return action
     path = posixpath.join(folder, action.path)
@@ -91,7 +92,7 @@ def without_written_text(script: str) -> str:
         text = stages[0].here_document
         if text and stages[0].program in ("cat", "tee") and _written_by(stages):
             closing = script.rfind("\n", 0, text.span[1]) + 1
-            kept += [script[end : text.span[0]], f"[{plural(len(text.text.splitlines()), 'line')}]\n"]
+            kept += [script[end : text.span[0]], "…\n"]
             end = closing
     return "".join([*kept, script[end:]])
 

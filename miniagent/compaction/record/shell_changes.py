@@ -72,7 +72,7 @@ def changes_by_name(command: Command) -> list[Touch | Edit] | None:
     if program == "rm":
         return [Touch(path, line, removes="--cached" not in words) for path in files]
     if program == "touch":
-        return [Touch(path, line) for path in files]
+        return [Touch(path, line) for path in (files if any(word[:1] == "-" for word in words) else operands)]
     if program in ("mv", "cp") and operands:
         *sources, target = operands
         gone = [Touch(path, line, removes=True) for path in sources if program == "mv" and path in files]

@@ -21,9 +21,10 @@ _APPROVAL = re.compile(
 )
 _LIST_ITEM = re.compile(r"^\W{0,6}(?:[0-9]{1,2}[.):]|[-*•]|(?:Step|Phase|Option) \w+\W) ", re.MULTILINE)
 _FILE_NAME = re.compile(r"[\w./~-]{0,200}\w\.[A-Za-z]{1,8}\b|\b[A-Z]{4,20}\b")
-_PROSE = (".md", ".txt", ".rst", ".adoc", ".org")
+_DOCUMENTS = ("", ".md", ".txt", ".rst", ".adoc", ".org", ".yaml", ".yml", ".json", ".toml", ".html")
 _POINTS_AT_INSTRUCTIONS = re.compile(
-    r"\b(?:follow|instruction|spec(?:ification)?s?\b|described|according|rules|requirements|steps in)",
+    r"\b(?:follow|instruction|spec(?:ification)?s?\b|described|according|rules|requirements|steps in"
+    r"|do what|says\b|first\b)",
     re.IGNORECASE,
 )
 
@@ -32,6 +33,7 @@ _POINTS_AT_INSTRUCTIONS = re.compile(
 class UserWords:
     remarks: dict[tuple[str, str], Remark] = field(default_factory=dict)  # the newest last, each once
     rules: dict[tuple[str, str], Remark] = field(default_factory=dict)  # those that forbid or demand
+    request: str = ""  # the current one, or the task
     answered: Step | None = None  # the reply to which the current request is the answer
     approved: Step | None = None  # the last plan that the user agreed to
     instruction_files: list[str] = field(default_factory=list)  # named by the task or a request, newest last
@@ -39,9 +41,11 @@ class UserWords:
     def hear(self, at: int, message: Message, last_step: Step | None, *, is_task: bool) -> None:
         text = own_words(message) + images_gone(message)
         self.instruction_files = [*self.instruction_files, *_instruction_files(text)][-8:]
+        self.request = text if text.strip() and message.origin != "steer" else self.request
         if is_task or not text.strip():
             return
-        self.add(Remark(at, "steer" if message.origin == "steer" else "request", text))
+        step = last_step.number if last_step else 0
+        self.add(Remark(at, step, "steer" if message.origin == "steer" else "request", text))
         if message.origin == "steer" or last_step is None or last_step.deeds or not last_step.words:
             return
         self.answered = last_step
@@ -63,14 +67,7 @@ def _put_last(remarks: dict[tuple[str, str], Remark], remark: Remark) -> None:
 
 
 def _instruction_files(request: str) -> list[str]:
-    """Prose files that a request names, and any file that it names in a sentence about instructions."""
-    names = []
-    for sentence in re.split(r"(?<=[.!?])\s|\n", request[:SCANNED]):
-        pointed_at = _POINTS_AT_INSTRUCTIONS.search(sentence) is not None
-        for name in _FILE_NAME.findall(sentence):
-            suffix = posixpath.splitext(name)[1].lower()
-            if suffix in _PROSE or (
-                pointed_at and suffix in ("", ".yaml", ".yml", ".json", ".toml", ".html")
-            ):
-                names.append(posixpath.normpath(name))
-    return list(dict.fromkeys(names))[:8]
+    """The documents that a request names in a sentence about what to follow. A guess, which only ranks."""
+    sentences = filter(_POINTS_AT_INSTRUCTIONS.search, re.split(r"(?<=[.!?])\s|\n", request[:SCANNED]))
+    names = [posixpath.normpath(name) for sentence in sentences for name in _FILE_NAME.findall(sentence)]
+    return [name for name in dict.fromkeys(names) if posixpath.splitext(name)[1].lower() in _DOCUMENTS][:8]

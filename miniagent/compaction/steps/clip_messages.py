@@ -1,19 +1,19 @@
 """The last resort: clipping single messages that are too large, each with a pointer to its whole text."""
 
-import json
 from collections.abc import Sequence
 
 from pydantic import Field
 
 from miniagent.compaction.boundaries import images_in, task_end
 from miniagent.compaction.engine import Cut, Layer, Resources, differences, past
+from miniagent.compaction.record.outcome import outcome_of
 from miniagent.compaction.steps.images import has_been_seen, with_text, without_oldest_images
 from miniagent.compaction.steps.shed_reasoning import without_reasoning
 from miniagent.history.fold import Context
-from miniagent.history.messages import Call, Entry, Frozen, Message, arguments_of, as_text
+from miniagent.history.messages import Entry, Frozen, as_text
+from miniagent.structure.outputs import cut_output
 from miniagent.text.shorten import clip
 from miniagent.text.words import for_shell, plural
-from miniagent.wire import chat
 
 SMALLEST = 200  # characters: a pointer and a failure line
 SIGNED_SHARE = 0.1  # of the budget: less signed reasoning is worth more than the text that it would save
@@ -31,42 +31,25 @@ def archive_original(context: Context, resources: Resources, entry: Entry) -> st
     )
 
 
-def clipped(message: Message, limit: int, where: str) -> Message:
-    """The message with its text, and each argument of its calls, cut to about `limit` characters."""
-    if len(message.content) > limit:
-        message = with_text(message, clip(message.content, limit, where))
-    return with_clipped_calls(message, limit, where)
-
-
-def with_clipped_calls(message: Message, limit: int, where: str) -> Message:
-    calls = tuple(_clipped_call(call, limit, where) for call in message.calls)
-    if calls == message.calls:
-        return message
-    plain = message.model_copy(update={"calls": calls, "raw": None})
-    if message.raw is None:
-        return plain
-    return plain.model_copy(update={"raw": message.raw | {"tool_calls": chat.to_wire(plain)["tool_calls"]}})
-
-
-def _clipped_call(call: Call, limit: int, where: str) -> Call:
-    if len(call.arguments) <= limit:
-        return call
-    fields = {}
-    for name, value in arguments_of(call).items():
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        fields[name] = value if len(text) <= limit else clip(text, limit, where)
-    text = json.dumps(fields, ensure_ascii=False)
-    if len(text) > 4 * limit:
-        text = json.dumps({"input": clip(call.arguments, limit, where)}, ensure_ascii=False)
-    return call.model_copy(update={"arguments": text})
+def cut_result(context: Context, resources: Resources, entry: Entry, limit: int, text: str = "") -> str:
+    """An entry's text, or a cleaner form of it, in at most `limit` characters of whole units."""
+    assert entry.source is not None
+    text, where = text or entry.message.content, archive_original(context, resources, entry)
+    message = context.history[entry.source]
+    earlier = (call for at in reversed(range(entry.source)) for call in context.history[at].calls)
+    call = next((call for call in earlier if call.id == message.call_id), None) if message.call_id else None
+    if call is None:
+        return clip(text, limit, where)
+    outcome = outcome_of(call, message)
+    source = outcome.only_reads[0].path if outcome.only_reads else ""
+    return cut_output(text, limit, where, source=source, is_search=outcome.only_searches)
 
 
 def clip_to_fit(context: Context, resources: Resources, positions: Sequence[int], target: int) -> list[Entry]:
     """The entries, with the longest of those at `positions` cut to one length so that all fit `target`."""
     entries, size = list(context.entries), resources.size(context.messages)
-    lengths = {position: len(as_text(entries[position].message)) for position in positions}
+    lengths = {position: len(entries[position].message.content) for position in positions}
     limit = max(lengths.values(), default=0)
-    paths: dict[int, str] = {}
     floor = SMALLEST + len(str(resources.archive.folder))
     while size > target and lengths:
         # Aim a little low, since tokens are not spread evenly through a text.
@@ -77,8 +60,7 @@ def clip_to_fit(context: Context, resources: Resources, positions: Sequence[int]
         for position, length in lengths.items():
             entry = context.entries[position]
             if length > limit:
-                paths[position] = paths.get(position) or archive_original(context, resources, entry)
-                message = clipped(entry.message, limit, paths[position])
+                message = with_text(entry.message, cut_result(context, resources, entry, limit))
                 entries[position] = Entry(message=message, source=entry.source)
         size = resources.size([entry.message for entry in entries])
         if limit == floor:
@@ -149,8 +131,9 @@ def drop_images_to_fit(
 def fit_by_clipping(context: Context, resources: Resources, *, anything: bool) -> list[Entry]:
     """The entries within the budget, if they can be. What matters least is cut first.
 
-    That is reasoning, images that the model has seen, and the middle of results. With `anything`, replies,
-    the user's later messages and the task follow. An image that was never sent goes only when all else fails.
+    That is reasoning, images that the model has seen, and the middle of results. With `anything`, the
+    user's later messages and the task follow. An image that was never sent goes only when all else fails.
+    A reply is never cut, since the model would see itself write the marks, and might copy them.
     """
     draft, task = context.draft(), task_end(context)
     signed = sum(resources.counter.text(message.reasoning) for message in draft.messages if message.native)
@@ -162,9 +145,9 @@ def fit_by_clipping(context: Context, resources: Resources, *, anything: bool) -
     groups = [positions_of(draft, "tool", start=task)]
     if anything:
         groups = [
-            positions_of(draft, "tool", "assistant", "system", start=task),
-            positions_of(draft, "tool", "assistant", "system", "user", start=task),
-            positions_of(draft, "tool", "assistant", "system", "user"),
+            positions_of(draft, "tool", "system", start=task),
+            positions_of(draft, "tool", "system", "user", start=task),
+            positions_of(draft, "tool", "system", "user"),
         ]
     shortest = draft.draft()
     for group in groups:

@@ -7,7 +7,7 @@ from miniagent.compaction.engine import Cut, Layer, Resources, differences
 from miniagent.compaction.record import results
 from miniagent.compaction.record.calls import Read
 from miniagent.compaction.record.record import Record
-from miniagent.compaction.steps.clip_messages import archive_original, positions_of
+from miniagent.compaction.steps.clip_messages import archive_original, cut_result, positions_of
 from miniagent.compaction.steps.images import with_text
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message
@@ -50,13 +50,9 @@ def _condensed_output(context: Context, resources: Resources, entry: Entry, arri
         short = condense(text, ("routine", "log") if share > 0.5 else ("routine",))
         if len(short) > WORTH_IT * len(text):
             return text
-    else:
-        short = condense(text)
-    where = archive_original(context, resources, entry)
+        return f"[condensed; all of it is in {archive_original(context, resources, entry)}]\n{short}"
     limit = max(arrival_chars, min(MOST_CHARS, int(room_tokens * CUT_TO)))
-    if share > 1 and len(short) > limit:
-        return clip(short, limit, where)
-    return f"[condensed; all of it is in {where}]\n{short}"
+    return cut_result(context, resources, entry, min(limit, len(text) - 1), text)
 
 
 def is_whole(entry: Entry, history: Sequence[Message], record: Record) -> bool:
@@ -75,17 +71,7 @@ def _unnumbered(result: Message, reads: Sequence[Read]) -> str | None:
     own_tool = result.result is not None and bool(result.result.path)  # which never numbers lines
     if own_tool or len(results.listing(lines, reads)) < FEWEST_NUMBERED:
         return None
-    plain, following = [], 0
-    for line in lines:
-        found = results.NUMBERED.match(line)
-        if not found:
-            plain.append(line)
-            continue
-        if int(found[1]) != following:
-            plain.append(f"@@ {found[1]}")
-        plain.append(line[found.end() :])
-        following = int(found[1]) + 1
-    return "\n".join(plain)
+    return "\n".join(results.without_numbers(lines))
 
 
 def on_arrival(shorter: Callable[[Context, Resources, Entry], str]) -> Layer:

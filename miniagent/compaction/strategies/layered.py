@@ -5,7 +5,7 @@ from miniagent.compaction.engine import Cut, Due, Layer, Policy, Resources, Step
 from miniagent.compaction.note.checkpoint import borne_out
 from miniagent.compaction.note.plan import NotePlan
 from miniagent.compaction.note.rebuild import Rebuilder
-from miniagent.compaction.steps.clip_messages import archive_original
+from miniagent.compaction.steps.clip_messages import cut_result
 from miniagent.compaction.steps.condense_results import condense_on_arrival
 from miniagent.compaction.steps.guards import guarded
 from miniagent.compaction.steps.images import with_text
@@ -15,7 +15,6 @@ from miniagent.compaction.strategies.layered_plain import ThresholdSettings, lon
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry
 from miniagent.text.failures import failure_lines
-from miniagent.text.shorten import clip
 from miniagent.text.words import plural
 from miniagent.tokens.estimate import PER_MESSAGE
 
@@ -66,12 +65,11 @@ def layers(settings: LayeredSettings, rebuilder: Rebuilder) -> list[Layer]:
         for position in spare(context):
             entry = entries[position]
             lines = entry.message.content.split("\n")
-            failures, others = failure_lines(lines)
             ends = [*lines[: settings.edge_lines], *lines[-settings.edge_lines :]]
-            wanted = ends + [lines[at] for at in [*failures, *others[:8]] if failures]
-            where = archive_original(context, resources, entry)
-            limit = min(settings.result_chars, 2 * sum(map(len, wanted)) + len(where) + 100)
-            message = with_text(entry.message, clip(entry.message.content, limit, where))
+            limit = settings.result_chars
+            if not failure_lines(lines)[0]:
+                limit = min(limit, 2 * sum(map(len, ends)) + len(str(resources.archive.folder)) + 300)
+            message = with_text(entry.message, cut_result(context, resources, entry, limit))
             entries[position] = Entry(message=message, source=entry.source)
         changes = differences(context.entries, entries)
         what = f"the middle of {plural(len(changes), 'old result')}, failure lines apart"
@@ -139,4 +137,4 @@ def policy(settings: LayeredSettings) -> Policy:
     )
 
 
-STRATEGY = Strategy("layered", revision=3, settings=LayeredSettings, build=policy)
+STRATEGY = Strategy("layered", revision=4, settings=LayeredSettings, build=policy)

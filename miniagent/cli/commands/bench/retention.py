@@ -1,7 +1,7 @@
 """`miniagent bench retention`."""
 
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -36,6 +36,12 @@ MEASURES = ("sendable", "task", "user", "edit", "failure", "files", "details", "
     help="Use the first N turns of each history (150); 0 for all.",
 )
 @click.option(
+    "--part",
+    type=click.Choice(["all", "tuning", "held-out"], case_sensitive=False),
+    default="all",
+    help="Score only the third of the histories that is held out of tuning, or only the rest.",
+)
+@click.option(
     "--misses",
     type=click.Choice(["all", *MEASURES], case_sensitive=False),
     is_flag=False,
@@ -52,6 +58,7 @@ def retention(
     tuning: dict[str, str],
     tokenizer: str | None,
     turns: int,
+    part: Literal["all", "tuning", "held-out"],
     misses: str | None,
     base_url: str | None,
     model: str | None,
@@ -68,9 +75,8 @@ def retention(
     listed = {None: (), "all": MEASURES}.get(misses, (str(misses),))
     skipped: list[str] = []
     with lab_shared.summariser(base_url, model) as summarise:
-        bench = Retention(
-            strategies, budget, flat_counter(tokenizer), tuning, turns or None, listed, summarise
-        )
+        counter = flat_counter(tokenizer)
+        bench = Retention(strategies, budget, counter, tuning, turns or None, listed, summarise, part=part)
         for path, trace in lab_shared.logs(paths, skipped):
             bench.add(str(path), fold(trace.events).history)
     report = bench.report() | {"skipped": skipped}
@@ -117,8 +123,13 @@ def _print(report: dict[str, Any]) -> None:
             )
         for warning in row["warnings"]:
             out.print(f"{name}: {terminal.plain(warning)}")
-    untrimmed = ", ".join(f"{name} {row['prefill_untrimmed']:.2f}" for name, row in rows.items())
-    out.print(f"Prefill with a cache that cannot be trimmed: {untrimmed}.")
+    for key, title in (
+        ("worst_prefill", "Prefill of the worst history"),
+        ("prefill_untrimmed", "Prefill with a cache that cannot be trimmed"),
+        ("left_full", "Share of the budget in use after a compaction"),
+    ):
+        if figures := [f"{name} {row[key]:.2f}" for name, row in rows.items() if row[key] is not None]:
+            out.print(f"{title}: {', '.join(figures)}.")
     _print_needed(rows)
     out.print("This measures evidence kept, not tasks solved.")
 
