@@ -1,6 +1,6 @@
 """Source code by its structure: which language it is in, what it defines, and whether it parses."""
 
-from miniagent.structure.code_definitions import Definition, definitions
+from miniagent.structure.code_definitions import Definition, definitions, docstring_lines
 from miniagent.structure.code_faults import SyntaxFault, new_syntax_fault, syntax_fault
 from miniagent.structure.code_trees import is_in_literal, language_of
 
@@ -8,6 +8,7 @@ __all__ = [
     "Definition",
     "SyntaxFault",
     "definitions",
+    "docstring_lines",
     "is_in_literal",
     "language_of",
     "new_syntax_fault",

@@ -18,6 +18,7 @@ from miniagent.structure.grammars import parse
 
 MAX_NESTING = 100  # of definitions in definitions; deeper ones are not listed
 MAX_HEADER_BYTES = 500
+LONG_DOCSTRING = 5  # lines
 
 # Nodes that belong to the definition inside them, when that is all they hold.
 _WRAPPERS = {
@@ -155,3 +156,18 @@ def _is_named_as_test(path: str, language: str, found: Definition, outer: Defini
     if language == "python" and outer is None:
         return found.name.startswith("Test" if found.kind == "class" else "test")
     return False
+
+
+def docstring_lines(texts: Sequence[str]) -> set[int]:
+    """Indexes of the lines of long docstrings and `/**` comments. It is a guess, fit only for ranking."""
+    found: set[int] = set()
+    start, closing = 0, ""
+    for offset, text in enumerate(map(str.strip, texts)):
+        if closing and closing in text:
+            found.update(range(start, offset + 1) if offset - start + 1 >= LONG_DOCSTRING else ())
+            closing = ""
+        elif not closing and text.startswith("/**") and "*/" not in text:
+            start, closing = offset, "*/"
+        elif not closing and text.lstrip("r").startswith('"""') and text.count('"""') == 1:
+            start, closing = offset, '"""' if offset and texts[offset - 1].rstrip().endswith(":") else ""
+    return found

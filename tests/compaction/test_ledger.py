@@ -64,13 +64,13 @@ def test_a_whole_request_of_a_conversation():
     refusal = "Error: not done: the user declined this edit. They say: never rename total"
     history = [
         user("Tidy up cart.py."),
-        *step("bash", prose(70), command="./history"),
+        *step("bash", prose(130), command="./history"),
         *read_cart(),
         *step("edit_file", refusal, path="cart.py", old_string="total", new_string="sum_up"),
         says("I could:\n1. add types\n2. drop the doubling\n3. add a test"),
         user("Do 2 and 3."),
         *fix_cart(),
-        *long_read("tests.txt", 300, 1),
+        *long_read("tests.txt", 200, 1),
     ]
     shown = [f"=== {message.role}\n{as_text(message)}" for message in request_for(history, 3900)[:-1]]
     assert_snapshot("conversation", "\n".join(shown))
@@ -164,17 +164,20 @@ def test_the_jobs_own_check_has_its_last_status():
             file_path="cart.py",
         )
         + step("Edit", "The file has been updated.", file_path="cart.py", old_string=" * 2", new_string=""),
-        step("bash", SOURCE, command="cat cart.py")
-        + step("bash", "", command="sed -i 's/amount \\* 2/amount/' cart.py"),
         step("bash", SOURCE, command="sed -n 1,3p cart.py")
         + step("bash", "", command=f"cat > cart.py <<'EOF'\n{SOURCE.replace(' * 2', '')}EOF"),
     ],
-    ids=["own tools", "another agent's", "sed", "heredoc"],
+    ids=["own tools", "another agent's", "heredoc"],
 )
 def test_file_text_has_later_edits_applied_and_says_when_it_was_seen(first):
     source = section(buried(first), "File text, as seen")
     assert re.match(r"--- cart.py \((whole|parts), steps? [0-9-]+\)", source)
     assert source.endswith("    amount = sum(items)\n    return amount")
+
+
+def test_text_goes_after_an_edit_that_matched_it_only_loosely():
+    loose = step("edit_file", "Edited.", path="cart.py", old_string="\treturn  amount", new_string="\treturn 0")
+    assert "amount * 2" not in buried(read_cart() + loose)
 
 
 def test_an_insertion_stands_at_its_line():

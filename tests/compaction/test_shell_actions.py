@@ -2,7 +2,7 @@
 
 import pytest
 
-from miniagent.compaction.record.calls import CHANGES, Edit, Insert, Read, Run, Touch, Write
+from miniagent.compaction.record.calls import CHANGES, Insert, Read, Run, Touch, Write
 from miniagent.compaction.record.log import command_line
 from miniagent.compaction.record.shell import of_command
 
@@ -15,8 +15,8 @@ def changed(command):
 
 
 @pytest.mark.parametrize("command", [SED, f"LC_ALL=C {SED}", f"({SED})", f"timeout 5 {SED} 2>&1"])
-def test_a_plain_replacement_is_followed(command):
-    assert of_command(command) == [Edit("a.py", "old", "new", everywhere=True)]
+def test_a_replacement_is_seen_however_it_is_launched(command):
+    assert of_command(command) == [Touch("a.py", SED)]
 
 
 @pytest.mark.parametrize(

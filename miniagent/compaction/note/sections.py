@@ -24,7 +24,7 @@ NEXT = "The next message"
 SHOWN_ORDER = (USER, FROM_DISK, AS_SEEN, LOG, NET_CHANGE, WRITTEN, RESULTS, TO_DO, WISH, CHECKPOINT, NEXT)
 
 # Shares of the note's usual size, for each part's first go. What is left then goes round again.
-FOR_USER, FOR_RESULTS, FOR_FILES, FOR_INSTRUCTIONS = 0.4, 0.2, 0.1, 0.4
+FOR_USER, FOR_RESULTS, FOR_FILES, FOR_INSTRUCTIONS = 0.4, 0.2, 0.1, 0.55
 FOR_WORDS, FOR_CHANGES, FOR_FINDINGS, FOR_SOURCE = 0.6, 0.08, 0.15, 0.4
 FOR_REPLY, FOR_SURVEY, FOR_OUTPUTS = 0.3, 0.5, 0.2
 
@@ -103,7 +103,6 @@ def _add_the_work(draft: Draft, facts: Facts) -> None:
     draft.spent += log.take_outputs(draft.room(FOR_OUTPUTS), (), "run")
     draft.spent += log.take_findings(draft.room(FOR_FINDINGS if facts.record.tracker.written else FOR_SURVEY))
     draft.spent += source.take(draft.room(FOR_SOURCE), working_set.IN_USE)
-    draft.spent += instructions.take(draft.room(FOR_INSTRUCTIONS))
     draft.spent += log.take_words(draft.room(1), cut_the_last=True)
     edits_shown = {line.at for unit in source.chosen for line in unit.lines}
     draft.spent += log.take_outputs(draft.room(0.3), edits_shown, "change", "run", "look")

@@ -9,12 +9,11 @@ from math import inf
 from miniagent.compaction.note.disk import Span
 from miniagent.compaction.note.rows import rough_tokens
 from miniagent.compaction.record.file_text import KnownFile, Line, Region
-from miniagent.structure.code import Definition, definitions
+from miniagent.structure.code import Definition, definitions, docstring_lines
 from miniagent.text.shorten import shorten
 
 LONGEST_FUNCTION, LONGEST_TYPE = 70, 25  # lines. A longer one is shown in parts
 SHORTEST_BLOCK, LONGEST_BLOCK = 5, 20  # lines of such a part, or of what lies between definitions
-LONG_DOCSTRING = 5  # lines, from which it is a unit of its own
 LINE_WIDTH = 1000  # characters
 GAP_TOKENS = 6
 
@@ -83,7 +82,7 @@ def _units(file: KnownFile, region: Region) -> Iterator[Unit]:
     for offset in range(1, len(texts)):  # blank lines go with what they follow
         if not texts[offset].strip():
             owners[offset] = owners[offset - 1]
-    documented = _docstring_lines(texts)
+    documented = docstring_lines(texts)
     for inside_of, run in groupby(range(len(texts)), owners.__getitem__):
         offsets = list(run)
         if docstring := [offset for offset in offsets if offset in documented]:
@@ -96,21 +95,6 @@ def _units(file: KnownFile, region: Region) -> Iterator[Unit]:
 @lru_cache(maxsize=256)
 def _definitions(path: str, text: str) -> list[Definition]:
     return definitions(path, text)
-
-
-def _docstring_lines(texts: Sequence[str]) -> set[int]:
-    """Of Python's long docstrings and of comments like them. A wrong guess only changes what goes first."""
-    found: set[int] = set()
-    start, closing = 0, ""
-    for offset, text in enumerate(map(str.strip, texts)):
-        if closing and closing in text:
-            found.update(range(start, offset + 1) if offset - start + 1 >= LONG_DOCSTRING else ())
-            closing = ""
-        elif not closing and text.startswith("/**") and "*/" not in text:
-            start, closing = offset, "*/"
-        elif not closing and text.lstrip("r").startswith('"""') and text.count('"""') == 1:
-            start, closing = offset, '"""' if offset and texts[offset - 1].rstrip().endswith(":") else ""
-    return found
 
 
 def _blocks(offsets: Sequence[int], texts: Sequence[str]) -> Iterator[list[int]]:

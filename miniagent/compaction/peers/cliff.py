@@ -75,4 +75,4 @@ def policy(settings: CliffSettings) -> Policy:
     )
 
 
-STRATEGY = Strategy("cliff", revision=1, settings=CliffSettings, build=policy)
+STRATEGY = Strategy("cliff", revision=2, settings=CliffSettings, build=policy)

@@ -54,4 +54,4 @@ def policy(settings: MaskSettings) -> Policy:
     return guarded("mask", layers, settings)
 
 
-STRATEGY = Strategy("mask", revision=1, settings=MaskSettings, build=policy)
+STRATEGY = Strategy("mask", revision=2, settings=MaskSettings, build=policy)

@@ -121,6 +121,10 @@ class KnownFile:
                 done = True
         if done or self.mixes or (everywhere and "\n" not in old):
             return
+        # Tools also accept a match that differs in its spaces, and what they then write is not known.
+        if old.strip() and any("".join(old.split()) in "".join(_joined(r.lines).split()) for r in self.regions):
+            self.forget()
+            return
         # The edit lies outside the known text, or across its edge.
         gone = {line.strip() for line in old.split("\n") if len(line.strip()) > 7}
         self.regions = [part for region in self.regions for part in _without(region, gone)]
@@ -150,22 +154,7 @@ def _matches(lines: Sequence[Line], old: str, new: str, everywhere: bool) -> lis
         if right < 0:
             return [(first, len(lines), text[left:].replace(old, new).removesuffix("\n"))]
         return [(first, first + count, piece.replace(old, new, -1 if everywhere else 1))]
-    # Tools also accept a match that differs in tabs, spaces or indent.
-    wanted = [" ".join(line.split()) for line in old.strip("\n").split("\n")]
-    loose = "\n" + "\n".join(" ".join(line.text.split()) for line in lines) + "\n"
-    if not any(wanted) or (found := loose.find("\n" + "\n".join(wanted) + "\n")) < 0:
-        return []
-    first = loose.count("\n", 0, found)
-    given = old.strip("\n").split("\n")
-    indents = {_indent(a): _indent(b.text) for a, b in zip(given, lines[first:], strict=False) if a.strip()}
-    fitted = (
-        indents.get(_indent(line), _indent(line)) + line.lstrip() for line in new.strip("\n").split("\n")
-    )
-    return [(first, first + len(wanted), "\n".join(fitted))]
-
-
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip())]
+    return []
 
 
 def _without(region: Region, gone: set[str]) -> list[Region]:

@@ -115,15 +115,13 @@ def short_path(path: str) -> str:
 def changed_lines(edits: Sequence[Edit]) -> str:
     """The first lines that some edits took out, and a few more of those that they put in."""
     rows: list[str] = []
-    for edit in edits[:3]:
+    for edit in edits[:2]:
         old, new = (text.splitlines()[:200] for text in (edit.old, edit.new))
         for tag, *ends in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
             if tag != "equal":
-                rows += ["…"] if rows and rows[-1] != "…" else []
-                rows += [*_first("-", old[ends[0] : ends[1]], 2), *_first("+", new[ends[2] : ends[3]], 4)]
-    if len(rows) > MOST_CHANGED or len(edits) > 3:
-        rows = [*rows[:MOST_CHANGED], "…"]
-    return "\n".join(rows).replace("…\n…", "…")
+                rows += [*_first("-", old[ends[0] : ends[1]], 2), *_first("+", new[ends[2] : ends[3]], 4), "…"]
+    is_all = len(rows) <= MOST_CHANGED and len(edits) <= 2
+    return "\n".join(rows[:-1] if is_all else [*rows[:MOST_CHANGED], "…"]).replace("…\n…", "…")
 
 
 def _first(sign: str, lines: Sequence[str], count: int) -> list[str]:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from miniagent.compaction.record.calls import Edit, Touch
+from miniagent.compaction.record.calls import Touch
 from miniagent.structure.commands import Command
 
 LONGEST = 6000  # characters of one simple command that are looked through
@@ -55,7 +55,7 @@ def changes_by_script(script: str, how: str) -> list[Touch]:
     return [Touch(path, how, certain=False) for path in paths]
 
 
-def changes_by_name(command: Command) -> list[Touch | Edit] | None:
+def changes_by_name(command: Command) -> list[Touch] | None:
     """None unless it is a program whose job is to change files."""
     words, line, files, operands = command.runs, line_of(command), files_of(command), operands_of(command)
     program = words[1] if words[:2] in (("git", "rm"), ("git", "mv")) else command.program
@@ -65,10 +65,8 @@ def changes_by_name(command: Command) -> list[Touch | Edit] | None:
     if program in ("sed", "perl") and in_place:
         # The first operand is the script, in which `$` and `*` name no file.
         expanded = [word for word, literal in zip(command.words, command.literal, strict=True) if not literal]
-        if expanded or not files:
-            others = [""] if not files or set(expanded) & (set(operands[1:]) - set(files)) else []
-            return [Touch(path, line) for path in (*files, *others)]
-        return [_substitution(path, words) or Touch(path, line) for path in files]
+        others = [""] if not files or set(expanded) & (set(operands[1:]) - set(files)) else []
+        return [Touch(path, line) for path in (*files, *others)]
     if program == "rm":
         return [Touch(path, line, removes="--cached" not in words) for path in files]
     if program == "touch":
@@ -100,20 +98,6 @@ def changes_by_the_way(command: Command) -> list[Touch]:
         is_script = any(re.search("fmt|format|fix|codemod|codegen", path) for path in files)
         touched += [Touch(path, line, certain=False) for path in ([""] if is_script else named)]
     return touched
-
-
-def _substitution(path: str, words: Sequence[str]) -> Edit | None:
-    """A `sed` that replaces one plain text with another, on whichever lines it stands."""
-    scripts = [word for word in words[1:] if word and word[0] != "-" and not _FILE.fullmatch(word)]
-    if words[0] != "sed" or len(scripts) != 1 or {"-E", "-r"} & set(words) or scripts[0][:1] != "s":
-        return None
-    parts = re.split(rf"(?<!\\){re.escape(scripts[0][1:2] or '/')}", scripts[0])
-    if len(parts) != 4 or parts[3] not in ("", "g") or not parts[1]:
-        return None
-    escaped = re.compile(r"\\([][./*$^|&#])")
-    if re.search(r"[\\[*^$]", escaped.sub("", parts[1])) or re.search(r"[\\&]", escaped.sub("", parts[2])):
-        return None
-    return Edit(path, escaped.sub(r"\1", parts[1]), escaped.sub(r"\1", parts[2]), everywhere=True)
 
 
 def may_be_a_file(path: str) -> bool:

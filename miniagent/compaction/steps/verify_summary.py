@@ -16,27 +16,11 @@ _TEST = re.compile(r"\b[Tt]est[_A-Z]\w+\b(?!\.\w)")
 _CAUSE = re.compile(r"\b(?:because|due to|caused by|cause (?:is|was)|related to|stems from)\b(.*)", re.I)
 _WISH = re.compile(r"\buser(?:'s)? (?:\w+ )?(?:want|ask|request|said|say|instruct|requir|told)\w*(.*)", re.I)
 _LONG_WORD = re.compile(r"[a-z]{6,}")
-_WORD = re.compile(r"[\w.~@:/#=%&?+-]{3,200}")
-_NO_PATH = re.compile(r"[A-Za-z]*/[A-Za-z_]+|[0-9.]+/[0-9.]+")  # and/or, a closing tag, a fraction
+# Exact strings that are easy to invent: a path, a file, an error, a commit, an issue or a setting.
 _DETAIL = re.compile(
-    r"""https?://[^\s]+[\w/]
-    | \b[A-Za-z_][\w.-]*=[\w./:-]*\w                      # key=value
-    | (?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?::\d+)?          # an address
-    | (?<![\w.@~/-])[\w.@~-]*(?:/[\w.@+-]+)+(?<!\.)       # a path
-    | (?<![\w.-])[\w.-]+\.(?:py|pyi|pyx|[jt]sx?|mjs|json|md|rst|txt|toml|ya?ml|cfg|ini|rs|go|[ch]|cc
-        |[ch]pp|java|rb|exs?|sh|sql|html|css|csv|xml|lock|log|php|kt|swift|cs)\b
-    | \b[A-Z]\w*(?:Error|Exception|Warning)\b
-    | \b(?=[a-f]*[0-9])(?=[0-9]*[a-f])[0-9a-f]{7,40}\b    # a commit
-    | \#\d{2,7}\b | \b[A-Z]{2,10}-\d{2,7}\b               # an issue
-    """,
-    re.VERBOSE,
+    r"(?<![\w./-])(?:[\w.:~@-]*(?:/[\w.@+-]+){2,}|[\w./~@-]*\w\w\.[a-z]\w{0,4}|[A-Z]\w*(?:Error|Exception)"
+    r"|(?=[a-f]*[0-9])[0-9a-f]{7,40}|#\d{2,7}|\w+=[\w./:-]+)\b"
 )
-
-
-def _details_in(sentence: str) -> list[str]:
-    """Exact strings that are easy to invent."""
-    found = _DETAIL.findall("\n".join(_WORD.findall(sentence)))
-    return [detail for detail in found if not _NO_PATH.fullmatch(detail)]
 
 
 def checked(text: str, history: Sequence[Message]) -> str:
@@ -56,7 +40,7 @@ def checked(text: str, history: Sequence[Message]) -> str:
         return any(is_failure(everything()[a : b + 200].partition("\n")[0]) for a, b in ends)
 
     def supported(sentence: str) -> bool:
-        if any(name not in everything() for name in [*_details_in(sentence), *_NAME.findall(sentence)]):
+        if any(name not in everything() for name in [*_DETAIL.findall(sentence), *_NAME.findall(sentence)]):
             return False
         tests = _TEST.findall(sentence)
         if tests and re.search(r"fail|error", sentence, re.IGNORECASE) and not any(map(failed, tests)):

@@ -82,4 +82,4 @@ def policy(settings: ThresholdSettings) -> Policy:
     return guarded("layered-plain", layers(settings), settings, settings.lines)
 
 
-STRATEGY = Strategy("layered-plain", revision=2, settings=ThresholdSettings, build=policy)
+STRATEGY = Strategy("layered-plain", revision=3, settings=ThresholdSettings, build=policy)

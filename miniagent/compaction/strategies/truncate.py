@@ -10,4 +10,4 @@ def policy(settings: Clipping) -> Policy:
     return guarded("truncate", [Layer("truncate", past(1), truncate)], settings)
 
 
-STRATEGY = Strategy("truncate", revision=2, settings=Clipping, build=policy)
+STRATEGY = Strategy("truncate", revision=3, settings=Clipping, build=policy)
