@@ -122,7 +122,7 @@ class Retention:
                     cache.send(messages)
             if needed.cuts_old_turns(fed):
                 last_cut = fed.turn
-                score.add("left_full", fed.compactions[-1].after, self.budget)
+                score.add("left_full", fed.tokens or self.budget, self.budget)
             if labelled and fed.turn >= first and len(fed.context.history) == labelled.length:
                 self._score_labels(score, facts, fed, labelled, policy, last_cut or fed.turn)
             score.events.update(compactions=len(fed.compactions), summaries=len(fed.summaries))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from miniagent.structure.code import definitions
 from miniagent.structure.runs import Case, read_run
-from miniagent.text.failures import counting_lines, failure_lines, is_failure
+from miniagent.text.failures import CHATTER, counting_lines, failure_lines, is_failure
 from miniagent.text.shorten import clip, pointer_to, shorten, uncoloured, with_gaps
 from miniagent.text.words import listed, plural
 
@@ -158,16 +158,22 @@ def _hunks(lines: Sequence[str], room: int) -> list[str]:
 
 
 def _failures(lines: Sequence[str], room: int) -> list[str]:
-    """Of a run of tests: its counts, every failure's name, and then whole failures."""
+    """Of a run of tests: its counts, every failure's name, whole failures, and what those printed."""
     run = read_run("\n".join(lines), NO_PROJECT)
     if run is None or run.runner in ("python", "node"):  # a script may print more that matters
+        return []
+    if 2 * sum(bool(CHATTER.match(line)) for line in lines) > len(lines):  # it is more of a log than a report
         return []
     failures, _ = failure_lines(lines)
     cases = [_lines_of(case, lines) for case in run.failures[:MOST_CASES]]
     ends = [[min(failures)], [max(failures)]] if failures else []
     units = [*ends, counting_lines(lines) or [len(lines) - 1], *(case[:1] for case in cases), *cases]
     kept: dict[int, str] = {}
-    for unit in [*units, *([at] for at in failures[:MOST_CASES])]:
+    printed = {
+        line for case in run.failures[:MOST_CASES] for line in case.printed.split("\n") if line.strip()
+    }
+    others = [*failures[:MOST_CASES], *[at for at, line in enumerate(lines) if line in printed][:MOST_CASES]]
+    for unit in [*units, *([at] for at in others)]:
         more = kept | {at: shorten(_RULE.sub(r"\1", lines[at])) for at in unit}
         if _size(with_gaps(more, len(lines), lines=lines)) <= room:
             kept = more

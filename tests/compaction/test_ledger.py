@@ -176,7 +176,9 @@ def test_file_text_has_later_edits_applied_and_says_when_it_was_seen(first):
 
 
 def test_text_goes_after_an_edit_that_matched_it_only_loosely():
-    loose = step("edit_file", "Edited.", path="cart.py", old_string="\treturn  amount", new_string="\treturn 0")
+    loose = step(
+        "edit_file", "Edited.", path="cart.py", old_string="\treturn  amount", new_string="\treturn 0"
+    )
     assert "amount * 2" not in buried(read_cart() + loose)
 
 

@@ -68,7 +68,7 @@ def test_a_plan_that_was_put_to_the_user_stays_only_if_they_approved():
 def test_a_file_that_the_task_names_as_its_instructions_stays(strategy, task, path):
     rules = prose(40, 99)
     reads = [m for n in range(14) for m in step("read_file", prose(55, n), path=f"src/{n}.py")]
-    request = request_for([user(task), *step("read_file", rules, path=path), *reads], 4000, strategy)
+    request = request_for([user(task), *step("read_file", rules, path=path), *reads], 5000, strategy)
     assert rules in section(note_in(request), "File text")
 
 

@@ -132,6 +132,13 @@ def test_a_test_run_keeps_each_failure(strategy):
         assert "[1 line cut]" not in text
 
 
+def test_a_test_run_keeps_what_a_failing_test_printed():
+    captured = f"AssertionError\n{' Captured stdout call '.center(80, '-')}\nthe rate is None"
+    assert "the rate is None" in on_arrival(
+        six_failures().replace("AssertionError", captured, 1), "pytest", "ledger"
+    )
+
+
 def talk(turns):
     return [m for n in range(turns) for m in (says(prose(6, n)), user(f"Never use {n}. {prose(8, n + 500)}"))]
 

@@ -151,7 +151,7 @@ def test_a_shortened_result_keeps_its_fields_and_its_image(server, middle, route
 
 
 @each_route
-def test_a_shortened_call_keeps_its_id_and_its_reasoning(server, middle, route):
+def test_a_call_that_cannot_fit_goes_whole_and_is_never_shown_altered(server, middle, route):
     turn = TURNS[route](1)
     if route == "messages":
         turn[0]["content"][-1]["input"] = {"text": prose(900)}
@@ -163,7 +163,8 @@ def test_a_shortened_call_keeps_its_id_and_its_reasoning(server, middle, route):
     for word in (
         ("signed-1", "opaque", '"id": "toolu_1b"') if route == "messages" else ("sealed1", "fc_1", "phase")
     ):
-        assert word in sent
+        assert word not in sent
+    assert "Note by miniagent" in sent
     assert all_replay()
 
 

@@ -13,7 +13,7 @@ from miniagent.agent.coach.planning import Planning
 from miniagent.agent.fault import how_to_call
 from miniagent.agent.inbox import Letter
 from miniagent.finder import Found
-from miniagent.history.events import End, Notice, Notice
+from miniagent.history.events import End, Notice
 from miniagent.history.messages import Message
 from miniagent.structure.runs import read_run
 from miniagent.toolbox.access import NO_TERMINAL

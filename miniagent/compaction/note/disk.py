@@ -79,7 +79,8 @@ def _refreshed(file: KnownFile, text: FileText) -> KnownFile:
     copies = Counter(chain(*text.stretches.values()))
     regions = []
     for start, texts in text.stretches.items():
-        lines, last = [], Line("", NOT_IN_HISTORY, NEVER)
+        lines: list[Line] = []
+        last = Line("", NOT_IN_HISTORY, NEVER)
         for line_text in texts:
             is_telling = len(line_text.strip()) >= TELLING and copies[line_text] == 1
             if is_telling or not lines or line_text not in known:

@@ -122,7 +122,9 @@ class KnownFile:
         if done or self.mixes or (everywhere and "\n" not in old):
             return
         # Tools also accept a match that differs in its spaces, and what they then write is not known.
-        if old.strip() and any("".join(old.split()) in "".join(_joined(r.lines).split()) for r in self.regions):
+        if old.strip() and any(
+            "".join(old.split()) in "".join(_joined(r.lines).split()) for r in self.regions
+        ):
             self.forget()
             return
         # The edit lies outside the known text, or across its edge.

@@ -119,7 +119,11 @@ def changed_lines(edits: Sequence[Edit]) -> str:
         old, new = (text.splitlines()[:200] for text in (edit.old, edit.new))
         for tag, *ends in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
             if tag != "equal":
-                rows += [*_first("-", old[ends[0] : ends[1]], 2), *_first("+", new[ends[2] : ends[3]], 4), "…"]
+                rows += [
+                    *_first("-", old[ends[0] : ends[1]], 2),
+                    *_first("+", new[ends[2] : ends[3]], 4),
+                    "…",
+                ]
     is_all = len(rows) <= MOST_CHANGED and len(edits) <= 2
     return "\n".join(rows[:-1] if is_all else [*rows[:MOST_CHANGED], "…"]).replace("…\n…", "…")
 
