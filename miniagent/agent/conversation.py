@@ -149,9 +149,7 @@ class Conversation:
         if self.agent:
             self._warm_up.history(self.agent)
         else:
-            backend, workspace, personal = self.backend, self.place.workspace, self._parts.personal
-            opening = partial(launch.opening, backend, workspace, secrets=self.secrets, personal=personal)
-            self._warm_up.system_prompt(backend.setup, opening)
+            self._warm_up.system_prompt(self.backend.setup, partial(self._parts.opening, self.backend))
 
     def resume(self, path: Path) -> None:
         """Go on with a trace. When it cannot be opened, the conversation keeps its own."""
@@ -164,11 +162,8 @@ class Conversation:
 
     def opening(self, text: str) -> list[Event]:
         """A trace's first events. It fails when they do not fit, and says which rules they hold."""
-        workspace, personal = self.place.workspace, self._parts.personal
-        events = launch.opening(
-            self.backend, workspace, text, self.secrets, personal=personal, mcp=[*self._parts.mcp]
-        )
-        earlier, self._said = self._said, describe_own_words(workspace, personal=personal)
+        events, earlier = self._parts.opening(self.backend, text), self._said
+        self._said = describe_own_words(self.place.workspace, personal=self._parts.personal)
         for line in self._said:
             if line not in earlier:
                 self.frontend.say(line)

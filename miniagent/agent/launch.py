@@ -83,6 +83,11 @@ class Parts:
         """A task has no servers: it runs unasked, and must be the same for everyone."""
         return self.settings.mcp if self.personal and self.place.mode != "copy" else {}
 
+    def opening(self, backend: Backend, task: str) -> list[Event]:
+        return opening(
+            backend, self.place.workspace, task, self.secrets, personal=self.personal, mcp=[*self.mcp]
+        )
+
 
 def opening(
     backend: Backend,

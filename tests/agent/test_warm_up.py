@@ -25,7 +25,8 @@ def talk(server, project, resume=None, **chosen):
 def test_the_system_prompt_is_read_while_the_user_types_and_is_no_turn(project):
     (project / ".env").write_text("API_TOKEN=k7Hq2Zp9Lm4Xw8Rt\n")
     (project / "AGENTS.md").write_text("Log in with k7Hq2Zp9Lm4Xw8Rt.")
-    with FakeServer([DONE], routes=MLX) as server, talk(server, project) as conversation:
+    mcp = {"notes": {"command": ["true"]}}
+    with FakeServer([DONE], routes=MLX) as server, talk(server, project, mcp=mcp) as conversation:
         (warm_up,) = until(lambda: server.warm_ups)
         conversation.send("Hello.")
     (real,) = server.requests

@@ -63,9 +63,13 @@ def test_a_plan_that_was_put_to_the_user_stays_only_if_they_approved():
 @both
 @pytest.mark.parametrize(
     ("task", "path"),
-    [("Do what docs/SPEC.md says.", "/app/docs/SPEC.md"), ("Follow the steps in job.yaml.", "job.yaml")],
+    [
+        ("Do what docs/SPEC.md says.", "/app/docs/SPEC.md"),
+        ("Follow the steps in job.yaml.", "job.yaml"),
+        ("Tidy up.", ".agents/skills/tidy/SKILL.md"),
+    ],
 )
-def test_a_file_that_the_task_names_as_its_instructions_stays(strategy, task, path):
+def test_a_skill_or_a_file_that_the_task_names_as_its_instructions_stays(strategy, task, path):
     rules = prose(40, 99)
     reads = [m for n in range(14) for m in step("read_file", prose(55, n), path=f"src/{n}.py")]
     request = request_for([user(task), *step("read_file", rules, path=path), *reads], 5000, strategy)

@@ -45,7 +45,7 @@ def file_texts(record: Record, resources: Resources, kept_whole: Collection[int]
 def _ranked(files: Sequence[KnownFile], record: Record) -> FileTexts:
     named = {
         file.path: file
-        for name in reversed(record.user.instruction_files)
+        for name in (*reversed(record.user.instruction_files), "SKILL.md")
         for file in files
         if file.opened and not file.edited and any(same_file(path, name) for path in (file.path, *file.mixes))
     }
