@@ -30,12 +30,14 @@ def test_the_model_gets_the_source_the_lines_and_the_folder_and_a_table_keeps_it
     with FakeServer([says(f"{table}\n\nFirst."), says("| Type |\n|-|\n| `int | None` here |")]) as server:
         write(home, {"Config.toml": f'base_url = "{server.url}"'})
         with Terminal(columns=110) as terminal:
-            terminal.enter("Explain @src/config.py:100-120", r"lines 100-120.*First\.")
+            terminal.enter("Explain @src/config.py:100-120", r"lines 100-120.*No file was changed")
             shown = terminal.text.partition("Three")[2].partition("First.")[0]
             assert sorted(re.sub(r"[\s─]", "", shown)) == sorted("".join(cells))
             terminal.press("\x1b[200~'/a b.png' \x1b[201~")
             terminal.see("> @'/a b.png'$")
-            terminal.enter("And @src/builders/ or @src/bilders/?", r"bilders is not sent.*int \| None here")
+            terminal.enter(
+                "And @src/builders/ or @src/bilders/?", r"bilders is not sent.*int \| None here.*No file"
+            )
     system, first = server.requests[0]["messages"][0]["content"], text_of(server.requests[0])
     assert "config.py" in system and "test_config.py" in system
     assert re.findall(r"option_(\d+)", first) == [str(number) for number in range(100, 121)]
