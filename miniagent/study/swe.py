@@ -25,14 +25,16 @@ _TEST_FILE = re.compile(r"(?:.*/)?(?:(?:unit)?test[^/]*|[^/]*_tests?)\.py")
 
 # Verdicts are read from pytest's last summary: before it stands whatever the code under test printed.
 # The records cut a test's name at its first space.
+# Some tests, such as pytest's own, need Python's usual bytecode files. The check's copy has no stale ones.
 CHECK = """\
+unset PYTHONDONTWRITEBYTECODE PYTHONPYCACHEPREFIX
 for file in {touched}; do git checkout -q {commit} -- "$file" 2>/dev/null || rm -f "$file"; done
 git apply .swe/tests.patch || exit 1
 for file in {proved}; do [ -f "$file" ] && cat .swe/proof >> "$file"; done
 {python} -m pytest -rA --maxfail=0 --color=no {tests} > .swe/output 2>&1
 awk '/^=+ short test summary info =+$/ {{ n = 0 }} {{ kept[n++] = $0 }}
   END {{ for (i = 0; i < n; i++) print kept[i] }}' .swe/output > .swe/summary
-grep -v {seal} .swe/output | tail -n 40
+grep -v -e {seal} -e ^PASSED .swe/output | tail -n 40
 grep {seal} .swe/summary
 awk '$1 == "PASSED" || $1 == "XFAIL" {{ print $2; sub(/.*::/, "", $2); print $2 }}' .swe/summary > .swe/passed
 echo "Wanted and not passed:"
@@ -89,7 +91,10 @@ def task_files(instance: Instance, repos: Path | None, setup: str, python: str) 
     if instance.repo == "django/django":
         raise MiniagentError("Django's tests do not run under pytest")
     setup, python = setup if instance.setup is None else instance.setup, instance.python or python
-    wanted = [name.split()[0] for name in instance.FAIL_TO_PASS + instance.PASS_TO_PASS if name.strip()]
+    names = [name.split()[0] for name in instance.FAIL_TO_PASS + instance.PASS_TO_PASS if name.strip()]
+    wanted = [
+        name for name in names if not name.startswith("[")
+    ]  # some records list pytest's "[100%]" as a test
     touched = list(
         dict.fromkeys(re.findall(r"^(?:--- a|\+\+\+ b)/([^\t\r\n]+)", instance.test_patch, re.MULTILINE))
     )

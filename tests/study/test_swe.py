@@ -23,7 +23,7 @@ def record(project):
 
     (repo := project / "repos/calc").mkdir(parents=True)
     git("init", "-q")
-    test = "import calc\n\ndef test_zero():\n    assert calc.add(0, 0) == 0\n"
+    test = "import calc, os\n\ndef test_zero():\n    assert not os.getenv('PYTHONDONTWRITEBYTECODE')\n"
     for sign, more in (("-", ""), ("+", "\ndef test_add():\n    assert calc.add(1, 2) == 3\n")):
         (repo / "calc.py").write_text(f"def add(a, b):\n    return a {sign} b  # it's 100%\n")
         (repo / "test_calc.py").write_text(test + more)
@@ -37,7 +37,7 @@ def record(project):
         "patch": git("diff", "HEAD~", "--", "calc.py"),
         "test_patch": git("diff", "HEAD~", "--", "test_calc.py"),
         "FAIL_TO_PASS": '["test_calc.py::test_add"]',
-        "PASS_TO_PASS": ["test_zero"],
+        "PASS_TO_PASS": ["test_zero", "[100%]", "["],
     }
 
 
