@@ -39,6 +39,8 @@ def read(source: Source, log: Builder) -> None:
                 log.items.append(LoggedCut(summary=summary, usage=usage_in(message)))
             case "compaction":
                 log.skip(f"{message['status']} compaction")
+            case "idle":  # it only marks a run's end
+                pass
             case kind:
                 log.skip(kind)
 
