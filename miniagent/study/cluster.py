@@ -1,6 +1,7 @@
 """Workers on Dask, which runs a lost worker's cell again. Only the result that comes back is stored."""
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -84,6 +85,8 @@ def cluster(address: str, jobs: int | None, say: Callable[[str], None]) -> Itera
         raise MiniagentError(
             "--scheduler needs Dask: install miniagent again with its `cluster` extra"
         ) from None
+    # It would log a traceback for each lost connection, of which the study tells in its own words.
+    logging.getLogger("distributed").handlers = [logging.NullHandler()]
     say(f"Waiting for the Dask scheduler at {address}.")
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -92,6 +92,7 @@ def drive(
         for future in _wait(running, pool, wants_slots=bool(waiting)):
             cell, _ = running.pop(future)
             if future.cancelled() or isinstance(cause := future.exception(), BrokenExecutor):
+                pool.watch()  # which knows when it is the scheduler
                 raise MiniagentError(f"the workers were lost. {KEPT}")
             delivery = failed(cell, pool.explain(cause)) if cause else future.result()
             yield cell, folder.store(cell, delivery), delivery.worker
