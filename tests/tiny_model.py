@@ -8,7 +8,7 @@ import httpx2
 
 from miniagent.model import embedded
 from miniagent.model.download import Choice
-from miniagent.tokens.tokenizer_files import locate
+from miniagent.tokens.tokenizer_files import QWEN35_SPLIT, locate, split_into_bytes
 from tests.support import ROOT, SMOL
 
 TEMPLATE = (ROOT / "tests/tokens/tools.jinja").read_text()
@@ -57,12 +57,19 @@ def make_hybrid_model(folder, template):
     from mlx_lm.models import qwen3_5
 
     _write_tokenizer(folder, template, ["<think>", "</think>", "<tool_call>", "</tool_call>"])
+    splitting = {"normalizer": {"type": "NFC"}, "pre_tokenizer": split_into_bytes(QWEN35_SPLIT)}
+    update_json(folder / "tokenizer.json", splitting)
+    update_json(folder / "tokenizer_config.json", {"tokenizer_class": "Qwen3_5Tokenizer"})
     (folder / "config.json").write_text(json.dumps(HYBRID))
     mlx.core.random.seed(0)
     model = qwen3_5.Model(qwen3_5.ModelArgs.from_dict(HYBRID))
     model.set_dtype(mlx.core.bfloat16)
     model.save_weights(str(folder / "model.safetensors"))
     return folder
+
+
+def update_json(file, changes):
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | changes))
 
 
 def _write_tokenizer(folder, template, added):

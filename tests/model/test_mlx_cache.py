@@ -1,7 +1,5 @@
 """A real mlx_lm.server, started as on a Mac, with a model of noise in Qwen3.5's architecture."""
 
-import json
-
 import httpx2
 import pytest
 
@@ -19,8 +17,7 @@ SYSTEM = {"role": "system", "content": prose(8)}
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     folder = tiny_model.make_hybrid_model(tmp_path_factory.mktemp("hybrid"), tiny_model.TEMPLATE)
-    settings = folder / "tokenizer_config.json"
-    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"tokenizer_class": "Qwen2Tokenizer"}))
+    tiny_model.update_json(folder / "tokenizer_config.json", {"tokenizer_class": "Qwen2Tokenizer"})
     return folder
 
 
