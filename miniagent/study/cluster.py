@@ -86,7 +86,7 @@ def cluster(address: str, jobs: int | None, say: Callable[[str], None]) -> Itera
             "--scheduler needs Dask: install miniagent again with its `cluster` extra"
         ) from None
     # It would log a traceback for each lost connection, of which the study tells in its own words.
-    logging.getLogger("distributed").handlers = [logging.NullHandler()]
+    logging.getLogger("distributed.client").disabled = True
     say(f"Waiting for the Dask scheduler at {address}.")
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
