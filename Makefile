@@ -15,6 +15,8 @@ compare: .venv/installed-run
 	$(BIN)/python -m tools.compare_agents $(ARGS)
 
 test: .venv/installed-test
+	@# Many tests start miniagent anew, which compiles it each time where Python may not write bytecode.
+	@$(BIN)/python -m compileall -q miniagent
 	$(BIN)/pytest -q -n auto $(ARGS)
 
 lint: .venv/installed-test
