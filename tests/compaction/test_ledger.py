@@ -172,7 +172,7 @@ def test_the_jobs_own_check_has_its_last_status():
 def test_file_text_has_later_edits_applied_and_says_when_it_was_seen(first):
     source = section(buried(first), "File text, as seen")
     assert re.match(r"--- cart.py \((whole|parts), steps? [0-9-]+\)", source)
-    assert source.endswith("    amount = sum(items)\n    return amount")
+    assert re.search(r"    amount = sum\(items\)\n    return amount$", source, re.MULTILINE)
 
 
 def test_text_goes_after_an_edit_that_matched_it_only_loosely():
@@ -184,7 +184,7 @@ def test_text_goes_after_an_edit_that_matched_it_only_loosely():
 
 def test_an_insertion_stands_at_its_line():
     insert = step("editor", "Edited.", command="insert", path="cart.py", insert_line=1, new_str="    check()")
-    assert section(buried(read_cart() + insert), "File text").endswith("\n[from line 2]\n    check()")
+    assert "\n[from line 2]\n    check()\n[other lines left out]" in buried(read_cart() + insert)
 
 
 @pytest.mark.parametrize(

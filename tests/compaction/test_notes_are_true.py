@@ -186,3 +186,27 @@ def test_the_model_is_never_shown_saying_what_it_did_not_say(strategy):
         replies = [one for one in request if one["role"] == "assistant" and one not in given]
         assert [one["content"][:18] for one in replies] == ["[Note by miniagent"]
         assert not re.search(r"no reply|lines? of code", str(request))
+
+
+def test_what_a_tool_says_of_an_image_is_not_the_files_text():
+    assert files_in(just_cut(step("read", "Read image file [image/png]", path="shot.PNG"))) == {}
+
+
+def test_the_output_of_an_unknown_tool_is_given_and_not_judged():
+    note = just_cut(step("poll", "find: 'proc/1': Permission denied", session=1))
+    assert "Permission denied" in note
+    assert "FAILED" not in note
+
+
+def test_a_script_that_is_written_run_and_removed_at_once_has_still_run():
+    script = "for p in glob('*.py'): open(p, 'w').write('')"
+    command = f"cat > fix.py <<'E'\n{script}\nE\npython fix.py\nrm fix.py"
+    note = just_cut([*step("Read", SOURCE, path="cart.py"), *step("bash", "", command=command)])
+    assert "cart.py" not in files_in(note)
+    assert "may have changed other files" in section(note, "Files that calls have changed")
+
+
+def test_an_old_error_is_not_shown_in_the_place_of_a_newer_one():
+    errors = ["NameError: name 'fee'", "KeyError: 'price'"]
+    note = just_cut([m for one in errors for m in step("bash", f"{one}\n[exit code 1]", command="./app")])
+    assert [one in note for one in errors] == [False, True]

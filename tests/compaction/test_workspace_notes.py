@@ -70,7 +70,7 @@ def quoted_lines(note):
         for line in lines:
             if mark := re.match(r"\[from line (\d+)", line):
                 number = int(mark[1])
-            elif not line.startswith("[left out"):
+            elif "left out" not in line:
                 yield heading.rpartition(" (")[0], number, line
                 number += 1
 

@@ -104,9 +104,9 @@ def _add_the_work(draft: Draft, facts: Facts) -> None:
     draft.spent += log.take_findings(draft.room(FOR_FINDINGS if facts.record.tracker.written else FOR_SURVEY))
     draft.spent += source.take(draft.room(FOR_SOURCE), working_set.IN_USE)
     draft.spent += log.take_words(draft.room(1), cut_the_last=True)
+    draft.spent += log.take_findings(draft.room(FOR_SURVEY))
     edits_shown = {line.at for unit in source.chosen for line in unit.lines}
     draft.spent += log.take_outputs(draft.room(0.3), edits_shown, "change", "run", "look")
-    draft.spent += log.take_findings(draft.room(1))
     draft.spent += log.take_calls(draft.room(1), "change", "run", "search", "look")
     draft.spent += source.take(draft.room(1))
     draft.add(LOG, log.rows())

@@ -122,8 +122,10 @@ def written_rows(facts: Facts, tokens: float) -> list[Row]:
         if listed:
             rows.append(Row((rank,), label + listed))
             tokens -= rough_tokens(label + listed)
-    restored_by = facts.record.tracker.restored_by
-    return [*rows, Row((len(groups),), f"({restored_by})")] if rows and restored_by else rows
+    for step, restores in facts.record.tracker.unnamed[-1:] if rows else ():
+        what = "put some of these back" if restores else "changed other files too"
+        rows.append(Row((len(groups),), f"(Step {step} may have {what}.)"))
+    return rows
 
 
 def _listed(paths: Sequence[str], tokens: float) -> str:

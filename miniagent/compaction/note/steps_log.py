@@ -120,11 +120,16 @@ class StepsLog:
         spent = 0.0
         for step, deed in islice(self._deeds(*kinds), MOST_OUTPUTS):
             is_old = self.facts.record.step - step.number > LOOKS_STEPS
-            if _mended(deed) or (is_old and deed.kind == "look") or not deed.output.strip():
+            if (deed.result and deed.result.outdated_by) or (is_old and deed.kind == "look"):
                 continue
-            if not (deed.edited and (step.at in edits_shown or self._was_put_back(deed.edited))):
-                output = quoted(deed.output, OUTPUT_CHARS, self.facts.line_of[deed.at])
-                spent += self._take(deed, step, output, tokens - spent) or 0
+            if deed.edited and (step.at in edits_shown or self._was_put_back(deed.edited)):
+                continue
+            # A few lines of a long output say little, unless it failed.
+            is_routine = len(deed.output) > 3 * OUTPUT_CHARS and not (deed.result and deed.result.failed)
+            output = quoted(
+                deed.output, OUTPUT_CHARS // (2 if is_routine else 1), self.facts.line_of[deed.at]
+            )
+            spent += (output and self._take(deed, step, output, tokens - spent)) or 0
         return spent
 
     def _deeds(self, *kinds: str) -> Iterator[tuple[Step, Deed]]:
@@ -158,7 +163,7 @@ class StepsLog:
         line, earlier = deed.line, self.repeats[deed.identity] - 1
         if earlier and deed.kind in ("run", "change"):
             line += f" (and {plural(earlier, 'time')} before, with the same result)"
-        return f"{line} ({deed.result.rerun()})" if deed.result and _mended(deed) else line
+        return f"{line} ({deed.result.rerun()})" if deed.result and deed.result.outdated_by else line
 
     def rows(self) -> Iterator[Row]:
         for step in self.steps:
@@ -177,8 +182,3 @@ def quoted(output: str, limit: int, history_line: int, *, is_search: bool = Fals
     return "\n".join(
         rows if text == output or not rows else [*rows, f"(all of it: history line {history_line})"]
     )
-
-
-def _mended(deed: Deed) -> bool:
-    result = deed.result
-    return bool(result and result.failed and not result.latest.failed)

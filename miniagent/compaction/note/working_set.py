@@ -34,7 +34,7 @@ SCRATCH = 0.1  # its file was written whole, and never read or edited
 FADING = 0.5  # the power of its age, in steps, by which worth falls
 FILE_FADING = 0.8  # and that of the steps since its file was used
 CLUTTER_TOKENS = 150  # what one more piece costs its reader, so that scraps do not come first
-LEAST_WORTH = 2e-5  # below it a unit is not shown, whatever the room
+LEAST_WORTH = 5e-6  # below it a unit is not shown, whatever the room
 IN_USE = 2e-4  # from here it gets room before most of the log does
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{3,60}")
@@ -56,12 +56,12 @@ class WorkingSet:
         self.chosen: set[Unit] = set()
 
     def take(self, tokens: float, least_worth: float = LEAST_WORTH, *, only_one: bool = False) -> float:
-        """Returns the tokens that it took."""
+        """Returns the tokens that it took. `only_one` takes the likeliest to be needed, whatever its size."""
         spent = 0.0
-        for unit in self.ranked:
-            if unit.worth < least_worth or tokens - spent < HEADING_TOKENS or (only_one and spent):
+        for unit in sorted(self.ranked, key=_chance, reverse=True) if only_one else self.ranked:
+            if tokens - spent < HEADING_TOKENS or (only_one and spent):
                 break
-            if unit in self.chosen:
+            if unit in self.chosen or unit.worth < least_worth:
                 continue
             beside = [other for other in self.chosen if other.file is unit.file]
             cost = unit.tokens if beside else unit.tokens + HEADING_TOKENS + rough_tokens(unit.file.path)
@@ -91,7 +91,7 @@ class WorkingSet:
     def _shown(self, file: KnownFile, dated: bool) -> str:
         chosen = [unit for unit in self.units if unit.file is file and unit in self.chosen]
         lines = [line for unit in chosen for line in unit.lines]
-        whole = file.whole and len(lines) == len(file.regions[0].lines)
+        whole = bool(file.whole or file.mixes) and len(lines) == sum(len(one.lines) for one in file.regions)
         extent = "whole" if whole else "parts"
         if dated and not file.mixes:
             first, last = min(line.step for line in lines), max(line.step for line in lines)
@@ -107,7 +107,14 @@ class WorkingSet:
         others = [unit.owners[-1].qualified for unit in self.ranked if unit.file is file and unit.owners]
         others = [name for name in dict.fromkeys(others) if name not in named and not file.mixes]
         text = "\n".join(rows).rstrip("\n")
-        return f"{text}\n[left out, among other lines: {listed(others, NAMED)}]" if others else text
+        gap = (
+            f"[left out, among other lines: {listed(others, NAMED)}]" if others else "[other lines left out]"
+        )
+        return text if whole else f"{text}\n{gap}"
+
+
+def _chance(unit: Unit) -> float:
+    return unit.worth * (unit.tokens + CLUTTER_TOKENS)
 
 
 def _mark(unit: Unit, offset: int) -> str:

@@ -15,6 +15,7 @@ from miniagent.history.messages import Result
 from miniagent.structure.commands import commands_in
 from miniagent.text.words import listed
 
+_NO_TEXT = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".ipynb")  # tools describe these
 # A tool's mark for text that it left out. The bare word may be the file's own.
 _CUT = re.compile(
     r"[0-9] (?:lines?|tokens|chars|characters|bytes) (?:cut|truncated|elided|omitted)"
@@ -47,7 +48,8 @@ class FileTracker:
     def __init__(self) -> None:
         self.files = KnownFiles()
         self.written: dict[str, Written] = {}  # by path, the latest last
-        self.restored_by = ""  # a later command that puts back earlier states, of files that it does not name
+        # The steps that may have changed files which they do not name, and whether by putting them back.
+        self.unnamed: list[tuple[int, bool]] = []
 
     def change(self, action: Edit | Insert | Write | Touch, now: Moment) -> None:
         if not action.path:
@@ -93,10 +95,10 @@ class FileTracker:
     def _change_any(self, action: Touch, now: Moment) -> None:
         for file in self.files.recent.values():
             file.forget()
-        if action.how.startswith(("git stash pop", "git stash apply")):
-            self.restored_by = ""
-        elif action.restores and self.written:
-            self.restored_by = f"`{action.how[:60]}` ran at step {now.step}"
+        if not action.how.startswith(("git stash pop", "git stash apply")):
+            self.unnamed.append((now.step, action.restores))
+        elif self.unnamed and self.unnamed[-1][1]:
+            self.unnamed.pop()
 
     def run_script(self, words: Sequence[str], now: Moment) -> None:
         """A script that the agent wrote may itself rewrite files."""
@@ -111,7 +113,7 @@ class FileTracker:
 
     def read_typed(self, result: Result, text: str, now: Moment, *, asked_for: bool) -> None:
         """miniagent's own read, which says which lines it shows and never numbers them."""
-        if result.lines is None or result.path.endswith(".ipynb"):
+        if result.lines is None:
             return
         known = self.files.find(result.path)
         if not asked_for and known and known.edited:  # it would hide which parts were edited
@@ -127,7 +129,7 @@ class FileTracker:
     def look(self, outcome: CallOutcome, now: Moment) -> None:
         """Take in the output of reads. It counts as a file's text only when it can be nothing else."""
         reads, text = [look for look in outcome.looks if isinstance(look, Read)], outcome.text
-        if not (reads and text.strip()):
+        if not (reads and text.strip()) or reads[0].path.lower().endswith(_NO_TEXT):
             return
         paths = {self.files.get(read.path).path for read in reads}
         for mixed in self.files.recent.values():

@@ -102,7 +102,7 @@ def _guess_status(outcome: CallOutcome, content: str) -> None:
     if changes:
         refused = results.change_refused(outcome.text, [change.path for change in changes])
     else:
-        refused = results.look_refused(outcome.text)
+        refused = bool(outcome.actions) and results.look_refused(outcome.text)
     if outcome.command is None:
         outcome.failed, outcome.done = refused, not refused
         outcome.status = _STATUSES["refused"] if refused else ""

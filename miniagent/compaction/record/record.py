@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from miniagent.compaction.boundaries import opening_length
 from miniagent.compaction.record import log
-from miniagent.compaction.record.calls import CHANGES, Edit, Insert, ProposedPlan, Read, Search, Touch
+from miniagent.compaction.record.calls import CHANGES, Edit, Insert, ProposedPlan, Read, Run, Search, Touch
 from miniagent.compaction.record.checks import JOB_CHECK, CommandResult, Invocation, Results, invocation
 from miniagent.compaction.record.file_tracker import FileTracker, Moment
 from miniagent.compaction.record.log import Deed, Remark, Step
@@ -126,17 +126,17 @@ class Record:
         changes = [action for action in outcome.actions if isinstance(action, CHANGES)]
         # What a command printed before it changed a file is out of date at once.
         looks_first = bool(changes and outcome.looks and isinstance(outcome.actions[0], Read | Search))
-        for change in changes:
-            self.tracker.change(Touch(change.path, outcome.status) if outcome.unknown else change, called)
         for action in outcome.actions:
+            if isinstance(action, CHANGES):
+                self.tracker.change(Touch(action.path, outcome.status) if outcome.unknown else action, called)
+            elif isinstance(action, Run):
+                self.tracker.run_script(action.words, called)
             if isinstance(action, Edit):
                 self._cue(called.at, f"{action.old[:1000]}\n{action.new[:1000]}", is_edit=True)
             elif isinstance(action, Search):
                 self._cue(at, action.pattern)
         if changes and outcome.command is None and message.result is None:
             self.tracker.take_snippet(changes[0].path, outcome.text, called)
-        for run in outcome.runs:
-            self.tracker.run_script(run.words, called)
         if not outcome.looks or looks_first or outcome.unknown:
             return
         if message.result and message.result.path:

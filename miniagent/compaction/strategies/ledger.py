@@ -14,7 +14,7 @@ from miniagent.history.fold import Context
 from miniagent.history.messages import Frozen, as_text
 from miniagent.tokens.estimate import PER_IMAGE, PER_MESSAGE
 
-PLENTY_TOKENS = 3000  # from here a note grows by only a fifth of the room
+PLENTY_TOKENS = 6000  # a note is at most this and a fifth of the room
 REREAD = 0.58  # of the turns that a rebuild replaces: what the server is made to read in their place
 LEAST_SHARE = 0.6  # of the usual note, however little it replaces
 ENOUGH_SHED = 0.7  # of the budget: if dropping old reasoning gets under this, nothing else need go
