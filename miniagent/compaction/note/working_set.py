@@ -34,7 +34,7 @@ SCRATCH = 0.1  # its file was written whole, and never read or edited
 FADING = 0.5  # the power of its age, in steps, by which worth falls
 FILE_FADING = 0.8  # and that of the steps since its file was used
 CLUTTER_TOKENS = 150  # what one more piece costs its reader, so that scraps do not come first
-LEAST_WORTH = 5e-6  # below it a unit is not shown, whatever the room
+LEAST_WORTH = 1e-5  # below it a unit is not shown, whatever the room
 IN_USE = 2e-4  # from here it gets room before most of the log does
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{3,60}")
