@@ -9,6 +9,7 @@ from miniagent import Compactor
 from miniagent.compaction.engine import Resources
 from miniagent.compaction.registry import make_policy
 from miniagent.lab.simulate import ARCHIVE, Cache, FlatCounter, feed
+from miniagent.structure.outputs import cut_output
 from miniagent.tokens.estimate import Estimate
 from miniagent.wire.chat import to_wire
 from tests.compaction.notes import buried, filler, just_cut, note_in, request_for, section
@@ -74,6 +75,13 @@ def test_a_survey_keeps_its_findings():
     reads = [m for n in range(6) for m in step("read_file", prose(110, n), path=f"other/{n}.txt")]
     note = note_in(request_for([user("Where is each used?"), *first, *reads], 8000))
     assert [hit for hits in searches.values() for hit in hits if hit.split(":")[0] not in note] == []
+
+
+def test_hits_that_are_cut_are_named_by_file_and_definition():
+    hits = [f"[file: {name}.py]\n[in {name}_total]\n7:{prose(4, 1).replace(chr(10), ' ')}" for name in "abcd"]
+    text = cut_output("\n".join(hits), 500, is_search=True)
+    assert text.startswith(hits[0])
+    assert text.endswith("c.py (c_total), d.py (d_total)]")
 
 
 def test_the_newest_reply_keeps_its_code_when_the_user_answers_it():

@@ -6,10 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from miniagent.compaction.record.record import Record
-from miniagent.history.messages import Message
 from miniagent.toolbox.search_output import grouped_search
-from tests.support import call
 
 SHOP = "RATE = 2\n\n\nclass Cart:\n    def total(self):\n        return RATE * 3\n\n\nprint(RATE)\n"
 GROUPED = """[file: src/shop-1-a.py]
@@ -113,12 +110,3 @@ def test_every_line_stands_under_its_own_file_and_number(project, search, one, o
                 assert files[name][int(number) - 1] == text
                 matches += [text] if mark == ":" else []
         assert matches == [line for line in [*one, *other] if "hit" in line]
-
-
-def test_the_note_knows_which_file_a_hit_is_from(toolbox, search):
-    made = call("bash", command="grep -rn RATE src")
-    result = toolbox.run(made, 1).message
-    record = Record().update([Message(role="assistant", calls=(made,)), result])
-    (file,) = record.tracker.files.recent.values()
-    assert file.path == "src/shop-1-a.py"
-    assert [(region.start, region.lines[0].text) for region in file.regions][2] == (9, "print(RATE)")

@@ -7,12 +7,12 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from miniagent.compaction.record import results
-from miniagent.compaction.record.calls import Edit, Insert, Read, Touch, Write
 from miniagent.compaction.record.file_text import KnownFile, KnownFiles, Line
 from miniagent.compaction.record.outcome import CallOutcome
-from miniagent.compaction.record.shell_changes import changes_by_script
 from miniagent.history.messages import Result
+from miniagent.structure.actions import Edit, Insert, Read, Touch, Write
 from miniagent.structure.commands import commands_in
+from miniagent.structure.commands_changes import changes_by_script
 from miniagent.text.words import listed
 
 _NO_TEXT = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".ipynb")  # tools describe these

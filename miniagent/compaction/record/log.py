@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from miniagent.compaction.boundaries import images_in
-from miniagent.compaction.record.calls import Action, Edit, Insert, Read, Search, Touch, Write
 from miniagent.compaction.record.checks import CommandResult
 from miniagent.compaction.record.results import file_lines
-from miniagent.compaction.record.shell import without_written_text
 from miniagent.history.messages import Call, Message, Result
+from miniagent.structure.actions import Action, Edit, Insert, Read, Search, Touch, Write
+from miniagent.structure.commands_actions import without_written_text
 from miniagent.text.shorten import shorten
 from miniagent.text.words import plural
 

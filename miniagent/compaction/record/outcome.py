@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from miniagent.compaction.record import results, shell
-from miniagent.compaction.record.calls import CHANGES, Action, Read, Run, Search, command_of, of_tool
+from miniagent.compaction.record import results
 from miniagent.history.messages import Call, Message, arguments_of
+from miniagent.structure.actions import CHANGES, Action, Read, Run, Search, command_of, of_tool
+from miniagent.structure.commands_actions import of_command
 
 _LISTS = re.compile(r"(?:ls|find|tree|wc|git (?:status|log))(?: |$)")
 
@@ -50,7 +51,7 @@ def outcome_of(call: Call, message: Message) -> CallOutcome:
     """A call with no name is a command that the agent wrote in its text."""
     arguments = arguments_of(call)
     command = command_of(arguments) if call.name else call.arguments
-    actions = of_tool(call.name, arguments) if command is None else shell.of_command(command)
+    actions = of_tool(call.name, arguments) if command is None else of_command(command)
     outcome = CallOutcome(command, actions, results.unwrapped(message.content))
     if message.result is None:
         _guess_status(outcome, message.content)

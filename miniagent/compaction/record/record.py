@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from miniagent.compaction.boundaries import opening_length
 from miniagent.compaction.record import log
-from miniagent.compaction.record.calls import CHANGES, Edit, Insert, ProposedPlan, Read, Run, Search, Touch
 from miniagent.compaction.record.checks import JOB_CHECK, CommandResult, Invocation, Results, invocation
 from miniagent.compaction.record.file_tracker import FileTracker, Moment
 from miniagent.compaction.record.log import Deed, Remark, Step
 from miniagent.compaction.record.outcome import CallOutcome, outcome_of
 from miniagent.compaction.record.user_words import UserWords
 from miniagent.history.messages import Call, Message
+from miniagent.structure.actions import CHANGES, Edit, Insert, ProposedPlan, Read, Run, Search, Touch
 from miniagent.structure.outputs import cut_output
 from miniagent.text.failures import failure_lines
 from miniagent.text.shorten import shorten

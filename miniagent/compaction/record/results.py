@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from miniagent.compaction.record.calls import Read
 from miniagent.history.messages import clean
+from miniagent.structure.actions import Read
 from miniagent.text.shorten import uncoloured
 
 _CODE = re.compile(r"(?:\bexit(?:ed with)?[ _]code\W{1,3}|<returncode>)(-?[0-9]{1,4})\b", re.IGNORECASE)

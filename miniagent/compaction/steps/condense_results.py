@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from miniagent.compaction.boundaries import task_end
 from miniagent.compaction.engine import Cut, Layer, Resources, differences
 from miniagent.compaction.record import results
-from miniagent.compaction.record.calls import Read
 from miniagent.compaction.record.record import Record
 from miniagent.compaction.steps.clip_messages import archive_original, cut_result, positions_of
 from miniagent.compaction.steps.images import with_text
 from miniagent.history.fold import Context
 from miniagent.history.messages import Entry, Message
+from miniagent.structure.actions import Read
 from miniagent.text.shorten import clip, condense, uncoloured
 from miniagent.text.words import plural
 

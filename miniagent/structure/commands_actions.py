@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from miniagent.compaction.record.calls import (
+from miniagent.structure.actions import (
     CHANGES,
     Action,
     Edit,
@@ -17,7 +17,8 @@ from miniagent.compaction.record.calls import (
     Write,
     of_patch,
 )
-from miniagent.compaction.record.shell_changes import (
+from miniagent.structure.commands import Block, Command, commands_in, pipelines
+from miniagent.structure.commands_changes import (
     changes_by_name,
     changes_by_the_way,
     files_of,
@@ -26,7 +27,6 @@ from miniagent.compaction.record.shell_changes import (
     may_be_any_file,
     operands_of,
 )
-from miniagent.structure.commands import Block, Command, commands_in, pipelines
 
 _READERS = {"cat", "nl", "head", "tail", "sed", "bat", "less", "more", "awk"}
 _SEARCHERS = {"grep", "egrep", "rg", "ag"}

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from miniagent.compaction.record.calls import Touch
+from miniagent.structure.actions import Touch
 from miniagent.structure.commands import Command
 
 LONGEST = 6000  # characters of one simple command that are looked through

@@ -2,9 +2,9 @@
 
 import pytest
 
-from miniagent.compaction.record.calls import CHANGES, Insert, Read, Run, Touch, Write
 from miniagent.compaction.record.log import command_line
-from miniagent.compaction.record.shell import of_command
+from miniagent.structure.actions import CHANGES, Insert, Read, Run, Touch, Write
+from miniagent.structure.commands_actions import of_command
 
 SED = "sed -i s/old/new/ a.py"
 
