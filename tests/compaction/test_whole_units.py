@@ -78,7 +78,7 @@ def test_a_survey_keeps_its_findings():
 
 
 def test_hits_that_are_cut_are_named_by_file_and_definition():
-    hits = [f"[file: {name}.py]\n[in {name}_total]\n7:{prose(4, 1).replace(chr(10), ' ')}" for name in "abcd"]
+    hits = [f"[file: {name}.py]\n[in {name}_total]\n7:{prose(3, 1).replace(chr(10), ' ')}" for name in "abcd"]
     text = cut_output("\n".join(hits), 500, is_search=True)
     assert text.startswith(hits[0])
     assert text.endswith("c.py (c_total), d.py (d_total)]")
