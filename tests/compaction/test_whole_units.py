@@ -192,3 +192,15 @@ def test_the_rest_gives_way_to_a_task_and_a_request_that_pass_the_ceiling():
             break
     assert {task, request} <= set(fed.context.messages)
     assert 0.55 * 8000 < counter.count([task, request]) > fed.tokens - 800
+
+
+@both
+def test_a_stated_conclusion_comes_before_file_text_in_the_smallest_note(strategy):
+    found = "In rules.py, rule0 takes the rate twice, and it should take the fee."
+    said = ["", f"{found} Before I change it, I will read the code nearby.", "I will read on.", ""]
+    reads = [
+        step("read_file", "\n".join(function(f"rule{4 * n + k}", 6) for k in range(4)), words, path=f"{n}.py")
+        for n, words in enumerate(said)
+    ]
+    history = [user(prose(58)), *(m for read in reads for m in read), says("Ready."), user("Make the edit.")]
+    assert found in note_in(request_for(history, 1800, strategy))

@@ -25,15 +25,16 @@ SHOWN_ORDER = (USER, FROM_DISK, AS_SEEN, LOG, NET_CHANGE, WRITTEN, RESULTS, TO_D
 
 # Shares of the note's usual size, for each part's first go. What is left then goes round again.
 FOR_USER, FOR_RESULTS, FOR_FILES, FOR_INSTRUCTIONS = 0.4, 0.2, 0.1, 0.55
-FOR_WORDS, FOR_CHANGES, FOR_FINDINGS, FOR_SOURCE = 0.6, 0.08, 0.15, 0.4
-FOR_REPLY, FOR_SURVEY, FOR_OUTPUTS = 0.3, 0.5, 0.2
+FOR_WORDS, FOR_CHANGES, FOR_FINDINGS, FOR_SOURCE = 0.6, 0.08, 0.15, 0.6
+FOR_REPLY, FOR_SURVEY, FOR_OUTPUTS = 0.3, 0.5, 0.15
+LEAST_WORDS = 200  # tokens of the agent's own, which come before any file
 
 
 class Draft:
     """A note while it is being written. Sizes are in rough tokens."""
 
     def __init__(self, usual_tokens: float, most_tokens: float) -> None:
-        self.usual, self.most, self.spent = usual_tokens, most_tokens, rough_tokens(f"{AS_SEEN} {LOG}")
+        self.usual, self.most, self.spent = usual_tokens, most_tokens, rough_tokens(f"{FROM_DISK} {LOG}")
         self.rows: dict[str, list[Row]] = {LOG: []}  # by title
 
     def room(self, share: float, least_tokens: int = 0) -> float:
@@ -77,7 +78,7 @@ def _add_the_users(draft: Draft, facts: Facts) -> None:
 
 
 def _add_status(draft: Draft, facts: Facts) -> None:
-    draft.add(RESULTS, status.result_rows(facts, draft.room(FOR_RESULTS, 250)))
+    draft.add(RESULTS, status.result_rows(facts, draft.room(FOR_RESULTS, min(250, int(draft.most / 2)))))
     draft.add(NET_CHANGE, status.net_change_rows(facts, draft.room(FOR_FILES, 150)))
     draft.add(WRITTEN, status.written_rows(facts, draft.room(FOR_FILES, 150)))
     draft.add_text(CHECKPOINT, facts.checkpoint, draft.most - draft.spent)
@@ -96,6 +97,9 @@ def _add_the_work(draft: Draft, facts: Facts) -> None:
     instructions = WorkingSet(facts.files.instructions, facts.kept_whole, facts.kept_text)
     source = WorkingSet(facts.files.source, facts.kept_whole, facts.kept_text)
     draft.spent += log.take_unread(draft.room(0.6))
+    draft.spent += log.take_words(
+        draft.room(0, LEAST_WORDS)
+    )  # a file can be read again, and a conclusion not
     draft.spent += instructions.take(draft.room(FOR_INSTRUCTIONS))
     draft.spent += source.take(draft.room(FOR_SOURCE, 450), working_set.IN_USE, only_one=True)
     draft.spent += log.take_words(draft.room(FOR_WORDS))

@@ -25,7 +25,7 @@ ANNOUNCING = 120  # characters
 
 _CODE = re.compile(rf"^```.*\n(?:(?!\n```)(?s:.)){{{LONG_CODE},}}+\n```$", re.MULTILINE)
 _ANNOUNCEMENTS = re.compile(
-    r"(?:(?:^|(?<=[.!] ))(?:Plan: |(?:(?:Now|Next|First|Then|So),? )?(?:[Ll]et me|[Ll]et's|I'll|I will) )"
+    r"(?:(?:^|(?<=[.!] ))(?:Plan: |(?:Now |[A-Z][\w ]{1,30}, )?(?:[Ll]et me|[Ll]et's|I'll|I will) )"
     rf"(?:(?![.!:;] ).){{1,{ANNOUNCING}}}(?:\. |\n|\Z))+",
     re.MULTILINE,
 )
@@ -81,7 +81,7 @@ class StepsLog:
     def _words(self, step: Step) -> str:
         """Less long code, and less the sentences that only announce an old call."""
         words = _CODE.sub("…", step.words) if "```" in step.words else step.words
-        if step.deeds and self.facts.record.step - step.number > 2:
+        if step.deeds and self.facts.record.step - step.number > 1:
             words = _ANNOUNCEMENTS.sub("… ", words).removeprefix("… ").removesuffix("… ").strip()
         return words
 
