@@ -5,7 +5,7 @@ import re
 import pytest
 
 from miniagent.history.events import Added, End, Observed, Reply, Request, RulerSpec
-from miniagent.history.fold import turns
+from miniagent.history.fold import fold, turns
 from miniagent.history.messages import Message, Result
 from miniagent.history.profile import Profile
 from miniagent.lab.compare import Lab
@@ -62,7 +62,13 @@ def test_the_sliders_show_what_python_computed(visit, examples):
     cells = page.locator(".what-ifs tr:has([aria-pressed=true]) td").all_inner_texts()
     assert cells[0].removeprefix("≈ ") == f"{result['tokens']:,}"
     assert ["lost" in cell for cell in cells[3:]] == [row["kept"] is False for row in result["checklist"]]
-    assert page.locator("#what-if-detail .message").count() == len(result["entries"])
+    history = fold(lab.trace.events).history
+    origins = [entry["source"] and history[entry["source"]].origin for entry in result["entries"]]
+    unsent = [  # calls as text leave these out
+        entry["role"] == "assistant" and origin in ("briefing", "filler")
+        for entry, origin in zip(result["entries"], origins, strict=True)
+    ]
+    assert page.locator("#what-if-detail .message").count() == unsent.count(False)
 
 
 def test_two_runs_side_by_side_in_both_schemes_on_a_phone(visit, examples):

@@ -76,8 +76,9 @@ function whatIfDetail(run, row) {
     [row.refusal, ...row.warnings].map((text) => text && el("p.warning", text)),
     !row.refusal && row.checklist.filter((item) => item.kept === false).map(evidence),
   );
-  const title = `Its request at turn ${row.turn}: ${counted(row.messages.length, "message")}`;
-  return [left, !row.refusal && el("div", el("h3", title), messageList(row.messages.map((number) => messageCard(run, number))))];
+  const sent = row.messages.filter((number) => !run.messages[number].hidden);
+  const title = `Its context at turn ${row.turn}: ${counted(sent.length, "message")}`;
+  return [left, !row.refusal && el("div", el("h3", title), messageList(sent.map((number) => messageCard(run, number))))];
 }
 
 function whatIfSection(run) {

@@ -92,7 +92,7 @@ function longerForms(original, message) {
 }
 
 function cardHead(run, message, ...tags) {
-  const [original, tag] = [originalOf(run, message), sourceTag(message)];
+  const [original, tag, about] = [originalOf(run, message), sourceTag(message), message.about ?? message.typed];
   const wasCut = original !== message || original.output;
   const size = `${wasCut ? `${figure(wholeTokens(original))} → ` : ""}${counted(message.tokens, "token")}`;
   return el(
@@ -103,7 +103,7 @@ function cardHead(run, message, ...tags) {
     message.result && resultTags(message.result),
     message.images && el("span.tag", counted(message.images, "image")),
     tags,
-    el("span.clip", message.about ?? message.typed),
+    about && el("span.clip", about),
     el("span.number", original.seconds >= SLOW_SECONDS && `${seconds(original.seconds)} · `, approximate(run, size, original.output_sampled)),
   );
 }
