@@ -32,14 +32,17 @@ def one_compaction(page: Page, folder: Path) -> None:
     rebuild = page.locator(".compaction", has=page.locator("summary > .clip", has_text="ledger")).nth(1)
     rebuild.locator("summary").click()
     page.mouse.move(0, 0)
-    rebuild.locator(".columns").screenshot(path=IMAGES / "compaction.png")
+    sides = rebuild.locator(".columns")
+    sides.evaluate("sides => Object.assign(sides.style, { padding: '12px', margin: '0 -12px' })")
+    sides.locator(".scroller").evaluate_all("all => all.forEach(one => one.style.maxHeight = 'none')")
+    sides.screenshot(path=IMAGES / "compaction.png")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         whole_run(browser.new_page(viewport={"width": 1100, "height": 930}), Path(folder))
-        sharp = browser.new_page(viewport={"width": 1000, "height": 900}, device_scale_factor=2)
+        sharp = browser.new_page(viewport={"width": 1080, "height": 900}, device_scale_factor=1.5)
         one_compaction(sharp, Path(folder))
 
 

@@ -1,5 +1,6 @@
 // Compactions, as the messages that they took out and put in.
 
+const ROLES_NAMED = 3; // of unchanged messages in a row. More are only counted
 const CARDS_OPEN = 2; // a side with more changed messages than this shows a line for each
 
 /** The numbers of the messages in the context after so many of the run's steps. */
@@ -41,7 +42,9 @@ function contextSide(run, title, tokens, numbers, isChanged, verb) {
     const lines = () => group.numbers.map((number) => messageLine(run, number));
     if (group.changed) return changed > CARDS_OPEN ? el("div.changed", lines()) : el("div.changed.stack", group.numbers.map((number) => messageCard(run, number)));
     const size = approximate(run, figure(sum(group.numbers.map((number) => run.messages[number].tokens))));
-    const summary = [el("span.clip", `${counted(group.numbers.length, "message")}, unchanged`), el("span.number", size)];
+    const roles = group.numbers.map((number) => roleOf(run.messages[number]).toLowerCase());
+    const what = roles.length > ROLES_NAMED ? counted(roles.length, "message") : roles.join(", ");
+    const summary = [el("span.clip", `Unchanged: ${what}`), el("span.number", size)];
     return folded("details.line.muted", summary, () => el("div", lines()));
   });
   const heading = el("div.row.spread", el("h3", `${title}: ${tokens} tokens`), el("span.muted", `${counted(numbers.length, "message")}, ${figure(changed)} ${verb}`));

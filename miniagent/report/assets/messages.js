@@ -1,7 +1,7 @@
 // Messages, and the other things in a transcript.
 
 const PREVIEW = { lines: 6, characters: 500 };
-const NOTE_PREVIEW = { lines: 14, characters: 1000 };
+const NOTE_PREVIEW = { lines: 3, characters: 220 }; // of each section
 const ROLES = { system: "System", user: "User", assistant: "Assistant", tool: "Result" };
 const ORIGINS = {
   nudge: "nudge",
@@ -29,13 +29,20 @@ const STATUSES = {
 };
 const SLOW_SECONDS = 1;
 
+function firstLines(text, { lines, characters } = PREVIEW) {
+  const start = text.slice(0, characters).split("\n", lines).join("\n");
+  return start === text ? text : `${start} …`;
+}
+
+const startOfEachSection = (note) => note.split(/\n\n(?=## )/).map((part) => firstLines(part, NOTE_PREVIEW)).join("\n\n");
+
 /** Long text starts as its first lines, which keeps a long history light. */
-function textBlock(text, preview = PREVIEW) {
-  const start = text.slice(0, preview.characters).split("\n", preview.lines).join("\n");
+function textBlock(text, shorten = firstLines) {
+  const start = shorten(text);
   if (text.length - start.length < 80) return el("pre", text);
   const [pre, button] = [el("pre"), el("button.link.more")];
   const show = (whole) => {
-    pre.textContent = whole ? text : `${start} …`;
+    pre.textContent = whole ? text : start;
     button.textContent = whole ? "Show less" : `Show all ${figure(text.length)} characters`;
     button.setAttribute("aria-expanded", whole);
   };
@@ -109,7 +116,7 @@ function cardHead(run, message, ...tags) {
 }
 
 const cardBody = (message) => [
-  message.text.trim() && textBlock(message.text, message.origin === "note" ? NOTE_PREVIEW : PREVIEW),
+  message.text.trim() && textBlock(message.text, message.origin === "note" ? startOfEachSection : firstLines),
   message.calls?.map((call) => el("div.call", textBlock(callText(call)))),
 ];
 
