@@ -17,7 +17,7 @@ compare: .venv/installed-run
 test: .venv/installed-test
 	@# Many tests start miniagent anew, which compiles it each time where Python may not write bytecode.
 	@$(BIN)/python -m compileall -q miniagent
-	$(BIN)/pytest -q -n auto $(ARGS)
+	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -141,7 +141,10 @@ class _Handler(BaseHTTPRequestHandler):
                 choice = {"index": 0, "message": to_wire(turn.message), "finish_reason": finish}
                 self.send_json(200, {"id": "scripted", "choices": [choice], "usage": usage})
             elif turn.drop_after != -1:
-                self.stream(turn, usage)
+                try:
+                    self.stream(turn, usage)
+                except ConnectionError:
+                    self.fake.hung_up.set()
 
     def wait_for(self, event):
         for _ in range(6000):

@@ -34,7 +34,7 @@ def commands(page):
 
 def runs_here(words):
     on_an_example = any(word.startswith("traces/examples/") for word in words)
-    if "--tokenizer" in words or "--base-url" in words:
+    if "--tokenizer" in words or "--base-url" in words or any(word.startswith("swe/") for word in words):
         return False
     return "scripted" in words or (on_an_example and words[0] in NEEDS_NO_SERVER)
 

@@ -16,6 +16,11 @@ from miniagent.workspace.files import remove as remove
 from miniagent.workspace.sandbox import Sandbox
 
 SETUP_SECONDS = 1800
+# After `pip install`, pyenv's and asdf's shims rewrite their own folder, and fail where they are confined.
+PAST_SHIMS = (
+    "case $(command -v python3) in */shims/*) "
+    "PATH=$(python3 -c 'import os, sys; print(os.path.dirname(sys.executable))'):$PATH;; esac; "
+)
 
 
 def prepare(task: Task, workspace: Path) -> None:
@@ -67,7 +72,7 @@ def _set_up(task: Task, workspace: Path) -> process.Finished:
     """Confined as the agent's commands are, but with the network and the task's own folder."""
     hidden = [data_folder(), user_file().parent, cache_folder()]
     sandbox = Sandbox(workspace, network=True, hidden=hidden, readable=[task.folder], in_repository=False)
-    command = f"TASK_DIR={shlex.quote(str(task.folder))} bash -ec {shlex.quote(task.setup)}"
+    command = f"TASK_DIR={shlex.quote(str(task.folder))} bash -ec {shlex.quote(PAST_SHIMS + task.setup)}"
     with contextlib.closing(sandbox):
         return sandbox.run(command, SETUP_SECONDS)
 

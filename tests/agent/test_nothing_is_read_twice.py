@@ -118,7 +118,7 @@ class Talk:
             session.tell(self.words(), origin=step)
         if step == "found code":
             shown = Message(role="tool", content=self.words(), result=Result(path="a.py"))
-            record_reads(session, [Read(call("read_file", path="a.py"), shown)])
+            record_reads(session, [Read(call("read_file", path="a.py"), shown)], "finder")
 
     def prompts(self, steps):
         for step in (*steps, "call"):

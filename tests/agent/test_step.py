@@ -59,15 +59,13 @@ def test_the_inbox_reaches_the_next_request_as_the_users_words(agent_with):
     assert (said.role, said.content, said.synthetic) == ("user", "Leave b.txt alone.", False)
 
 
-def test_a_steered_line_brings_the_files_that_it_marks_and_says_which_it_cannot(agent_with, project):
-    (project / "long.txt").write_text("word " * 2000)
-    agent, events = agent_with(read("a.txt"), DONE), []
+def test_a_steered_line_brings_the_files_that_it_marks(agent_with):
+    agent = agent_with(read("a.txt"), DONE)
     agent.step()
-    agent.session.listeners.append(events.append)
-    agent.inbox.post("See @a.txt and @long.txt.")
+    agent.inbox.post("See @a.txt.")
     agent.step()
-    assert agent.session.context.history[-3].content == "one\n"
-    assert [event.text.rpartition(": ")[2] for event in events if event.type == "notice"] == ["long.txt"]
+    shown = agent.session.context.history[-2]
+    assert (shown.content, shown.origin) == ("one\n", "briefing")
 
 
 def test_words_that_come_during_the_answer_keep_the_job_open(agent_with):

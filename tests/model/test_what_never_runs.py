@@ -262,6 +262,7 @@ def test_only_the_call_after_thinking_that_the_template_opened_runs(form, opened
 
 
 def test_a_template_opens_thinking_only_while_thinking_is_on():
-    assert opens_thinking(Profile(name="qwen3.5"))
-    assert not opens_thinking(Profile(name="qwen3.5", chosen={"thinking": "off"}))
-    assert not opens_thinking(Profile())
+    assert opens_thinking(Profile(name="qwen3.5"), {})
+    off = {"enable_thinking": False}
+    assert not opens_thinking(Profile(name="qwen3.5", switches=off, no_thinking=off), {})
+    assert not opens_thinking(Profile(), {})

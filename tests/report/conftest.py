@@ -13,8 +13,9 @@ def examples(tmp_path_factory):
     return made(tmp_path_factory.mktemp("page"), LAYERED, TRUNCATE)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running, beside which no other test could start its own."""
     if not (program := os.environ.get("MINIAGENT_TEST_CHROMIUM") or shutil.which("chromium")):
         pytest.skip("needs chromium on PATH, or its path in MINIAGENT_TEST_CHROMIUM")
     from playwright.sync_api import sync_playwright

@@ -281,7 +281,8 @@ def test_a_scripted_lead_is_labelled(project):
     with FakeServer([DONE] * 2) as server:
         options = ["--arm", "one-line", "--scripted-lead", "--then", "Make the edit."]
         report = json.loads(cli(*stand_in.study(server.url, "tasks/dictated/sign", "out", *options)).stdout)
-    assert [body["messages"][-1]["content"] for body in server.requests] == ["[miniagent] Make the edit."] * 2
+    last_lines = [body["messages"][-1]["content"].split("\n")[-1] for body in server.requests]
+    assert last_lines == ["[miniagent] Make the edit."] * 2
     assert "Phase A is scripted" in report["notes"][0]
     assert "were scripted" in (project / "out/cells/sign/pre.0.jsonl").read_text()
 

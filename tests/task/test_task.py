@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import sys
 import socket
 import subprocess
 
@@ -229,3 +230,13 @@ def test_a_set_up_has_the_network_and_its_tasks_folder(project):
         with listener.accept()[0] as connection:
             assert connection.recv(9) == b"hello\n"
     assert (project / "work/task.toml").is_file()
+
+
+def test_a_set_up_goes_past_a_version_managers_shim(project, monkeypatch):
+    (shims := project / "task/shims").mkdir(parents=True)
+    (shims / "python3").write_text(f'#!/bin/sh\n{sys.executable} "$@"\n[ "$2" != pip ]\n')
+    (shims / "python3").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{shims}:{os.environ['PATH']}")
+    (project / "task/task.toml").write_text(GOOD + 'setup = "python3 -m pip --version > made"\n')
+    prepare(load_task("task"), project / "work")
+    assert (project / "work/made").read_text().startswith("pip ")
