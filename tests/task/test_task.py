@@ -1,9 +1,9 @@
 import contextlib
 import json
 import os
-import sys
 import socket
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
