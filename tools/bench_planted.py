@@ -25,7 +25,8 @@ from miniagent.workspace.checking import ENDLESS, run_check
 from miniagent.workspace.sandbox import Sandbox
 from tests.fake_server import FakeServer, by_characters
 from tests.support import DONE
-from tools.plant_bugs import ROOT, Bug, Package, planted, read_bugs, read_package
+from tools.plant_bugs import ROOT, Bug, planted, read_bugs
+from tools.planted_packages import Package, read_package
 
 ROOM = 3000  # tokens, for --found
 TOKENS_FOR_A_READ = 55
