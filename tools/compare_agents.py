@@ -32,7 +32,7 @@ from miniagent.workspace.sandbox import Sandbox, confinement
 from tools.meter import Meter
 
 ROOT = Path(__file__).parent.parent
-LAST_RELEASE = "d5c9620"
+LAST_RELEASE, LAST_RELEASE_COMMIT = "0.2.0", "d5c9620"
 AGENTS = ("miniagent", LAST_RELEASE, "mini-swe-agent", "pi")
 PI, MINI_SWE = "@earendil-works/pi-coding-agent@1.11.0", "mini-swe-agent==2.4.6"
 WINDOW = 8192
@@ -56,7 +56,7 @@ def install(agent, peers):
     click.echo(f"Installing {agent} in {folder}", err=True)
     folder.mkdir(parents=True, exist_ok=True)
     if agent == LAST_RELEASE:
-        archive = subprocess.check_output(["git", "archive", agent, "miniagent"], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", LAST_RELEASE_COMMIT, "miniagent"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     elif agent == "pi":
         subprocess.check_call(["npm", "install", "--silent", "--prefix", folder, PI])
