@@ -68,6 +68,7 @@ class _File(Frozen):
 
 @dataclass(frozen=True)
 class Task:
+    name: str  # of its folder, which a study copies under another name
     folder: Path
     prompt: str
     check: str
@@ -79,10 +80,6 @@ class Task:
     reference: tuple[Message, ...] = ()
     expect: tuple[str, ...] = ()  # lines that the check must print
     seal: str = ""  # a word of those lines, which gets a random ending in each check
-
-    @property
-    def name(self) -> str:
-        return self.folder.name
 
     @property
     def from_setup(self) -> list[str]:
@@ -174,7 +171,7 @@ def _parse(folder: Path, text: str) -> Task:
     file = _File(**data)
     if bool(file.git) != bool(file.commit):
         raise MiniagentError("`git` and `commit` go together: give both")
-    task = Task(folder=folder, **{**dict(file), "reference": _replies(file.reference)})
+    task = Task(folder.name, folder, **{**dict(file), "reference": _replies(file.reference)})
     for name in task.protect:
         is_outside = Path(name).is_absolute() or ".." in Path(name).parts
         if is_outside or (name in task.from_setup and not task.setup):

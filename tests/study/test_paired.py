@@ -318,3 +318,11 @@ def test_two_of_three(classes, expected):
 def test_a_bad_arm_is_refused(written):
     with pytest.raises(MiniagentError):
         parse_arms([written], [8000], {})
+
+
+def test_a_failed_set_up_names_its_task(project):
+    task = stand_in.make_tasks(project / "tasks", ["damage"]) / "damage/task.toml"
+    task.write_text(f'{task.read_text()}\nsetup = "exit 3"')
+    with stand_in.server() as server:
+        report = run(server, project, [], "--arm", "one-line", code=1)
+    assert "damage: the set-up command" in str(report["errors"])

@@ -96,7 +96,7 @@ def _task(trace: Trace, own: bool, scratch: Path) -> Task:
     name = trace.header.task
     if not name:
         (scratch / "run").mkdir()
-        return Task(scratch / "run", "", "")
+        return Task("run", scratch / "run", prompt="", check="")
     # A task's set-up command runs unconfined, so a trace from elsewhere may name only a bundled one.
     return load_task(name if own else bundled() / Path(name).name.replace("..", ""))
 
