@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 WIDTH = 400  # of a line, as far as it is matched and shown
+BARE = 8  # characters of a line that holds only a verdict
 CHATTER = re.compile(r".{0,60}?\b(?:DEBUG|INFO|TRACE)\b|\W{0,2}(?:debug|info|trace)[:\]]")
 _FAILURE = re.compile(
     r"""
@@ -54,6 +55,12 @@ def failure_lines(lines: Sequence[str]) -> tuple[list[int], list[int]]:
     for position, line in enumerate(lines):
         first.setdefault(line, position)
     failures = [position for line, position in first.items() if is_failure(line)]
+    if not any("Received" in line for line in first):  # a script may print it for its passes too
+        failures = [position for position in failures if not lines[position].lstrip().startswith("Expected")]
+    # A verdict on a line of its own is about the lines above it, so its repeats count.
+    verdicts = {lines[position] for position in failures if len(lines[position].strip()) <= BARE}
+    bare = {position for position, line in enumerate(lines) if line in verdicts}
+    failures = sorted({*failures, *bare})
     # One of each kind comes before the hundredth of one kind.
     seen: Counter[str] = Counter()
     repeats = {}
@@ -69,7 +76,11 @@ def failure_lines(lines: Sequence[str]) -> tuple[list[int], list[int]]:
         if 0 <= position + step < len(lines)
         and any(map(str.isalnum, line := lines[position + step][:WIDTH]))
         and not (CHATTER.match(line) or PASSED.match(line))
-        and (step == 1 or _PLACE.match(line) or (step > 0 and line[0] in " \t+-"))
+        and (
+            -3 < step < 0
+            if position in bare
+            else step == 1 or _PLACE.match(line) or (step > 0 and line[0] in " \t+-")
+        )
     ]
     suspects = {
         line_shape(line): position

@@ -114,8 +114,8 @@ def clip(text: str, limit: int, where: str) -> str:
     rare = rare_lines(lines)[:MOST_RARE]
     take(rare[:3], room // 3)
     take(failures, room * 2 // 3)
+    take((position for position in others if len(lines) > 2), room // 2)
     take(rare, room // 2)
-    take((position for position in others if len(lines) > 2), room // 3)
     for position in [position for position in kept if len(lines[position]) > WIDTH and len(lines) <= 2]:
         room += len(kept.pop(position))  # a lone long line gets all the room
     if len(lines) > 2:

@@ -249,7 +249,7 @@ def test_text_goes_when_a_later_result_shows_that_the_file_has_moved():
 
 def test_different_scripts_are_no_repeats():
     scripts = (f"cat > a.py <<E\nprint({n})\nE\npython3 a.py > /dev/null" for n in range(2))
-    assert "same result" not in buried([m for script in scripts for m in step("bash", "", command=script)])
+    assert "before)" not in buried([m for script in scripts for m in step("bash", "", command=script)])
 
 
 def test_a_file_that_was_moved_is_listed_as_gone():
@@ -342,7 +342,7 @@ def test_the_agents_words_stay_whole_and_in_order():
 def test_repeats_are_counted_and_indents_are_kept():
     note = buried([m for _ in range(7) for m in step("bash", "", command="sed -i 's/^if/    if/' a.py")])
     assert note.count("s/^if/    if/") == 1
-    assert "(and 6 times before, with the same result)" in note
+    assert "(and 6 times before)" in note
 
 
 def test_a_large_file_keeps_the_place_being_edited_and_is_capped():

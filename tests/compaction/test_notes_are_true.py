@@ -113,14 +113,14 @@ def test_a_missing_command_is_no_standing_result(later):
 
 def test_a_failure_behind_a_pipe_is_not_given_as_a_pass():
     runs = [m for n in (1, 2) for m in step("bash", f"{FAILED} {n}\n[exit code 0]", command="pytest | tail")]
-    assert not re.search(r"again.*exit 0", just_cut(runs))
+    assert not re.search(r"covered by.*exit 0", just_cut(runs))
 
 
 def test_a_pass_in_another_folder_ends_no_failure():
     failing = step("bash", f"{FAILED}\n[exit code 1]", command="cd api && pytest")
     note = buried([*failing, *step("bash", "3 passed\n[exit code 0]", command="cd web && pytest")])
     assert "assert 6 == 3" in section(note, "Last results")
-    assert "again" not in note
+    assert "covered by" not in note
 
 
 def test_a_file_that_was_only_searched_for_is_named_only_in_that_search():
@@ -210,3 +210,45 @@ def test_an_old_error_is_not_shown_in_the_place_of_a_newer_one():
     errors = ["NameError: name 'fee'", "KeyError: 'price'"]
     note = just_cut([m for one in errors for m in step("bash", f"{one}\n[exit code 1]", command="./app")])
     assert [one in note for one in errors] == [False, True]
+
+
+def test_a_terminals_screen_is_not_numbered_as_the_last_commands_lines():
+    screen = f"root@box:/app# sed -n 1,3p cart.py\n{SOURCE}root@box:/app#"
+    assert "cart.py" not in files_in(just_cut(step("bash", screen, command="sed -n 900,903p cart.py")))
+
+
+def test_short_lines_of_an_edit_go_when_a_later_edit_replaces_them():
+    first = step(
+        "Edit", "Edited.", path="a.js", old_string="x", new_string="      `\n      showTotals()\n      }"
+    )
+    wider = {
+        "old_string": "begin()\n      `\n      showTotals()\n      }",
+        "new_string": "begin()\nshowAll()",
+    }
+    shown = files_in(just_cut([*first, *step("Edit", "Edited.", path="a.js", **wider)]))["a.js"]
+    assert "showAll()" in shown
+    assert not re.search("[`}]", shown)
+
+
+def test_a_removal_is_shown_though_the_file_is():
+    removal = step(
+        "Edit", "Edited.", path="cart.py", old_string="sum(items)\n    check()", new_string="sum(items)"
+    )
+    text = SOURCE.replace("sum(items)", "sum(items)\n    check()")
+    assert "> -    check()" in just_cut([*step("Read", text, path="cart.py"), *removal])
+
+
+def test_a_script_that_prints_bare_verdicts_is_not_cut_to_its_passes():
+    cases = [
+        f"total({n}) = {n}\nExpected: {word!r}\n{'✗ FAIL' if n in (17, 23) else '✓ PASS'}\n"
+        for n, word in enumerate(prose(40).split("\n"))
+    ]
+    note = just_cut(step("bash", "\n".join(cases), command="python test_cases.py"))
+    assert note.count("✗ FAIL") == 2
+    assert "total(17) = 17" in note
+
+
+def test_a_survey_keeps_where_it_has_looked_before_long_thoughts():
+    looks = [step("bash", "", prose(12, n), command=f"grep -rn name_{n} src") for n in range(12)]
+    note = just_cut([message for look in looks for message in look], 6000)
+    assert all(f"name_{n} src (no output)" in note for n in range(12))

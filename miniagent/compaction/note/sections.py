@@ -26,7 +26,7 @@ SHOWN_ORDER = (USER, FROM_DISK, AS_SEEN, LOG, NET_CHANGE, WRITTEN, RESULTS, TO_D
 # Shares of the note's usual size, for each part's first go. What is left then goes round again.
 FOR_USER, FOR_RESULTS, FOR_FILES, FOR_INSTRUCTIONS = 0.4, 0.2, 0.1, 0.55
 FOR_WORDS, FOR_CHANGES, FOR_FINDINGS, FOR_SOURCE = 0.6, 0.08, 0.15, 0.6
-FOR_REPLY, FOR_SURVEY, FOR_OUTPUTS = 0.3, 0.5, 0.15
+FOR_REPLY, FOR_LOOKS, FOR_SURVEY, FOR_OUTPUTS = 0.3, 0.2, 0.3, 0.15
 LEAST_WORDS = 200  # tokens of the agent's own, which come before any file
 
 
@@ -102,10 +102,13 @@ def _add_the_work(draft: Draft, facts: Facts) -> None:
     )  # a file can be read again, and a conclusion not
     draft.spent += instructions.take(draft.room(FOR_INSTRUCTIONS))
     draft.spent += source.take(draft.room(FOR_SOURCE, 450), working_set.IN_USE, only_one=True)
+    if not facts.record.tracker.written:  # a survey: where the agent has looked is all of its work so far
+        draft.spent += log.take_calls(draft.room(FOR_LOOKS), "search", "look")
+        draft.spent += log.take_findings(draft.room(FOR_SURVEY))
     draft.spent += log.take_words(draft.room(FOR_WORDS))
     draft.spent += log.take_calls(draft.room(FOR_CHANGES), "change")
     draft.spent += log.take_outputs(draft.room(FOR_OUTPUTS), (), "run")
-    draft.spent += log.take_findings(draft.room(FOR_FINDINGS if facts.record.tracker.written else FOR_SURVEY))
+    draft.spent += log.take_findings(draft.room(FOR_FINDINGS))
     draft.spent += source.take(draft.room(FOR_SOURCE), working_set.IN_USE)
     draft.spent += log.take_words(draft.room(1), cut_the_last=True)
     draft.spent += log.take_findings(draft.room(FOR_SURVEY))

@@ -25,7 +25,6 @@ def last_results(facts: Facts) -> list[CommandResult]:
     """The latest failure while it is fresh, then each check that no later run has made out of date."""
     record = facts.record
     chosen = [result for result in reversed(record.results.standing) if result.is_check][:MOST_CHECKS]
-    chosen[1:] = [result for result in chosen[1:] if result.failed or not _written_since(result, facts)]
     latest = record.results.latest_failure
     if latest and (latest in chosen or record.step - latest.step <= FRESH_STEPS):
         chosen = [latest, *(result for result in chosen if result is not latest)]

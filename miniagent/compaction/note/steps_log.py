@@ -18,7 +18,7 @@ LEAST_WORDS_TOKENS = 40  # for the end of a long reply to be worth showing
 LONG_CODE = 120  # characters, from which a fenced block in the agent's words is left out
 LOOKS_STEPS = 6  # the newest old steps, whose reads and listings are given too
 FINDINGS = 5  # searches
-FINDINGS_STEPS = 8  # after which a search's hits go, if a file has been changed since
+FINDINGS_STEPS = 8  # after which a search or a read goes, if a file has been changed since
 FINDING_CHARS = (3200, 1600, 1000, 600, 300)
 OUTPUT_CHARS, MOST_OUTPUTS = 450, 30
 ANNOUNCING = 120  # characters
@@ -44,6 +44,10 @@ class StepsLog:
         self.repeats = Counter(deed.identity for step in self.steps for deed in step.deeds)
         self._speaking = [step for step in self.steps if step.at not in words_shown]
         self._latest = {deed.identity: deed for step in reversed(self.steps) for deed in step.deeds}
+        changed = max(
+            (file.used for file in facts.record.tracker.files.recent.values() if file.edited), default=0
+        )
+        self._survey_start = min(changed, facts.record.step - FINDINGS_STEPS)  # later looks still matter
 
     def take_unread(self, tokens: float) -> float:
         """The results of a last turn that could not stay as it was, which the model has yet to see."""
@@ -88,7 +92,7 @@ class StepsLog:
     def take_calls(self, tokens: float, *kinds: str) -> float:
         spent = 0.0
         for step, deed in self._deeds(*kinds):
-            if deed.kind in ("look", "search") and step not in self.steps[:LOOKS_STEPS]:
+            if deed.kind in ("look", "search") and step.number < self._survey_start:
                 continue
             if (cost := self._take(deed, step, "", tokens - spent)) is None:
                 break
@@ -97,11 +101,7 @@ class StepsLog:
 
     def take_findings(self, tokens: float) -> float:
         """The hits of the last searches. When they do not all fit, each gives the places of the rest."""
-        record, files = self.facts.record, self.facts.record.tracker.files.recent.values()
-        since = min(
-            max((file.used for file in files if file.edited), default=0), record.step - FINDINGS_STEPS
-        )
-        searches = [(step, deed) for step, deed in self._deeds("search") if step.number >= since][:FINDINGS]
+        searches = [pair for pair in self._deeds("search") if pair[0].number >= self._survey_start][:FINDINGS]
         had = sum(self._tokens(deed, self.outputs[deed]) for _, deed in searches if deed in self.calls)
         for limit in FINDING_CHARS:
             found = [
@@ -117,19 +117,23 @@ class StepsLog:
 
     def take_outputs(self, tokens: float, edits_shown: Collection[int], *kinds: str) -> float:
         """Calls with their results. `edits_shown`: the replies whose edits can be seen in the files' text."""
-        spent = 0.0
+        spent, not_shown = 0.0, set()
         for step, deed in islice(self._deeds(*kinds), MOST_OUTPUTS):
             is_old = self.facts.record.step - step.number > LOOKS_STEPS
             if (deed.result and deed.result.outdated_by) or (is_old and deed.kind == "look"):
                 continue
-            if deed.edited and (step.at in edits_shown or self._was_put_back(deed.edited)):
+            is_in_view = step.at in edits_shown and "\n+" in f"\n{deed.output}"  # a removal cannot be seen
+            if deed.edited and (is_in_view or deed.edited in not_shown or self._was_put_back(deed.edited)):
                 continue
             # A few lines of a long output say little, unless it failed.
             is_routine = len(deed.output) > 3 * OUTPUT_CHARS and not (deed.result and deed.result.failed)
             output = quoted(
                 deed.output, OUTPUT_CHARS // (2 if is_routine else 1), self.facts.line_of[deed.at]
             )
-            spent += (output and self._take(deed, step, output, tokens - spent)) or 0
+            cost = self._take(deed, step, output, tokens - spent) if output else 0
+            if cost is None:  # an older edit of that file would pass for its last
+                not_shown.add(deed.edited)
+            spent += cost or 0
         return spent
 
     def _deeds(self, *kinds: str) -> Iterator[tuple[Step, Deed]]:
@@ -162,7 +166,7 @@ class StepsLog:
     def _line(self, deed: Deed) -> str:
         line, earlier = deed.line, self.repeats[deed.identity] - 1
         if earlier and deed.kind in ("run", "change"):
-            line += f" (and {plural(earlier, 'time')} before, with the same result)"
+            line += f" (and {plural(earlier, 'time')} before)"
         return f"{line} ({deed.result.rerun()})" if deed.result and deed.result.outdated_by else line
 
     def rows(self) -> Iterator[Row]:

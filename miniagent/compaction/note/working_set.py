@@ -13,7 +13,6 @@ from miniagent.compaction.note.units import LINE_WIDTH, Unit, is_unit, units_of
 from miniagent.compaction.record.file_text import KnownFile
 from miniagent.compaction.record.record import Record
 from miniagent.text.shorten import shorten
-from miniagent.text.words import listed
 
 MOST_LINES = 6000  # ranked in one compaction, the newest files first
 HEADING_TOKENS = 25  # for a file's heading, and the names of what is left out
@@ -107,10 +106,10 @@ class WorkingSet:
         others = [unit.owners[-1].qualified for unit in self.ranked if unit.file is file and unit.owners]
         others = [name for name in dict.fromkeys(others) if name not in named and not file.mixes]
         text = "\n".join(rows).rstrip("\n")
-        gap = (
-            f"[left out, among other lines: {listed(others, NAMED)}]" if others else "[other lines left out]"
-        )
-        return text if whole else f"{text}\n{gap}"
+        if others:  # with no count, since the file may hold more than was ever read
+            return f"{text}\n[left out: {', '.join(others[:NAMED])} and other lines]"
+        ends_the_file = file.whole and chosen[-1].offsets[-1] == len(file.regions[0].lines) - 1
+        return text if whole or ends_the_file else f"{text}\n[other lines left out]"
 
 
 def _chance(unit: Unit) -> float:

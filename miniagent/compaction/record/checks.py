@@ -97,7 +97,7 @@ class CommandResult:
         """Words for a result that is out of date."""
         latest = self.latest
         status = "it printed failures" if latest.failures and latest.status == "exit 0" else latest.status
-        return f"run again at step {latest.step}" + (f": {status}" if status else "")
+        return f"covered by the run of step {latest.step}" + (f": {status}" if status else "")
 
     def covers(self, earlier: "CommandResult") -> bool:
         """Whether this run tried again all that the earlier one tried, or all that failed in it."""

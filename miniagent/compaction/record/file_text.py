@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 from miniagent.structure.code import Definition
@@ -128,7 +129,7 @@ class KnownFile:
             self.forget()
             return
         # The edit lies outside the known text, or across its edge.
-        gone = {line.strip() for line in old.split("\n") if len(line.strip()) > 7}
+        gone = {line.strip() for line in old.split("\n")}
         self.regions = [part for region in self.regions for part in _without(region, gone)]
         self.whole = False
         if old.count("\n") != new.count("\n"):  # lines have moved, and which is not known
@@ -160,12 +161,16 @@ def _matches(lines: Sequence[Line], old: str, new: str, everywhere: bool) -> lis
 
 
 def _without(region: Region, gone: set[str]) -> list[Region]:
-    parts = [Region(region.start, [])]
-    for offset, line in enumerate(region.lines, 1):
-        if line.text.strip() in gone:
+    """Less each run of such lines that holds a telling one, or lies at the region's edge."""
+    parts, offset = [Region(region.start, [])], 0
+    for is_gone, run in groupby(region.lines, lambda line: line.text.strip() in gone):
+        lines = list(run)
+        offset += len(lines)
+        at_edge = offset in (len(lines), len(region.lines))
+        if is_gone and (at_edge or any(len(line.text.strip()) > 7 for line in lines)):
             parts.append(Region(region.start and region.start + offset, []))
         else:
-            parts[-1].lines.append(line)
+            parts[-1].lines += lines
     return [part for part in parts if part.lines]
 
 

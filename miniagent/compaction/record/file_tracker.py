@@ -16,6 +16,7 @@ from miniagent.structure.commands_changes import changes_by_script
 from miniagent.text.words import listed
 
 _NO_TEXT = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".ipynb")  # tools describe these
+_PROMPT = re.compile(r"^(?:\(\S+\) )?\[?[\w.-]+@[\w.-]+[: ][^\n#$]{0,200}[#$%](?: |$)", re.MULTILINE)
 # A tool's mark for text that it left out. The bare word may be the file's own.
 _CUT = re.compile(
     r"[0-9] (?:lines?|tokens|chars|characters|bytes) (?:cut|truncated|elided|omitted)"
@@ -137,8 +138,8 @@ class FileTracker:
                 mixed.forget()
         lines, paged = results.file_lines(text)
         listing, read = results.listing(lines, reads), reads[0]
-        # A terminal's screen repeats the command, and may hold what other commands printed.
-        is_screen = any(line.endswith(f" {(outcome.command or '').strip()}") for line in lines if "@" in line)
+        # A terminal's screen may hold what other commands printed.
+        is_screen = _PROMPT.search(text) is not None
         alone = len(outcome.actions) == 1 and not is_screen and not _CUT.search(text)
         if listing and len(paths) == 1 and not _starts_again(listing, is_screen):
             if read.whole and alone and not paged and listing[0][0] == 1:

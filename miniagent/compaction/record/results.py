@@ -44,8 +44,8 @@ _SOURCE_FILE = re.compile(
     r"|json|ya?ml|toml)|Makefile|Dockerfile)"
 )
 _RUNNING = re.compile(r"^(?:Process running with session|Command running in background)", re.MULTILINE)
-_PACKED = re.compile(r'\{\s*"(?:output|stdout|returncode|exit_code)"')
-_OUTPUTS = ("output", "output_head", "output_tail", "stdout", "stderr", "exception_info")
+_PACKED = re.compile(r'\{\s*"(?:output|stdout|returncode|exit_code|type": "text)"')
+_OUTPUTS = ("output", "output_head", "output_tail", "stdout", "stderr", "exception_info", "text")
 # A terminal shows the tab after a number in six columns as two spaces.
 NUMBERED = re.compile(r" {0,8}([0-9]{1,7})(?:→|\t|\| ?|$|(?<=^ [ 0-9]{5})  )")
 
