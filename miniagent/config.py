@@ -91,7 +91,7 @@ class Settings(Frozen):
     )
     window: PositiveInt | None = _setting(None, "In tokens. By default what the server has loaded, or 8,192.")
     budget: PositiveInt | None = _setting(
-        None, "Most tokens in one request. By default the window less a quarter, or less `max_reply`."
+        None, "Most tokens in one request. By default the window less room to think and reply."
     )
     max_reply: PositiveInt | None = _setting(
         None, "Most tokens in one reply: 4,096 by default, and never more than the window leaves."
