@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import unicodedata
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,11 @@ def cache_folder() -> Path:
     if os.environ.get("MINIAGENT_HOME"):
         return data_folder() / "caches"
     return Path(platformdirs.user_cache_dir("miniagent")) / "packages"
+
+
+def folded(name: str) -> str:
+    """The same for all spellings of a name that macOS takes for one file."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def private_folder(path: Path) -> Path:

@@ -13,6 +13,7 @@ from miniagent.finder.units import Unit
 from miniagent.structure.code import Definition
 from miniagent.structure.code_trees import first_line, last_line, text_of, tree_of
 from miniagent.structure.file_kinds import is_test_file
+from miniagent.text.lines import indentation
 
 WHOLE_LINES = 60  # a function with more, less its docstring, is shown in parts
 PART_LINES = 30
@@ -37,10 +38,6 @@ def names_in(text: str) -> list[str]:
 
 def length(unit: Unit) -> int:
     return unit.last - unit.first + 1
-
-
-def _indentation(line: str) -> int:
-    return len(line) - len(line.lstrip())
 
 
 class File:
@@ -133,7 +130,7 @@ class File:
         """Each part ends before a line that is least indented."""
         while length(unit) > PART_LINES:
             starts = range(unit.first + PART_LINES, unit.first + PART_LINES // 2, -1)
-            start = min(starts, key=lambda at: _indentation(self.line(at)) if self._begins(at) else 1000)
+            start = min(starts, key=lambda at: indentation(self.line(at)) if self._begins(at) else 1000)
             yield unit._replace(last=start - 1)
             unit = unit._replace(first=start)
         yield unit
@@ -158,12 +155,12 @@ class File:
         return found
 
     def _end_of_statement(self, first: int) -> int:
-        last, margin = first, _indentation(self.line(first))
+        last, margin = first, indentation(self.line(first))
         for number in range(first + 1, len(self.lines) + 1):
             line = self.line(number)
-            if self._begins(number) and _indentation(line) <= margin:
+            if self._begins(number) and indentation(line) <= margin:
                 break
-            if line.strip() and _indentation(line) < margin:
+            if line.strip() and indentation(line) < margin:
                 break
             last = number if line.strip() else last
         return last

@@ -10,17 +10,16 @@ from pathlib import Path
 from miniagent.finder import cache
 from miniagent.finder.cache import Counted
 from miniagent.finder.own_files import MAX_FILE_BYTES, Stamp, TooLarge, own_files
-from miniagent.finder.terms import count_terms, declared_term, declared_terms, whole_term
+from miniagent.finder.terms import count_terms, declared_terms
 from miniagent.finder.units import Unit, divide
 from miniagent.paths import cache_folder, data_folder, user_file
-from miniagent.structure.code import Definition, definitions, language_of
+from miniagent.structure.code import Definition, definitions
 from miniagent.workspace.own_command import index_folder
 from miniagent.workspace.snapshots.entries import read_regular
 
 MAX_BYTES = 500 * 2**20  # of all files
 PATIENCE = 30.0  # seconds that a job waits for the index. A local model's turn of searching takes longer
 MINIFIED_WIDTH = 2000  # bytes in the average line
-MAX_PARSED = 30  # files, in search of one name
 
 
 class Index:
@@ -98,24 +97,6 @@ class Index:
     def units(self, path: str) -> list[Unit]:
         """In the file's order, without overlap: a class is divided into its methods and the rest."""
         return divide(path, self.lines(path), self.definitions(path))
-
-    def named(self, name: str) -> list[Unit]:
-        """The whole definitions of "navigate" or "URL.navigate", in the likeliest files."""
-        *outer, own = name.split(".")
-        declaring = self.holding(declared_term(own))
-        paths = [path for path in self.holding(whole_term(own)) if language_of(path)]
-        # In Python every definition has its keyword, so no other file need be parsed.
-        paths = [path for path in paths if path in declaring or language_of(path) != "python"]
-        for word in outer:
-            holding = self.holding(whole_term(word))
-            paths = [path for path in paths if path in holding]
-        paths.sort(key=lambda path: path not in declaring)
-        return [
-            Unit(path, found.first, found.last, found.qualified)
-            for path in paths[:MAX_PARSED]
-            for found in self.definitions(path)
-            if f".{found.qualified}".endswith(f".{name}")
-        ]
 
     def _wait(self, patience: float | None) -> None:
         if self._worker:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from miniagent.structure.code_trees import first_line, language_of, last_line, text_of, tree_of
+from miniagent.text.lines import shared_ends
 
 MAX_MACROS_TRIED = 8
 
@@ -114,13 +114,8 @@ def _flaws_in(root: Node) -> Iterator[Flaw]:
 def _changed_lines(before: str, after: str) -> tuple[int, int, int]:
     """The first line that differs, and the last such line of each text."""
     old, new = before.split("\n"), after.split("\n")
-    head = _shared_start(old, new)
-    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     return head + 1, len(old) - tail, len(new) - tail
-
-
-def _shared_start(old: list[str], new: list[str]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
 
 
 def _touches(flaw: Flaw, first: int, last: int) -> bool:

@@ -9,21 +9,15 @@ from typing import Any
 from miniagent.errors import MiniagentError
 from miniagent.study.cell import Delivery, Parcel, run_cell
 from miniagent.study.pool import KEPT, Pool
-from miniagent.text.words import plural
+from miniagent.text.words import listed, plural
 
 CONNECT_SECONDS = 10
-NAMED = 8  # workers or cells in one line
 
 
 def _run_here(parcel: Parcel) -> Delivery:
     from distributed import get_worker
 
     return run_cell(parcel)._replace(worker=get_worker().address)
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
-    return ", ".join(names[:NAMED]) + more
 
 
 class Cluster(Pool):
@@ -45,16 +39,16 @@ class Cluster(Pool):
         if before == now:
             return
         if lost := sorted((before or {}).keys() - now.keys()):
-            self._say(f"Lost the worker {_listed(lost)}. A cell that was running there starts again.")
+            self._say(f"Lost the worker {listed(lost)}. A cell that was running there starts again.")
         if now:
             workers, cells = plural(len(now), "worker"), plural(self.slots(), "cell")
-            self._say(f"{workers}, {cells} at a time: {_listed(sorted(now))}")
+            self._say(f"{workers}, {cells} at a time: {listed(sorted(now))}")
         else:
             self.tell_of_wait(())
 
     def tell_of_wait(self, cells: Sequence[str]) -> None:
         if self._threads:
-            self._say(f"Waiting for {_listed(cells)}, with {plural(len(self._threads), 'worker')}.")
+            self._say(f"Waiting for {listed(cells)}, with {plural(len(self._threads), 'worker')}.")
         else:
             self._say(
                 "Waiting for a worker, since the scheduler has none. "

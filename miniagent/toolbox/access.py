@@ -6,7 +6,6 @@ import re
 import shlex
 import sys
 import threading
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from pathlib import Path
 from miniagent.history.archive import Archive
 from miniagent.history.messages import Call, Result
 from miniagent.mcp.servers import Servers
+from miniagent.paths import folded
 from miniagent.secrets import Secrets
 from miniagent.toolbox.known_files import KnownFiles
 from miniagent.toolbox.permissions import Action, Answer, Nobody, Onlooker, Permissions
@@ -146,10 +146,6 @@ def _as_on_disk(path: Path) -> Path:
     found = Path(path.anchor)
     for part in path.parts[1:]:
         names = os.listdir(found) if os.path.lexists(found / part) and os.access(found, os.R_OK) else []
-        alike = [name for name in names if _folded(name) == _folded(part)]
+        alike = [name for name in names if folded(name) == folded(part)]
         found /= part if part in alike or not alike else alike[0]
     return found
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

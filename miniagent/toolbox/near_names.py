@@ -11,6 +11,7 @@ from miniagent.paths import files_by_depth
 from miniagent.secrets import MaskError, ToPath
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.tool import ToolError
+from miniagent.workspace.snapshots.entries import names_in
 
 MAX_OFFERED = 3
 LEAST_LIKENESS = 0.75
@@ -29,7 +30,7 @@ def find_file(access: Access, path: str, *, write: bool) -> Path:
     found = Path(target.anchor)
     for part in target.parts[1:]:
         if _MAY_HAVE_TWIN.search(part) and not os.path.lexists(found / part):
-            twins = [name for name in _names_in(found) if _as_seen(name) == _as_seen(part)]
+            twins = [name for name in names_in(str(found)) if _as_seen(name) == _as_seen(part)]
             part = twins[0] if len(twins) == 1 else part
         found /= part
     return target if found == target else access.resolve(str(found), write=write)
@@ -37,7 +38,7 @@ def find_file(access: Access, path: str, *, write: bool) -> Path:
 
 def offer_near(access: Access, target: Path) -> str:
     """A question that names the likeliest files, or ""."""
-    beside = {_as_seen(name).lower(): name for name in _names_in(target.parent)}
+    beside = {_as_seen(name).lower(): name for name in names_in(str(target.parent))}
     wanted = _as_seen(target.name).lower()
     close = difflib.get_close_matches(wanted, beside, MAX_OFFERED, LEAST_LIKENESS)
     elsewhere = [
@@ -56,10 +57,3 @@ def _as_seen(name: str) -> str:
     """macOS puts narrow spaces in screenshots' names, and stores accents apart from their letters."""
     composed = unicodedata.normalize("NFC", name).replace("’", "'")
     return "".join(" " if character.isspace() else character for character in composed)
-
-
-def _names_in(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []

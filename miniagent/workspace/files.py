@@ -6,8 +6,9 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
+
+from miniagent.text.lines import shared_ends
 
 DRAFT = re.compile(r"\.miniagent-[0-9a-f]{8}\.tmp")
 CONTEXT_LINES = 2
@@ -76,7 +77,7 @@ def remove(path: Path) -> None:
 def diff(name: str, before: str, after: str) -> str:
     """A unified diff of one change. Only the changed stretch is compared, so a large file costs little."""
     old, new = _lines(before), _lines(after)
-    head, tail = _shared_ends(old, new)
+    head, tail = shared_ends(old, new)
     head, tail = max(0, head - CONTEXT_LINES), max(0, tail - CONTEXT_LINES)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     lines = list(difflib.unified_diff(old, new, lineterm="", n=len(old)))
@@ -105,7 +106,7 @@ def _changed_part(run: list[str]) -> list[str]:
     old = [line for line in run if line.startswith("-")]
     new = [line for line in run if line.startswith("+")]
     if old and new:
-        head, tail = _shared_ends("\n".join(line[1:] for line in old), "\n".join(line[1:] for line in new))
+        head, tail = shared_ends("\n".join(line[1:] for line in old), "\n".join(line[1:] for line in new))
         for side in (old, new):
             if len(side[-1]) > LONG_LINE:
                 kept = max(1, len(side[-1]) - tail) + CONTEXT_CHARACTERS
@@ -124,21 +125,3 @@ def _abridged(line: str, start: int, stop: int) -> str:
 
 def _lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
-
-
-def _shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
-    """How many items are the same at the start, and how many of the rest at the end."""
-    head = _shared_start(old, new)
-    return head, _shared_start(old[head:][::-1], new[head:][::-1])
-
-
-def _shared_start(old: Sequence[str], new: Sequence[str]) -> int:
-    """By halving, since slices compare far faster than a loop does."""
-    low, high = 0, min(len(old), len(new))
-    while low < high:
-        middle = (low + high + 1) // 2
-        if old[low:middle] == new[low:middle]:
-            low = middle
-        else:
-            high = middle - 1
-    return low

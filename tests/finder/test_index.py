@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from miniagent.finder import Index, Unit, cache, from_words, own_files
+from miniagent.finder.terms import whole_term
 from miniagent.finder.units import divide
 from miniagent.structure.code import definitions
 from miniagent.workspace.own_command import index_folder
@@ -44,12 +45,13 @@ def test_the_repositorys_rules_hold_in_a_folder_of_it(project):
 def test_a_refresh_sees_what_has_changed(project):
     write(project, {"a.py": "def first(): pass\n", "b.py": "def gone(): pass\n"})
     index = Index(project)
-    assert index.named("first") == [Unit("a.py", 1, 1, "first")]
+    assert index.units("a.py") == [Unit("a.py", 1, 1, "first")]
     write(project, {"a.py": "class A:\n    def second(self): pass\n"})
     (project / "b.py").unlink()
     index.refresh()
-    assert index.named("first") == index.named("gone") == index.named("B.second") == []
-    assert index.named("second") == index.named("A.second") == [Unit("a.py", 2, 2, "A.second")]
+    assert index.holding(whole_term("first")) == index.holding(whole_term("gone")) == {}
+    assert index.holding(whole_term("second")) == {"a.py": 1}
+    assert index.units("a.py") == [Unit("a.py", 1, 1, "A"), Unit("a.py", 2, 2, "A.second")]
 
 
 def test_the_cache_is_used_and_may_be_damaged(project, monkeypatch):

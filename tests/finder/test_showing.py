@@ -43,7 +43,7 @@ def test_neighbours_are_joined_and_a_gap_is_marked(agent, project):
 
 
 def test_what_is_in_view_comes_again_only_when_it_has_changed(agent, project):
-    units = Index(project).named("postage")
+    units = Index(project).units("src/shop/shipping.py")
     assert show(agent, units) == [SHOP["src/shop/shipping.py"]]
     assert show(agent, units) == []
     write(project, {"src/shop/shipping.py": "def postage():\n    return 0\n"})

@@ -29,7 +29,6 @@ class Skill(NamedTuple):
     name: str  # its folder's, which the specification makes the header repeat
     description: str
     shown_path: str
-    is_personal: bool
     is_for_model: bool  # false: only the user may call it up
 
     def line(self, width: int = WIDTHS[0]) -> str:
@@ -129,6 +128,5 @@ def _read(path: Path, folder: Folder, workspace: Path) -> Skill:
         name=path.parent.name,
         description=fields["description"],
         shown_path=short_name(path, workspace, folder.top),
-        is_personal=folder.top is None,
         is_for_model=fields.get("disable-model-invocation", "").lower() != "true",
     )

@@ -51,10 +51,6 @@ def ended_by(lines: Iterable[str], summary: re.Pattern[str]) -> Iterator[tuple[l
             body.append(line)
 
 
-def indentation(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
 def until(lines: Sequence[str], end: re.Pattern[str]) -> list[str]:
     """The lines before the first that begins with `end`."""
     return list(lines[: next((at for at, line in enumerate(lines) if end.match(line)), len(lines))])

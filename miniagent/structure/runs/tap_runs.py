@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from miniagent.structure.runs.javascript_errors import CRASH_LINES, javascript_case, node_crash, stack_in
-from miniagent.structure.runs.output import Project, as_message, as_printed, indentation, sections, until
+from miniagent.structure.runs.output import Project, as_message, as_printed, sections, until
 from miniagent.structure.runs.results import Case, Run, counted, with_later
+from miniagent.text.lines import indentation
 
 DEPTH = 50  # of suites within suites
 

@@ -94,9 +94,7 @@ class Builder:
             self._latest.popleft()
         return self._latest[0] if self._latest else None
 
-    def result(
-        self, id: Any, content: Any, *, output: Any = None, raw: Json | None = None
-    ) -> Response | None:
+    def result(self, id: Any, content: Any, *, raw: Json | None = None) -> Response | None:
         """Returns the response that made the call."""
         if not id:
             id, raw = self.oldest_unanswered(), None
@@ -109,7 +107,7 @@ class Builder:
             return None
         if count > 1:
             self._waiting[call_id] = (response, count - 1)
-        response.results.append(Added(message=message, output=output))
+        response.results.append(Added(message=message))
         return response
 
     def sidechain(self, name: str, read: Callable[["Builder"], None]) -> Sidechain:

@@ -2,13 +2,13 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from miniagent.history.messages import clean
+from miniagent.paths import folded
 from miniagent.workspace.reports import Direction
 from miniagent.workspace.snapshots import Snapshots, entries
 from miniagent.workspace.snapshots.entries import ABSENT, MAX_FILE_BYTES, FileKind, TreeEntry
@@ -92,10 +92,10 @@ def make_plan(snapshots: Snapshots, job: RecordedJob, direction: Direction) -> U
 
 
 def _plan_files(snapshots: Snapshots, plan: UndoPlan, changes: dict[str, Change]) -> None:
-    spellings = Counter(map(_folded, changes))
+    spellings = Counter(map(folded, changes))
 
     def is_there(entry: TreeEntry, path: str) -> bool:
-        if spellings[_folded(path)] > 1 and not _exists_as_spelled(snapshots.root, path):
+        if spellings[folded(path)] > 1 and not _exists_as_spelled(snapshots.root, path):
             return entry == ABSENT
         return entries.is_on_disk(entry, str(snapshots.root / path))
 
@@ -115,10 +115,6 @@ def _plan_files(snapshots: Snapshots, plan: UndoPlan, changes: dict[str, Change]
             plan.left[path] = Leaving(change.shared or CHANGED_SINCE, wanted, os.path.isdir(target))
         else:
             plan.actions[path] = Restoration(now, wanted, in_place=change.only_edited)
-
-
-def _folded(path: str) -> str:
-    return unicodedata.normalize("NFC", path).casefold()
 
 
 def _exists_as_spelled(root: Path, path: str) -> bool:
