@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-_THINK, _THOUGHT = "<think>", "</think>"
+_THINK, _END_THINK = "<think>", "</think>"
 # Some models write their calls in the text. From such a mark on, the text waits until the reply is mended.
 _MARK = re.compile(
     r"(?:```\w{0,12}\s{0,2})?"
@@ -48,7 +48,7 @@ class StreamedReply:
             self._say(f"\n\n{content}")
 
     def _pass_thought(self) -> None:
-        thought, closed, rest = self._waiting.partition(_THOUGHT)
+        thought, closed, rest = self._waiting.partition(_END_THINK)
         if closed:
             self._think(thought)
             self._in_thought, self._waiting = False, rest.lstrip()

@@ -68,8 +68,9 @@ def requests_in(events: Sequence[Event]) -> list[Asked]:
                 asked[-1].words.append(words)
             else:
                 before = events[position - 1]  # it may be there only for the sake of this request
-                filler = isinstance(before, Added) and before.message.origin in ("filler", "discarded")
-                asked.append(Asked(next(numbers), position - filler, len(context.history) - filler, [words]))
+                is_filler = isinstance(before, Added) and before.message.origin in ("filler", "discarded")
+                back = 1 if is_filler else 0
+                asked.append(Asked(next(numbers), position - back, len(context.history) - back, [words]))
         context.apply(event)
     return asked
 

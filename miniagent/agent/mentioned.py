@@ -115,31 +115,33 @@ class _Sender:
 
     def _take_lines(self, mention: Mention) -> int | None:
         """As many as there is room for, in several reads if need be. Returns the first that is left out."""
-        start, last = mention.lines or (1, 0)
-        first, limit = start, last and last - start + 1
+        first, last = mention.lines or (1, 0)
+        limit = last - first + 1 if last else 0  # 0: to the file's end
         while True:
-            read = self._read(
-                mention.name, **({"offset": first, "limit": limit} if limit else {"offset": first})
-            )
+            part = {"offset": first, "limit": limit} if limit else {"offset": first}
+            read = self._read(mention.name, **part)
             end = read.lines[1] if read.lines else first
             if self._add(read):
                 if not read.lines or end == last or not self._has_line(mention, end + 1):
                     return None
-                first, limit = end + 1, last and last - end
-            elif not (limit := (end - first + 1) * 3 // 4):
-                return first
+                first, limit = end + 1, last - end if last else 0
+            else:
+                limit = (end - first + 1) * 3 // 4
+                if not limit:
+                    return first
 
     def _add(self, read: Read) -> bool:
-        fits = self._spend(
-            self.counter.message(read.result) + self.counter.text(read.call.arguments) + PER_CALL
-        )
-        self.reads += [read] if fits else []
-        return fits
+        tokens = self.counter.message(read.result) + self.counter.text(read.call.arguments) + PER_CALL
+        if not self._spend(tokens):
+            return False
+        self.reads.append(read)
+        return True
 
     def _spend(self, tokens: int) -> bool:
-        fits = tokens <= self.room
-        self.room -= tokens if fits else 0
-        return fits
+        if tokens > self.room:
+            return False
+        self.room -= tokens
+        return True
 
     def _is_whole(self, mention: Mention, read: Read) -> bool:
         if read.lines:

@@ -26,7 +26,7 @@ class Work:
             self.apply(event)
         # A study's cell or a fork inherits a history, and no snapshot of what its commands did.
         self._is_known &= self._has_snapshots or not self.ran_a_command
-        self.unasked = False  # a resumed job may have been given --yes since
+        self.lacked_approval = False  # a resumed job may have been given --yes since
 
     def _begin(self) -> None:
         self.request: list[str] = []  # the user's words
@@ -35,7 +35,7 @@ class Work:
         self._check_steps: list[SnapshotPair] = []
         self.taken_back: set[str] = set()
         self.edit_refused = self.ran_a_command = False
-        self.unasked = False  # a step needed approval, and there was nobody to ask
+        self.lacked_approval = False  # a step needed approval, and there was nobody to ask
         self._is_known: bool = True
         self._has_snapshots: bool = False
 
@@ -125,7 +125,7 @@ class Work:
         if result is None:  # another agent's, or of format 1
             self._is_known = False
             return
-        self.unasked |= result.status == "unasked"
+        self.lacked_approval |= result.status == "unasked"
         self.edit_refused |= result.status == "refused" and kind == "edit"
         self.ran_a_command |= result.exit_code is not None
         self._is_known &= self._has_snapshots or not result.wrote

@@ -35,8 +35,8 @@ def called_by(files: Files, cases: Sequence[Case], frames: Sequence[Unit]) -> li
     for unit in [*frames[:1], *tests, *frames[1:]]:
         found |= dict.fromkeys(search.named_in(unit))
     for place in range(MAX_FOLLOWED):
-        for unit in list(found)[place : place + 1]:
-            found |= dict.fromkeys(search.named_in(unit))
+        if place < len(found):  # it grows as its units are followed
+            found |= dict.fromkeys(search.named_in(list(found)[place]))
     return list(found)
 
 

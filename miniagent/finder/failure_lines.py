@@ -30,7 +30,10 @@ def most_suspect(files: Files, cases: Sequence[Case], test: list[Unit], suspicio
     lines = _scored_lines(files, sources, suspicion)
     named = set(names_in("\n".join(map(files.text, test))))
     scores: dict[Unit, float] = {}
-    for part, score in (*_run(files, lines, cases, named), *_used(files, lines, sources, named)):
+    for part, score in (
+        *_parts_that_ran(files, lines, cases, named),
+        *_constants_used(files, lines, sources, named),
+    ):
         scores[part] = max(round(score, 3), scores.get(part, 0))
     ranked = sorted(scores, key=lambda part: (-scores[part], length(part), part))
     return list(dict.fromkeys(unit for part in ranked for unit in files[part.path].with_signature(part)))
@@ -64,7 +67,7 @@ def _runs_at_import(file: File, number: int) -> bool:
     return not file.is_in_function(number) or file.line(number).lstrip().startswith(_DEFINING)
 
 
-def _run(
+def _parts_that_ran(
     files: Files, lines: dict[Line, float], cases: Sequence[Case], named: set[str]
 ) -> Iterator[tuple[Unit, float]]:
     """The parts that hold the lines."""
@@ -76,7 +79,7 @@ def _run(
             yield part, score + frames.get((path, number), 0) + NAMED_BY_THE_TEST * is_named
 
 
-def _used(
+def _constants_used(
     files: Files, lines: dict[Line, float], sources: list[str], named: set[str]
 ) -> Iterator[tuple[Unit, float]]:
     """The constants that the lines use. They run at import, so coverage says nothing of them."""

@@ -29,10 +29,8 @@ def code_of_test(files: Files, case: Case) -> list[Unit]:
     start = _signature_line(file, test) if test else line
     if whole.last - start < TEST_LINES and test:  # a long list of parameters, of which the run shows its own
         return [whole._replace(first=start)]
-    first, last = (
-        max(min(start, line) if test else 1, line - LINES_BEFORE),
-        min(whole.last, line + LINES_AFTER),
-    )
+    first = max(min(start, line) if test else 1, line - LINES_BEFORE)
+    last = min(whole.last, line + LINES_AFTER)
     heading = [whole._replace(first=start, last=start)] if start < first else []
     return [*heading, whole._replace(first=first, last=last)]
 
@@ -76,10 +74,12 @@ def _helpers(files: Files, test: Unit, text: str) -> Iterator[Unit]:
             for unit in [*map(file.unit_of, file.definitions), *file.constants.get(name, [])]
             if unit.name in (f"{owner}.{name}", name) and file.is_test(unit.first)
         ]
-        if defined and not (
-            defined[0].path == test.path and defined[0].first <= test.last <= defined[0].last
-        ):
-            yield defined[0]
+        if not defined:
+            continue
+        nearest = defined[0]
+        holds_the_test = nearest.path == test.path and nearest.first <= test.last <= nearest.last
+        if not holds_the_test:
+            yield nearest
 
 
 def small_ones(helpers: list[Unit]) -> list[Unit]:

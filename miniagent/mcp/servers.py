@@ -136,9 +136,8 @@ class Servers:
             )
         result = await connection.call(request.tool, request.arguments, deadline)
         text = describing.result_text(result)
-        if result.is_error and set(tools[request.tool].input_schema.get("required") or ()) - {
-            *request.arguments
-        }:
+        required = tools[request.tool].input_schema.get("required") or ()
+        if result.is_error and any(key not in request.arguments for key in required):
             text += f"\n`mcp show {name} {request.tool}` gives its arguments."
         return int(result.is_error), text
 

@@ -43,7 +43,7 @@ def chat_correction(error: str, profile: Profile, sent: Collection[str]) -> Corr
         return Correction("The server wants call ids of nine characters", {"short_ids": True})
     field, as_it_is = profile.reasoning_field, {"old_reasoning": "as_it_is"}
     is_refused = field == "reasoning_content" and _NOT_TAKEN.search(error)
-    if _names(error, "reasoning_content") and not (is_refused or profile.reasoning_required):
+    if _names_field(error, "reasoning_content") and not (is_refused or profile.reasoning_required):
         changes = {"reasoning_field": "reasoning_content", "reasoning_required": True} | as_it_is
         return Correction("The server wants the reasoning of earlier replies back", changes)
     if not _NOT_TAKEN.search(error):
@@ -61,14 +61,14 @@ def field_correction(error: str, profile: Profile, sent: Collection[str]) -> Cor
     if _NO_THINKING.search(error):
         refused, changes = [name for name in sent if name in _THINKING_FIELDS], {"thinking_limit": None}
     else:
-        refused = [name for name in sent if name not in _NEEDED and _names(error, name)]
+        refused = [name for name in sent if name not in _NEEDED and _names_field(error, name)]
     if not (refused and _NOT_TAKEN.search(error)):
         return None
     cause = f"The server does not take {', '.join(sorted(refused))}, which is now left out"
     return Correction(cause, changes | {"left_out": (*profile.left_out, *sorted(refused))})
 
 
-def _names(error: str, field: str) -> bool:
+def _names_field(error: str, field: str) -> bool:
     """Not as a key in an echo of the request. A short word, such as `stop`, must be marked as a name."""
     name = re.escape(field)
     if "_" in field or len(field) > 7:

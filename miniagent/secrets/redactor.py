@@ -37,7 +37,8 @@ class Redactor:
             if len(spelling) >= SHORTEST:
                 self._values.setdefault(spelling[:SHORTEST], set()).add(spelling)
         columns = ("".join(sorted(set(column))) for column in zip(*self._values, strict=True))
-        self._starts = re.compile(f"(?={''.join(f'[{re.escape(column)}]' for column in columns) or '(?!)'})")
+        any_start = "".join(f"[{re.escape(column)}]" for column in columns)
+        self._starts = re.compile(f"(?={any_start})" if any_start else "(?!)")  # the second matches nowhere
 
     def hide(self, text: str, field: str = "") -> str:
         spans = merged(text, [*self._written_as_secrets(text, field), *self._repeated(text)])

@@ -60,7 +60,10 @@ def _unsure(flaw: Flaw | None) -> SyntaxFault | None:
 
 def _data_fault(suffix: str, text: str) -> SyntaxFault | None:
     try:
-        tomllib.loads(text) if suffix == ".toml" else json.loads(text)
+        if suffix == ".toml":
+            tomllib.loads(text)
+        else:
+            json.loads(text)
     except json.JSONDecodeError as error:
         return SyntaxFault(f"line {error.lineno}: {error.msg}", error.lineno)
     except (ValueError, RecursionError) as error:

@@ -44,7 +44,6 @@ class Redirection(NamedTuple):
     descriptor: int | None  # the 2 of `2>`
     operator: str
     target: str
-    literal: bool
     span: tuple[int, int]
 
     @property
@@ -218,7 +217,7 @@ def _redirection(script: Script, node: Node) -> tuple[Redirection, list[Node]]:
     operator = "<<" if sign.start_byte in script.here_documents else sign.type
     start = script.place(node.start_byte)
     if operator.endswith("&-"):
-        return Redirection(descriptor, operator, "", True, (start, script.place(sign.end_byte))), words
+        return Redirection(descriptor, operator, "", (start, script.place(sign.end_byte))), words
     target = words.pop(0)
-    name, literal = unquoted(script.written, target), is_literal(script.written, target)
-    return Redirection(descriptor, operator, name, literal, (start, script.place(target.end_byte))), words
+    name = unquoted(script.written, target)
+    return Redirection(descriptor, operator, name, (start, script.place(target.end_byte))), words

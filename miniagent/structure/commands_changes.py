@@ -65,7 +65,8 @@ def changes_by_name(command: Command) -> list[Touch] | None:
     if program in ("sed", "perl") and in_place:
         # The first operand is the script, in which `$` and `*` name no file.
         expanded = [word for word, literal in zip(command.words, command.literal, strict=True) if not literal]
-        others = [""] if not files or set(expanded) & (set(operands[1:]) - set(files)) else []
+        unknown_files = set(expanded) & (set(operands[1:]) - set(files))
+        others = [""] if unknown_files or not files else []  # an empty path stands for any file
         return [Touch(path, line) for path in (*files, *others)]
     if program == "rm":
         return [Touch(path, line, removes="--cached" not in words) for path in files]

@@ -216,7 +216,6 @@ def _is_in_an_expansion(word: Node) -> bool:
 
 def _check_gap(source: bytes, start: int, end: int) -> None:
     """The grammar also skips what bash takes as part of a word, such as a carriage return."""
-    if not _BLANKS.fullmatch(source, start, end) or _JOINED_LINES.fullmatch(
-        source, max(0, start - 1), end + 1
-    ):
+    joins_two_words = _JOINED_LINES.fullmatch(source, max(0, start - 1), end + 1)
+    if joins_two_words or not _BLANKS.fullmatch(source, start, end):
         raise UnsureError

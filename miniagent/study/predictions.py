@@ -44,9 +44,8 @@ def patch_of(snapshots: Snapshots, changes: Mapping[str, Change]) -> str:
         write_atomically(attributes, b"* -text\n")
         new = [path for path, change in changes.items() if change.before.kind not in _STORED]
         asked = b"".join(os.fsencode(f"./{path}\0") for path in new if changes[path].after.kind in _STORED)
-        ignored = git("check-ignore", "-z", "--stdin", work=snapshots.root, given=asked, ok=(0, 1)).split(
-            b"\0"
-        )
+        answer = git("check-ignore", "-z", "--stdin", work=snapshots.root, given=asked, ok=(0, 1))
+        ignored = answer.split(b"\0")
         wanted = {path: change for path, change in changes.items() if os.fsencode(f"./{path}") not in ignored}
         trees = []
         for side in ("before", "after"):

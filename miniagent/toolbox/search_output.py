@@ -15,7 +15,7 @@ from miniagent.toolbox.file_lines import ROOM
 from miniagent.toolbox.search_hits import Hit, Hits, Search, hits_in, search_in
 from miniagent.toolbox.source_file import SourceFile
 
-SHARE_OF_TOO_MUCH = ROOM // 2  # characters. A search that finds too much is mostly noise
+ROOM_FOR_BEST_PART = ROOM // 2  # characters. A search that finds too much is mostly noise
 MOST_GROWTH, FREE_GROWTH = 1.5, 80  # a short output may grow by this factor, and these characters
 MAX_PARSED_FILES, MAX_PARSED_BYTES = 50, 2 * 2**20
 GROUP_LINES = 6  # after which a definition's further hits are a group of their own
@@ -163,13 +163,13 @@ def _choose(groups: dict[str, list[_Group]]) -> dict[str, set[int]]:
         if _matches([group])
     )
     chosen: dict[str, set[int]] = {}
-    room = SHARE_OF_TOO_MUCH
+    room = ROOM_FOR_BEST_PART
     for _, _, at, _, path in ranked:
         size = sum(len(row) + 1 for row in _rows([groups[path][at]], MAX_WIDTH))
         if size <= room:
             room -= size - (len(path) if path in chosen else 0)
             chosen.setdefault(path, set()).add(at)
-        elif room < SHARE_OF_TOO_MUCH // 4:
+        elif room < ROOM_FOR_BEST_PART // 4:
             break
     return chosen
 

@@ -64,10 +64,8 @@ class Stopwatch:
         if self._tag_is_closed or not text:
             return False
         recent = self._ending + text
-        self._opening, self._ending = (
-            (self._opening + text).lstrip()[: len(_THINK)],
-            recent[-len(_END_THINK) :],
-        )
+        self._opening = (self._opening + text).lstrip()[: len(_THINK)]
+        self._ending = recent[-len(_END_THINK) :]
         opened = self._opening == _THINK
         # Where the template opens the thinking, only the closing tag shows that there was any.
         self._tag_is_closed = (_END_THINK if opened else f"\n{_END_THINK}") in recent

@@ -84,4 +84,3 @@ class NetChange(NamedTuple):
     kind: ChangeKind
     by_agent: bool  # false: only somebody else, between the agent's steps, changed it
     lines: tuple[int, int] | None = None  # added and removed; None for what is binary, large or a folder
-    before: str | None = None  # its earlier text, unmasked, when `lines` is known and it existed

@@ -229,7 +229,7 @@ def test_a_check_that_passes_in_the_last_turn_is_accepted():
 
 @pytest.mark.parametrize("loop", ["pass", "print(1)"])
 def test_a_check_that_starts_to_hang_is_ended_and_the_model_is_told(monkeypatch, loop):
-    for name, value in {"LEAST_SILENCE": 0.5, "TIMES_LONGER": 3, "PRINTING_LONGER": 1}.items():
+    for name, value in {"LEAST_SILENCE": 0.5, "SILENCE_FACTOR": 3, "TOTAL_FACTOR": 1}.items():
         monkeypatch.setattr(f"miniagent.agent.coach.runner.{name}", value)
     hang = edit("calc.py", "    return", f"    while True:\n        {loop}\n    return")
     run = play([hang], "--check", "python3 -B -S -c 'import calc; assert calc.add(1, 1)'", "--max-turns", 1)
@@ -321,7 +321,7 @@ def test_a_background_command_does_not_hide_that_nothing_changed():
 
 
 def test_a_later_stage_that_was_never_reached_may_take_its_time(monkeypatch):
-    for name, value in {"LEAST_SILENCE": 1, "TIMES_LONGER": 1, "PRINTING_LONGER": 60}.items():
+    for name, value in {"LEAST_SILENCE": 1, "SILENCE_FACTOR": 1, "TOTAL_FACTOR": 60}.items():
         monkeypatch.setattr(f"miniagent.agent.coach.runner.{name}", value)
     run = play([FIX, DONE], "--check", f"{UNITTEST} && sleep 2", "--without", "check-after-edits")
     assert run.status == "accepted"

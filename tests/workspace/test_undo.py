@@ -171,8 +171,8 @@ def test_the_net_change_is_the_disk_against_the_first_snapshot(talk):
     talk.job("echo 2 >> a; echo 2 > reverted")
     sh("echo 1 > reverted; rm theirs")
     assert talk.changes.since_start() == [
-        NetChange("a", "changed", True, (1, 0), "1\n"),
-        NetChange("theirs", "removed", False, (0, 1), "1\n"),
+        NetChange("a", "changed", True, (1, 0)),
+        NetChange("theirs", "removed", False, (0, 1)),
     ]
 
 

@@ -35,8 +35,9 @@ def brief_step(job: Job, asked_at: int, *, check_is_cured: bool = False) -> Brie
     if check_is_cured and all(message.origin != "steer" for message in since) and _closes(job, steps):
         return "close"
     # What has not worked once gets thought the second time.
-    last, *earlier = (_routine(job, step) for step in reversed(steps[-2:]))
-    return None if last in earlier else last
+    last = _routine(job, steps[-1])
+    is_repeated = len(steps) > 1 and _routine(job, steps[-2]) == last
+    return None if is_repeated else last
 
 
 def _steps(messages: Sequence[Message]) -> list[_Step]:

@@ -60,9 +60,10 @@ class Checked(Plain):
 
     def after_failures(self, acted: Acted) -> list[Move]:
         last = self.checker.last
-        if not (last and last.trend == "moved_on" and self.finding.is_new(last.reading.run)):
-            return super().after_failures(acted) if self.check.hidden or not last or last.passed else []
-        return [ShowFound(self.found_for(last), runners_up=False)]
+        if last and last.trend == "moved_on" and self.finding.is_new(last.reading.run):
+            return [ShowFound(self.found_for(last), runners_up=False)]
+        fails_in_view = last and not last.passed and not self.check.hidden
+        return [] if fails_in_view else super().after_failures(acted)
 
     def opening_words(self, shows_code: bool) -> list[Move]:
         last, forms = self.checker.last, how_to_call(self.job.session.setup)
@@ -128,7 +129,7 @@ class Checked(Plain):
         if end.status != "unfinished" or end.check_passed is not None:
             return [end]
         verdict = self._verdict(self.checker.run())
-        if verdict.status == "accepted" and not self.job.work.unasked:
+        if verdict.status == "accepted" and not self.job.work.lacked_approval:
             return [verdict.model_copy(update={"reason": f"{end.reason}, and the check passes"})]
         standing = "The check passes" if verdict.check_passed else "The check fails"
         reason = f"{end.reason}. {verdict.reason or standing}"

@@ -93,9 +93,9 @@ class Checker:
             return reading, check_words.bent(tests.bent_where_they_failed(first) if first else ())
         versions = tests.versions(baseline, reading.run)
         # Twice, since a test may be flaky.
-        if versions and _fails(self.runner.read(versions), reading):
+        if versions and _fails_as_it_was(self.runner.read(versions), reading):
             earlier = self.runner.read(versions)
-            if _fails(earlier, reading):
+            if _fails_as_it_was(earlier, reading):
                 changed = [path for path in versions if versions[path]] or list(versions)
                 return earlier, check_words.passes_only_as_changed(changed)
         uncured = tests.not_cured(baseline, reading.run) if baseline and reading.run else ()
@@ -132,6 +132,6 @@ class Checker:
         return "cured_before" if without_noise(now.output) in outputs else "changed"
 
 
-def _fails(earlier: Reading, now: Reading) -> bool:
+def _fails_as_it_was(earlier: Reading, now: Reading) -> bool:
     """With a runner that is understood, only a test that fails counts: there may have been none at first."""
     return not earlier.passed and (now.run is None or bool(earlier.run and earlier.run.failures))

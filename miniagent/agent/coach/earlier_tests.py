@@ -80,7 +80,7 @@ class EarlierTests:
 
     def _is_test(self, path: str, change: Change) -> bool:
         name = os.path.basename(path)
-        if name in self._named_by_check:  # or the very file that is to be fixed, so its name must say which
+        if name in self._named_by_check:  # it may be a test, or the very file that is to be fixed
             return is_test_file(path) or bool(_CHECKING_SCRIPT.search(name))
         if not is_test_file(path):
             return False

@@ -15,7 +15,7 @@ NOTHING = Found()
 
 
 class Finding:
-    """One job's."""
+    """Remembers what one job has searched for and measured, so that neither is done twice."""
 
     def __init__(self, job: Job) -> None:
         self.job = job

@@ -93,7 +93,8 @@ class FreshAttempts(Persistent):
         )
 
     def _after_failed_attempt(self, acted: Acted, before: Outcome, now: Outcome) -> list[Move]:
-        insisted = self._result_of(acted) in self._taken_back  # as on the first of several edits
+        # An edit that is made again after a take-back stands, since it may be the first of several.
+        insisted = self._files_made_by(acted) in self._taken_back
         take_back = None if insisted else self._take_back(acted, before, now)
         self.note_progress(acted, stands=take_back is None, insisted=insisted)
         if take_back:
@@ -116,7 +117,7 @@ class FreshAttempts(Persistent):
         if self._fruitless >= MOST_FRUITLESS:
             reason = f"{self._fruitless} attempts in a row brought no progress"
             return [*moves, End(status="unfinished", reason=reason)]
-        if stalled := [] if take_back else self.restart_if_stalled(now):
+        if not take_back and (stalled := self.restart_if_stalled(now)):
             self._account = []
             return stalled
         return [*moves, self._next_attempt(acted, before if take_back else now)]
@@ -133,7 +134,7 @@ class FreshAttempts(Persistent):
         super().begin_again()
         self._account, self._fruitless, self._taken_back = [], 0, set()
 
-    def _result_of(self, acted: Acted) -> frozenset[tuple[str, str]]:
+    def _files_made_by(self, acted: Acted) -> frozenset[tuple[str, str]]:
         changed = self.job.work.files_changed_by([step for made in acted.edits for step in made.steps])
         return frozenset((path, change.after.id) for path, change in changed.items())
 
@@ -153,7 +154,7 @@ class FreshAttempts(Persistent):
         plan = plan_take_back(job.work.changes, steps)
         if plan is None:
             return None
-        self._taken_back.add(self._result_of(acted))
+        self._taken_back.add(self._files_made_by(acted))
         return TakeBack(plan, why)
 
     def _only_bends(self, changed: dict[str, Change], before: Outcome, now: Outcome) -> bool:

@@ -46,7 +46,7 @@ class Persistent(Checked):
         self._start = self._best = State(len(job.work.steps), None)
         self._tried: list[Made] = []  # the edits since the best state
         self._all_tried: list[Made] = []
-        self._wasted = 0
+        self._wasted_replies = 0
         self._has_restarted = False
         self._failed_attempts: list[State] = []
 
@@ -56,7 +56,7 @@ class Persistent(Checked):
         return moves
 
     def on_letter(self, letter: Letter) -> list[Move]:
-        self._first, self._wasted = len(self.job.session.context.history), 0
+        self._first, self._wasted_replies = len(self.job.session.context.history), 0
         return super().on_letter(letter)
 
     def on_results(self, acted: Acted) -> list[Move]:
@@ -70,7 +70,7 @@ class Persistent(Checked):
             return moves
         if self._best.steps == outcome.reading.steps:
             self._best = self._best._replace(outcome=outcome)
-        self._wasted += 1
+        self._wasted_replies += 1
         return self.restart_if_stalled(outcome) or moves
 
     def note_progress(self, acted: Acted, *, stands: bool, insisted: bool = False) -> None:
@@ -83,9 +83,9 @@ class Persistent(Checked):
         self._all_tried += acted.edits
         changed = work.files_changed_by([step for made in acted.edits for step in made.steps])
         if changed and stands:
-            self._wasted = 0
+            self._wasted_replies = 0
         elif any(made.kind == "edit" for made in acted.calls):
-            self._wasted += 1
+            self._wasted_replies += 1
         gained = now.outcome and changed and (now.outcome.passed or now.outcome.trend == "moved_on")
         # New tests, and what commands did, must not be lost by going back.
         must_stay = insisted or touches_tests(self.job, changed) or work.changed_by(acted.command_steps)
@@ -98,10 +98,10 @@ class Persistent(Checked):
 
     def restart_if_stalled(self, outcome: Outcome | None) -> list[Move]:
         """Once for each best state."""
-        is_stalled = self._wasted >= STALLED_AT and not self._has_restarted and self.job.uses("stall")
+        is_stalled = self._wasted_replies >= STALLED_AT and not self._has_restarted and self.job.uses("stall")
         if not (is_stalled and outcome and not outcome.passed and self.guides_the_work):
             return []
-        self._has_restarted, self._wasted = True, 0
+        self._has_restarted, self._wasted_replies = True, 0
         moves: list[Move] = [Notice(text="The job has stalled, so the model starts afresh")]
         fate = "They stand, and have not cured the failure"
         asks = self.job.toolbox.access.permissions.would_ask(Action("edit", ""))
@@ -130,7 +130,7 @@ class Persistent(Checked):
         if (
             self.check.attempts == 1
             or verdict.check_passed
-            or work.unasked
+            or work.lacked_approval
             or self.job.is_read_only
             or not first
         ):
@@ -150,7 +150,7 @@ class Persistent(Checked):
     def begin_again(self) -> None:
         self.retries_left = self.check.retries
         self._best, self._tried, self._all_tried = self._start, [], []
-        self._wasted, self._has_restarted = 0, False
+        self._wasted_replies, self._has_restarted = 0, False
 
     def restart(
         self, since: int, words: str, outcome: Outcome, edits: Sequence[Made], rule: RestartRule

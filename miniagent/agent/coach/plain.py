@@ -123,7 +123,7 @@ class Plain:
     def on_answer(self, answer: Message) -> list[Move]:
         """A reply has no call, so the model may take the job for done."""
         job = self.job
-        if job.work.unasked:
+        if job.work.lacked_approval:
             return [End(status="unfinished", reason=f"A step was refused: {NO_TERMINAL}")]
         promises = job.uses("promises") and _ends_with_a_promise(answer.content)
         if promises and self._follow_ups < MOST_FOLLOW_UPS and job.has_turns_left():

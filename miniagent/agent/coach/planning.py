@@ -19,7 +19,7 @@ _ITEM = re.compile(r"^[ \t]*(?:[-*]|\d+[.)]) \[([ xX])\] .+", re.MULTILINE)
 
 
 class Planning:
-    """One job's."""
+    """Asks once in a job for a plan, and recalls what is left of it."""
 
     def __init__(self, job: Job) -> None:
         self.job = job

@@ -12,9 +12,9 @@ from miniagent.workspace.checking import ENDLESS, Patience
 from miniagent.workspace.undo.within_a_job import Versions, checking
 
 LEAST_SILENCE = 10  # seconds, before a check is taken to hang
-TIMES_LONGER = 10  # than its longest run, that it may stay silent
-PRINTING_LONGER = 6  # than it may stay silent, that it may go on printing
-SECOND_CHANCE = 6  # times as long again, when the model stands by its work
+SILENCE_FACTOR = 10  # a check may stay silent for this many times its longest run
+TOTAL_FACTOR = 6  # one that keeps printing may run for this many times the limit on silence
+RETRY_FACTOR = 6  # both limits grow by this when it is run again on the files on which it hung
 UNLOADED_SECONDS = 10  # assumed of tests that did not load, whose own time is not known
 
 
@@ -24,7 +24,7 @@ class Reading(NamedTuple):
     run: Run | None
     shown: str  # the failure as the model may have it
     seconds: float
-    steps: int  # that the job had made
+    steps: int  # how many the job had made when it ran
     hangs: int  # how often in a row it has been ended on these files
 
     @property
@@ -78,5 +78,5 @@ class Runner:
     def _patience(self, hangs: int) -> Patience:
         if self._longest is None or not self.job.uses("hang-limit"):
             return ENDLESS
-        silent = max(LEAST_SILENCE, TIMES_LONGER * self._longest) * (SECOND_CHANCE if hangs else 1)
-        return Patience(silent, PRINTING_LONGER * silent)
+        silent = max(LEAST_SILENCE, SILENCE_FACTOR * self._longest) * (RETRY_FACTOR if hangs else 1)
+        return Patience(silent, TOTAL_FACTOR * silent)

@@ -75,9 +75,8 @@ def _listed_as_failed(lines: list[str]) -> list[str]:
 
 def _failure(test: str, lines: list[str], project: Project) -> Case:
     panics = sections(lines, _PANIC)
-    if (
-        not panics
-    ):  # it returned an error, or did not panic as it should, or is an example that does not compile
+    if not panics:
+        # It returned an error, or did not panic as it should, or is an example that does not compile.
         errors = list(_compiler_errors(lines, project))
         return with_later(errors) if errors else Case("", "failed", message=as_message(lines[-40:]))
     panic, rest = panics[-1]

@@ -142,7 +142,7 @@ def _has_fallen_back(case: Case, before: Case, moved: set[str]) -> bool:
 def _progress(case: Case, before: Case, moved: set[str]) -> int:
     """Above 0 if the test does better than before, below 0 if it does worse, and 0 if that is unsure."""
     if case.loading or before.loading:  # a compiler may find more errors once the first is cured
-        return before.loading - case.loading
+        return int(before.loading) - int(case.loading)
     if case.later or before.later:
         if case.verdict == "crashed" and before.verdict == "failed":  # it may not have reached the rest
             return 0

@@ -144,7 +144,7 @@ def _case(point: re.Match[str], fields: dict[str, list[str]], after: Sequence[st
         return Case(name, "skipped")
     if not point[1]:
         return Case(name, "passed")
-    stack = fields.get("stack", []) + fields.get("at", [])[:1] * ("stack" not in fields)
+    stack = fields.get("stack", fields.get("at", [])[:1])
     is_node = "failureType" in fields
     frames = stack_in(
         [f" at {line.strip()}" if is_node or len(stack) == 1 else line for line in stack], project

@@ -34,9 +34,8 @@ def kind_of(head: bytes) -> str:
         return ""
     if b"\0" in head:
         return f"a binary file, and no log. These can be read: {KNOWN}"
-    if "\ufffd" in head[:-3].partition(b"\n")[0].decode(
-        errors="replace"
-    ):  # the parser says that it is not UTF-8
+    first_line = head[:-3].partition(b"\n")[0]  # the head may end in the middle of a character
+    if "\ufffd" in first_line.decode(errors="replace"):  # the parser says that it is not UTF-8
         return ""
     if later := _LATER_JSON.search(head):
         line = head.count(b"\n", 0, later.start()) + 1

@@ -27,7 +27,9 @@ def change_meant(call: Paused, path: str) -> list[str]:
 def _files_meant(call: Paused, path: str) -> list[str]:
     """Real paths. One that ends in a slash is a folder, in which some file was to be made."""
     process, folder = f"/proc/{call.pid}", os.path.dirname(path)
-    position, bits, value = _TEMPORARY.get(call.name, (0, 0, 1))
+    if call.name not in _TEMPORARY:
+        return [path]
+    position, bits, value = _TEMPORARY[call.name]
     if call.arguments[position] & bits != value or os.path.lexists(path):
         return [path]
     with contextlib.suppress(OSError):  # the try must be reported, even if no more can be learnt of it

@@ -102,9 +102,7 @@ def net_change(
     if before is None or after is None:
         return change
     marks = [line[0] for line in difflib.unified_diff(before.splitlines(), after.splitlines(), n=0)][2:]
-    return change._replace(
-        lines=(marks.count("+"), marks.count("-")), before=None if old == ABSENT else before
-    )
+    return change._replace(lines=(marks.count("+"), marks.count("-")))
 
 
 def _name(path: str, old: TreeEntry, new: TreeEntry) -> str:
