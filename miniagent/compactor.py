@@ -6,19 +6,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from miniagent.compaction.boundaries import NO_REPLY
 from miniagent.compaction.engine import Resources, Summariser, compact
 from miniagent.compaction.registry import DEFAULT, make_policy
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
 from miniagent.history.fold import Context
 from miniagent.history.messages import Json, Message, clean
-from miniagent.history.profile import Profile
 from miniagent.tokens.counter import RequestCounter, Ruler
 from miniagent.tokens.estimate import PER_CALL
 from miniagent.tokens.load import load_ruler
 from miniagent.wire import chat
 
-_PROFILE = Profile(fillers="left_out")
+# The caller's messages go out as they came, so two of the user's cannot be joined, and need a reply between.
+# A model imitates a placeholder there, and some servers refuse an empty one.
+_BETWEEN = Message(role="assistant", content="Go on.")
 
 
 class Compactor:
@@ -81,18 +83,18 @@ class Compactor:
         if not isinstance(prompt_tokens, int):
             raise MiniagentError(f"prompt_tokens must be a whole number, not {prompt_tokens!r}")
         if self._context.entries:
-            self._counter.observe(self._context.messages, prompt_tokens)
+            self._counter.observe(_spoken(self._context.messages), prompt_tokens)
 
 
 class _Counter(RequestCounter):
     """Some templates, SmolLM2's among them, leave out calls and tools. They are sent, so they count."""
 
     def __init__(self, ruler: Ruler) -> None:
-        super().__init__(ruler, profile=_PROFILE)
+        super().__init__(ruler)
         self._blind = ruler.spec.kind == "template" and "tool_calls" not in ruler.spec.template
 
     def count(self, messages: Sequence[Message], *, tools: bool = True) -> int:
-        total = super().count(messages, tools=tools)
+        total = super().count(_spoken(messages), tools=tools)
         if not self._blind:
             return total
         calls = (call for message in messages for call in message.calls)
@@ -121,8 +123,12 @@ def _copied(value: Any, depth: int = 0) -> Any:
     raise MiniagentError(f"a message or tool holds a {type(value).__name__}, which is not JSON data")
 
 
+def _spoken(messages: Sequence[Message]) -> list[Message]:
+    return [_BETWEEN if message == NO_REPLY.message else message for message in messages]
+
+
 def _sent(messages: Sequence[Message]) -> list[Json]:
-    return list(chat.prompt(messages, (), _PROFILE)["messages"])
+    return [chat.to_wire(message) for message in _spoken(messages)]
 
 
 def _summariser(summarise: Callable[[list[Json], int], str | None]) -> Summariser:

@@ -77,6 +77,11 @@ def test_a_disorderly_history_is_made_sendable():
     assert "Late." in str(request)
 
 
+def test_two_user_messages_come_back_whole_with_no_placeholder_between():
+    first, second = ({"role": "user", "content": "Hello.", "name": name} for name in "ab")
+    assert Compactor(8000).fit([first, second]) == [first, {"role": "assistant", "content": "Go on."}, second]
+
+
 def test_the_openai_packages_messages_are_taken():
     reply = ChatCompletionMessage(role="assistant", content="Hello.")
     assert Compactor(500).fit([*history(0), reply])[1] == {"role": "assistant", "content": "Hello."}

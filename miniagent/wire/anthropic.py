@@ -148,12 +148,12 @@ def _referred_to(blocks: list[Json]) -> Iterator[str]:
 
 
 def body(setup: Setup, messages: Sequence[Message], options: Json) -> Json:
-    placed = to_items(messages, _written)
+    placed = to_items(messages, _written, setup.profile)
     joined: list[Json] = []
-    for number, (position, item) in enumerate(placed):
+    for number, (position, item, follows_gap) in enumerate(placed):
         same_role = bool(joined) and item["role"] == joined[-1]["role"]
         was_one = same_role and position is not None and position == placed[number - 1].position
-        if was_one or (same_role and _holds_result(item) and _holds_result(joined[-1])):
+        if was_one or (same_role and (follows_gap or (_holds_result(item) and _holds_result(joined[-1])))):
             joined[-1] = joined[-1] | {"content": _blocks(joined[-1]["content"]) + _blocks(item["content"])}
         else:
             joined.append(item)

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from miniagent.errors import explain
 from miniagent.history.messages import Call, Json, Message
+from miniagent.history.profile import Profile
 from miniagent.wire import chat
 from miniagent.wire.protocol import BadRequest
 
@@ -39,6 +40,7 @@ class Piece:
 class Placed(NamedTuple):
     position: int | None  # None: miniagent wrote it
     item: Json
+    follows_gap: bool = False  # an empty reply was left out before it, so it may have to join its neighbour
 
 
 @contextlib.contextmanager
@@ -183,18 +185,29 @@ def _seal(message: Message) -> str:
     return chat.digest([message.content, message.reasoning, arguments, len(media_in(message))])[:12]
 
 
-def to_items(messages: Sequence[Message], write: Callable[[Message, list[Json]], list[Json]]) -> list[Placed]:
+def to_items(
+    messages: Sequence[Message], write: Callable[[Message, list[Json]], list[Json]], profile: Profile
+) -> list[Placed]:
     """`write` gives the items of a message that is new or changed, from it and its original items."""
     placed: list[Placed] = []
-    opening = 0
+    opening, gaps = 0, set[int]()
     for number, message in enumerate(messages):
         pieces = message.native["pieces"] if message.native else []
         if message.native and message.native["seal"] == _seal(message):
             placed += [Placed(piece["at"], piece["item"]) for piece in pieces]
+        elif profile.fillers != "shown" and _says_nothing(message):
+            gaps.add(len(placed))
         else:
             position = TOP_LEVEL if message.role == "system" else pieces[0]["at"] if pieces else None
             placed += [Placed(position, item) for item in write(message, [piece["item"] for piece in pieces])]
         if number == 1 and pieces and (messages[0].role, message.role) == ("system", "user"):
             opening = len(placed)
+    placed = [piece._replace(follows_gap=number in gaps) for number, piece in enumerate(placed)]
     # Grouping moved the opening's system messages ahead of its user messages.
     return sorted(placed[:opening], key=lambda piece: piece.position or 0) + placed[opening:]
+
+
+def _says_nothing(message: Message) -> bool:
+    """A filler, or a reply that had only the reasoning which compaction has shed."""
+    is_empty = not (message.content or message.calls or message.reasoning)
+    return message.role == "assistant" and (is_empty or message.origin == "filler")

@@ -154,17 +154,27 @@ def _chat_tool(namespace: str | None, tool: Json) -> Json:
 
 
 def body(setup: Setup, messages: Sequence[Message], options: Json) -> Json:
-    placed, request = to_items(messages, _written), dict(options)
+    placed, request = to_items(messages, _written, setup.profile), dict(options)
     if placed[0].position == TOP_LEVEL:
         request["instructions"] = placed.pop(0).item["content"]
     if setup.native_tools:
         request["tools"] = list(setup.native_tools)
-    items = [piece.item for piece in placed]
+    items: list[Json] = []
+    for _, item, follows_gap in placed:
+        if follows_gap and items and item.get("role") == items[-1].get("role") == "user":
+            items[-1] = items[-1] | {"content": _input_parts(items[-1]) + _input_parts(item)}
+        else:
+            items.append(item)
     if setup.text_only:
         words = {"type": "input_text", "text": NOT_SHOWN}
         items = [with_media_as(item, lambda part: part.get("type") in _MEDIA, words) for item in items]
     one_string = options.get("input") == "" and len(items) == 1
     return request | {"input": items[0]["content"] if one_string else items}
+
+
+def _input_parts(item: Json) -> list[Json]:
+    content = item["content"]
+    return [{"type": "input_text", "text": content}] if isinstance(content, str) else list(content)
 
 
 def _written(message: Message, originals: list[Json]) -> list[Json]:

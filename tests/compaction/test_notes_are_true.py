@@ -184,7 +184,8 @@ def test_the_model_is_never_shown_saying_what_it_did_not_say(strategy):
         given = [to_wire(message) for message in [user("Here is the folder."), *history]]
         request = Compactor(3000, strategy).fit(given)
         replies = [one for one in request if one["role"] == "assistant" and one not in given]
-        assert [one["content"][:18] for one in replies] == ["[Note by miniagent"]
+        # The first stands between the caller's own two messages, which may not be joined.
+        assert [one["content"][:18] for one in replies] == ["Go on.", "[Note by miniagent"]
         assert not re.search(r"no reply|lines? of code", str(request))
 
 

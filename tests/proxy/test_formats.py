@@ -9,8 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from miniagent.compaction.boundaries import NO_REPLY
 from miniagent.errors import TooLarge
 from miniagent.history.events import Setup
+from miniagent.history.profile import Profile
 from miniagent.history.rules import paired, well_ordered
 from miniagent.proxy.conversations import Conversations
 from miniagent.proxy.exchange import Shared
@@ -25,7 +27,7 @@ from miniagent.wire.pieces import with_native
 from miniagent.wire.protocol import BadRequest
 from tests.fake_server import FakeServer
 from tests.proxy.samples import FIELDS, IMAGE, INPUT_IMAGE, MARKER, TURNS, request
-from tests.support import prose
+from tests.support import prose, says, user
 
 each_route = pytest.mark.parametrize("route", ["messages", "responses"])
 ROUNDS = 60
@@ -58,6 +60,15 @@ def test_a_history_is_read_in_strict_order_and_written_back_as_it_came(route, ki
     assert paired(parsed.messages)
     messages = list(map(with_native, parsed.messages, parsed.originals))
     assert wire.body(Setup(native_tools=parsed.native_tools), messages, parsed.options) == body
+
+
+@each_route
+@pytest.mark.parametrize("between", [NO_REPLY.message, says("")])
+def test_a_reply_that_says_nothing_is_left_out_and_its_neighbours_are_joined(route, between):
+    setup = Setup(profile=Profile(fillers="left_out"))
+    body = FORMATS[route].body(setup, [user("One."), between, user("Two.")], {})
+    (sent,) = body.get("messages") or body["input"]
+    assert [part["text"] for part in sent["content"]] == ["One.", "Two."]
 
 
 @each_route
