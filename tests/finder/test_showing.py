@@ -97,3 +97,18 @@ def test_the_model_runs_find_unasked(project, monkeypatch, mode):
         result = talk.agent.session.context.history[-2].content
     assert "def apply_discount" in result
     assert result.endswith("[exit code 0]") and "read-only" not in result
+
+
+@pytest.mark.parametrize(
+    ("text", "is_shown"),
+    [
+        ("Fix apply_discount.", True),
+        ("Use apply_discount in @docs/", False),
+        ("See @apply_discount.png", False),
+    ],
+)
+def test_only_what_is_marked_is_shown_and_an_images_name_is_not_searched_for(project, text, is_shown):
+    write(project, SHOP | {"apply_discount.png": "GIF8"})
+    with FakeServer([DONE] * 3) as server:
+        job(server, text=text)
+    assert ("cannot exceed" in str(server.requests[0])) == is_shown

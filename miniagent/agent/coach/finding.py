@@ -1,5 +1,6 @@
 """Asking the finder for the code that a request or a failure is about."""
 
+import os
 from itertools import chain, zip_longest
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ from miniagent.agent.mentions import mentions_in
 from miniagent.finder import Found, Unit, coverage, from_words
 from miniagent.finder.failure import from_failure
 from miniagent.structure.runs import Place, Run
+from miniagent.wire.chat_format import NOT_SHOWN
 
 T = TypeVar("T")
 Failures = tuple[tuple[str, Place | None], ...]
@@ -23,10 +25,22 @@ class Finding:
         self._measured: tuple[object, coverage.Suspicion | None] = (None, None)  # on what, and the result
 
     def for_request(self) -> Found:
-        words = "\n".join(self.job.work.request)
-        if any(mention.lines for mention in mentions_in(words, self.job.toolbox.access.sandbox.root)):
-            return NOTHING  # the user has said where to look
-        return from_words(self.job.index, words) if self.job.uses("finder") else NOTHING
+        """Where the user has said with `@` where to look, other files are only named."""
+        words, root = "\n".join(self.job.work.request), self.job.toolbox.access.sandbox.root
+        mentions = mentions_in(words, root)
+        if any(mention.lines for mention in mentions) or not self.job.uses("finder"):
+            return NOTHING
+        asides = [each for each in mentions if each.is_image or each.name.lower().endswith("/skill.md")]
+        for text in (NOT_SHOWN, *(aside.name for aside in asides)):  # they say nothing of the code
+            words = words.replace(text, "")
+        found = from_words(self.job.index, words)
+        places = [
+            each.path(root) for each in mentions if each not in asides and os.path.exists(each.path(root))
+        ]
+        if not places:
+            return found
+        inside = [unit for unit in found.units if any(map((root / unit.path).is_relative_to, places))]
+        return Found(inside, found.paths)
 
     def is_new(self, run: Run | None) -> bool:
         """Whether other tests fail than at any search so far, or at other places."""
