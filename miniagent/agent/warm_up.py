@@ -18,7 +18,7 @@ from miniagent.history.messages import Json, Message
 from miniagent.model.hang_up import HangUp
 from miniagent.model.probe import is_loopback
 from miniagent.session.session import Session
-from miniagent.wire import chat
+from miniagent.wire import chat, formats
 from miniagent.wire.chat_stream import OnText
 from miniagent.wire.stopwatch import OnProgress, unwatched
 
@@ -71,6 +71,9 @@ class WarmUp:
             return
         if setup.profile.trimmable_cache and messages[-1].role == "assistant":
             prompts.append([*messages, Message(role="user", content=UNKNOWN_WORDS)])
+        if setup.profile.trimmable_cache and not is_resumed:
+            # After a rewind the server has the start, and a shorter prompt could push it out.
+            prompts = [prompt for prompt in prompts if len(prompt) > session.context.sent]
         # mlx_lm.server forgets a prompt that it has not finished, so it is given one turn at a time.
         # That would push out a resumed history, which the user's own server may still hold.
         in_stages = setup.server == "mlx" and (setup.embedded or not is_resumed)
@@ -91,7 +94,7 @@ class WarmUp:
         assert self._server and self._hang_up
         with self._hang_up.when(cancel), contextlib.suppress(MiniagentError, OSError, RuntimeError):
             for messages in prompts():
-                body = chat.body(setup, messages, chat.request_options(setup, 1))
+                body = formats.body(setup, messages, chat.request_options(setup, 1))
                 if cancel.is_set():
                     return
                 self._server.post("/v1/chat/completions", body)

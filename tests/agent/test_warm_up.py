@@ -94,3 +94,20 @@ def test_a_rebuild_that_is_due_is_read_between_jobs_unless_it_needs_the_model(pr
             until(lambda: len(server.warm_ups[-1]["messages"]) == kept)
         conversation.send("Thanks.")
     assert cli("replay", conversation.path).exit_code == 0
+
+
+@pytest.mark.parametrize("routes", [MLX, LLAMA])
+def test_a_rewound_history_is_not_read_again_from_its_start_nor_with_a_refused_image(project, routes):
+    (project / "a.png").write_bytes(b"\x89PNG")
+    refusals = [Turn(status=400, body={"error": "image input is not supported"})] * (routes is LLAMA)
+    with (
+        FakeServer([*refusals, read("absent"), DONE, DONE], routes=routes) as server,
+        talk(server, project, profile="qwen3") as conversation,
+    ):
+        until(lambda: server.warm_ups)
+        conversation.send("See @a.png")
+        conversation.send("Again.")
+        conversation.rewind()
+        conversation.warm_up()
+        warm_up = until(lambda: server.warm_ups[1:])[0]
+    assert warm_up["messages"][:-1] == server.requests[-1]["messages"][:-1]
