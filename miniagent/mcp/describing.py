@@ -18,8 +18,8 @@ def prompt_line(names: Sequence[str], count: Callable[[str], int]) -> str:
     """All that the servers add to the prompt. It names as many of them as fit."""
     for most in range(min(len(names), 20), -1, -1):
         line = (
-            f"MCP servers{f' ({listed(names, most)})' if most else ''} have more tools. In bash, `mcp list` "
-            "names them, `mcp show SERVER TOOL` explains one, and `mcp call SERVER TOOL 'JSON'` runs it."
+            f"MCP servers{f' ({listed(names, most)})' if most else ''} have more tools. In bash: `mcp list`, "
+            "`mcp show SERVER TOOL`, `mcp call SERVER TOOL 'JSON'`."
         )
         if count(line) <= PROMPT_TOKENS:
             break
