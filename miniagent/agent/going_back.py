@@ -1,7 +1,7 @@
 """Undo, redo and rewind, as every frontend does them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, pairwise
 from typing import NamedTuple
 
@@ -135,9 +135,12 @@ def _carry_out(
     direction: Direction, changes: Changes, confirm: Confirm | None, since: int = 0
 ) -> Report | None:
     plan = changes.plan(direction, since) if confirm else None
-    if confirm and plan and plan.in_doubt and (plan.restored or plan.removed) and not confirm(plan):
+    if not (confirm and plan and plan.in_doubt and (plan.restored or plan.removed)):
+        return changes.carry_out(direction, since)
+    if not confirm(plan):
         raise Declined
-    return changes.carry_out(direction, since)
+    report = changes.carry_out(direction, since)
+    return report and replace(report, approved=plan)
 
 
 def _back_to(earlier: Context, now: Context) -> Rewind:

@@ -1,6 +1,7 @@
 """From what the user has typed to the message that the model gets."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from miniagent.agent.images import images_named, mentioned_images
 from miniagent.agent.launch import Parts
@@ -22,7 +23,14 @@ def make_request(
     """`images` are those that came with it, besides those that it names."""
     root, mask, say = parts.place.workspace, parts.secrets.mask, parts.frontend.say
     may_be_command = expand_commands and parts.personal and typed.startswith("/")
-    words = expand(typed, find_commands(root)) if may_be_command else typed
+    commands = find_commands(root) if may_be_command else {}
+    words = expand(typed, commands)
+    if (
+        commands
+        and words == typed
+        and (close := get_close_matches(typed.split()[0].lower(), commands, 1, 0.8))
+    ):
+        say(f"{typed.split()[0]} is not a command, so it is sent as it is. Did you mean {close[0]}?")
     text = "\n\n".join(filter(None, (words, piped)))
     if not setup.text_only:
         images = [*images, *mentioned_images(text, typed, root, say)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Added, Baseline, Event, Reply, Snapshot
+from miniagent.history.events import Added, Baseline, Event, Reply, Rewind, Snapshot
 from miniagent.history.messages import Message
 from miniagent.toolbox.tool import Kind
 from miniagent.toolbox.tools import Tools
@@ -21,6 +21,7 @@ class Work:
         self._kinds: dict[str | None, Kind | None] = {}  # of the last reply's calls, by id
         self._gap_start: str | None = None  # the last step's tree, if a background command went on after it
         self.last_check: SnapshotPair | None = None
+        self._earlier_requests: list[list[str]] = []
         self._begin()
         for event in events:
             self.apply(event)
@@ -44,6 +45,12 @@ class Work:
             self.baseline = event
         elif isinstance(event, Snapshot):
             self._note_snapshot(event)
+        elif isinstance(event, Rewind):  # `resume` may go on with the request before
+            self._begin()
+            self.request, self._is_known = (
+                self._earlier_requests.pop() if self._earlier_requests else [],
+                False,
+            )
         elif isinstance(event, Added | Reply) and event.message:
             self._note_message(event.message)
 
@@ -111,6 +118,7 @@ class Work:
     def _note_message(self, message: Message) -> None:
         if message.role == "user" and not message.synthetic:
             if message.origin != "steer":
+                self._earlier_requests.append(self.request)
                 self._begin()
             self.request.append(message.content)
         elif message.origin == "taken_back":

@@ -54,6 +54,7 @@ class Session:
         self.turn = 0
         self.served_tokens = 0  # the size of the last request whose reply was good
         self._requested_tokens = 0
+        self._is_rewound = False  # since the last request
         self.setup = Setup()
         self._policy: Policy | None = None
         self.counter = RequestCounter(Estimate())
@@ -65,7 +66,7 @@ class Session:
             if isinstance(event, Setup):
                 self._configure(event)
             elif isinstance(event, Request):
-                self.turn += 1
+                self.turn, self._is_rewound = self.turn + 1, False
                 self._requested_tokens = event.tokens or 0
             elif isinstance(event, Reply) and event.kept:
                 self.served_tokens = self._requested_tokens
@@ -73,6 +74,7 @@ class Session:
                     self.counter.observe(self.context.messages, event.usage.prompt_tokens)
             elif isinstance(event, Rewind):
                 self._policy = None  # what it has worked out rests on a history that only grows
+                self._is_rewound = True
             elif isinstance(event, Measured) and isinstance(self.counter.ruler, EndpointRuler):
                 self.counter.ruler.counts |= event.counts
             self._follow_instruction(event)
@@ -128,7 +130,7 @@ class Session:
         self.close_calls()
         messages = []
         if self.context.history[-1].role in ("user", "tool"):
-            was_asked = thought or self.context.sent == len(self.context.entries)
+            was_asked = thought or (self.context.sent == len(self.context.entries) and not self._is_rewound)
             filler: Origin = "discarded" if was_asked else "filler"
             messages.append(Message(role="assistant", reasoning=thought, synthetic=True, origin=filler))
         synthetic = origin not in (None, "steer")

@@ -4,12 +4,13 @@ import contextlib
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Added, Header
+from miniagent.history.events import Event, Header, Rewind
+from miniagent.history.fold import fold
 from miniagent.paths import bundled_root, data_folder, private_folder
 from miniagent.trace.store import read_header, read_trace
 from miniagent.workspace.snapshots.pruning import task_copies as task_copies
@@ -59,11 +60,18 @@ def conversations(workspace: str | None = None) -> list[tuple[Path, Header]]:
 
 
 def title(path: Path) -> str:
-    """The start of a conversation's first request."""
-    for event in read_trace(path, limit=EVENTS_TO_TITLE).events:
-        if isinstance(event, Added) and event.message.role == "user":
-            return " ".join((event.message.typed or event.message.content).split())[:TITLE_CHARACTERS]
-    return ""
+    """Parsing whole traces would make a list of them slow, so only one with a rewind is parsed."""
+    with path.open("rb") as file:
+        is_rewound = any(line.startswith(b'{"type": "rewind"') for line in file)
+    return first_request(read_trace(path, None if is_rewound else EVENTS_TO_TITLE).events)[:TITLE_CHARACTERS]
+
+
+def first_request(events: Sequence[Event]) -> str:
+    """The first that has not been rewound, on one line."""
+    for message in fold(events).history:
+        if message.role == "user":
+            return " ".join((message.typed or message.content).split())
+    return "(every request was rewound)" if any(isinstance(event, Rewind) for event in events) else ""
 
 
 def locate(name: str | Path) -> Path:

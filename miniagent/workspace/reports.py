@@ -30,6 +30,7 @@ class Report:
     left: dict[str, Left] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)  # sentences: reasons to show the plan first
     kept_in: Path | None = None  # the folder that holds what was removed or overwritten
+    approved: "Report | None" = None  # the plan, if the user has just read it
 
     @property
     def complete(self) -> bool:
@@ -61,9 +62,17 @@ class Report:
             ("restore", "remove", "leave") if planned else ("restored", "removed", "left")
         )
         lines = [f'{self.direction.capitalize()} of "{self.job}"{" would" if planned else ""}:']
-        lines += _listed([f"{restore} {path}" for path in self.restored])
-        lines += _listed([f"{remove} {path}" for path in self.removed])
-        lines += _listed([f"{leave} {path}: {left}" for path, left in self.left.items()])
+        seen = self.approved or Report(self.direction, self.job)
+        for verb, paths, read in (
+            (restore, self.restored, seen.restored),
+            (remove, self.removed, seen.removed),
+        ):
+            if paths and set(paths) == set(read):
+                lines.append(f"  {verb} {len(paths):,}, as planned")
+            else:
+                lines += _listed([f"{verb} {path}" for path in paths])
+        news = {path: left for path, left in self.left.items() if left != seen.left.get(path)}
+        lines += _listed([f"{leave} {path}: {left}" for path, left in news.items()])
         if len(lines) == 1:
             lines.append("  nothing: the files are already so")
         lines += self.doubts

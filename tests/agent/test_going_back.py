@@ -9,8 +9,9 @@ from miniagent.agent.frontend import Silent
 from miniagent.agent.launch import Place
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
+from miniagent.trace import catalog
 from tests.fake_server import FakeServer
-from tests.support import DONE, Run, bash, cli, confined, edit, prose, read, says, text_of
+from tests.support import DONE, Run, bash, cli, confined, edit, job, prose, read, says, text_of
 
 
 @contextlib.contextmanager
@@ -136,3 +137,36 @@ def test_thinking_is_changed_in_place_and_lasts_through_a_resume(project):
     ]
     assert requests[1]["max_tokens"] < requests[0]["max_tokens"]
     assert all(each["messages"][:2] == requests[0]["messages"] for each in requests)
+
+
+def test_what_was_rewound_is_no_title_and_leaves_no_empty_turn(project):
+    with talking(project, [DONE, edit("a", "", "1\n"), *[DONE] * 3], profile="qwen3.5") as (talk, requests):
+        talk.send("First.")
+        talk.rewind()
+        assert catalog.title(talk.path) == "(every request was rewound)"
+        talk.send("Anew.")
+        talk.undo()
+        talk.send("Why?")
+        talk.rewind()
+        assert talk.agent.work.request == ["Anew."]
+        talk.send("Why?")
+    assert requests[-1]["messages"] == requests[-2]["messages"]
+    assert catalog.title(talk.path) == "Anew." and "turns: Anew." in cli("traces").output
+
+
+def test_files_are_not_listed_again_after_their_plan(project):
+    with talking(project, [edit("a.py", "", "1\n"), edit("b.py", "", "1\n"), DONE]) as (talk, _):
+        talk.send("First.")
+        (project / "b.py").write_text("mine\n")
+        said = talk.undo(lambda plan: "remove a.py" in plan.for_user(planned=True)).for_user()
+    assert "removed 1, as planned" in said and "a.py" not in said
+
+
+def test_a_conversations_command_is_not_sent_by_one_job(project):
+    (project / ".claude/commands").mkdir(parents=True)
+    (project / ".claude/commands/review.md").write_text("Review it.")
+    with FakeServer([DONE]) as server:
+        assert "Did you mean /review?" in job(server, text="/reviw a.py").shown
+        assert "miniagent undo" in job(server, text="/undo").shown
+        assert "in a conversation" in Run("-p", "/rewind 1", command="resume").shown
+    assert len(server.requests) == 1

@@ -13,7 +13,7 @@ from miniagent.agent.launch import Place
 from miniagent.agent.recorded import recorded_settings
 from miniagent.cli import options
 from miniagent.cli.ui.converse import at_terminal, converse
-from miniagent.cli.ui.one_job import OneJob, one_job
+from miniagent.cli.ui.one_job import OneJob, one_job, refuse_commands
 from miniagent.cli.ui.switching import show_resumed
 from miniagent.cli.ui.talk import TalkScreen
 from miniagent.errors import MiniagentError
@@ -51,6 +51,7 @@ def resume(
         raise MiniagentError(f"{path} was made by `{header.source}`: only runs and conversations resume")
     if not workspace.is_dir():
         raise MiniagentError(f"its folder {workspace} is gone: name the new place with --cwd")
+    refuse_commands(text or "", workspace)
     task, mode = load_task(header.task) if header.task else None, options.mode(yes, read_only)
     if task and mode != "read_only" and workspace.parent == catalog.task_copies().resolve():
         mode = "yes" if yes else "copy"  # a task runs unasked only on miniagent's own copy

@@ -14,7 +14,7 @@ from miniagent.agent.conversation import CANNOT_CONFINE, open_agent
 from miniagent.agent.launch import Place
 from miniagent.cli import options
 from miniagent.cli.ui.escaping import plain
-from miniagent.cli.ui.one_job import OneJob, one_job
+from miniagent.cli.ui.one_job import OneJob, one_job, refuse_commands
 from miniagent.config import load_settings
 from miniagent.errors import MiniagentError
 from miniagent.history.archive import Archive
@@ -68,6 +68,7 @@ def run(
     if text and text.lower().split()[:1] == ["/permissions"]:  # for miniagent itself, so it needs no model
         click.echo(plain(Grants(cwd or Path()).review(" ".join(text.split()[1:]))))
         return
+    refuse_commands(text or "", cwd or Path())
     with one_job(yes=yes, as_json=as_json, answer_only=folder is None) as job:
         if folder is None:
             _one_job(job, text or "", check, (cwd or Path()).resolve(), mode, trace, flags)

@@ -9,7 +9,7 @@ import click
 from miniagent.cli import options
 from miniagent.cli.ui import terminal
 from miniagent.errors import MiniagentError
-from miniagent.history.events import Added, Header
+from miniagent.history.events import Header
 from miniagent.history.messages import Json
 from miniagent.text.words import plural
 from miniagent.trace import catalog
@@ -49,7 +49,6 @@ def _row(path: Path, header: Header) -> Json:
         events = read_trace(path).events
     except MiniagentError as error:
         return row | {"status": "unreadable", "scripted": False, "turns": 0, "asked": str(error)}
-    asked = next((e.message.content for e in events if isinstance(e, Added) and e.message.role == "user"), "")
     figures = totals(events)
-    row |= {"status": figures.status, "asked": " ".join(asked[:120].split())}
+    row |= {"status": figures.status, "asked": catalog.first_request(events)[:120]}
     return row | {"scripted": figures.scripted, "turns": figures.turns}

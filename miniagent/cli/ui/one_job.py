@@ -14,13 +14,16 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from miniagent.agent.own_words.commands import find_commands
 from miniagent.cli.ui import terminal
 from miniagent.cli.ui.activity import Activity
 from miniagent.cli.ui.approval import answer_from, ask_at_terminal, question_for
+from miniagent.cli.ui.desk import COMMANDS
 from miniagent.cli.ui.escaping import plain
 from miniagent.cli.ui.live_run import Screen
 from miniagent.cli.ui.signals import Stop, on_termination
 from miniagent.cli.ui.waits import where_time_went
+from miniagent.errors import MiniagentError
 from miniagent.history.events import End, Event, Header
 from miniagent.history.messages import Call
 from miniagent.text.failures import is_failure
@@ -48,6 +51,14 @@ def one_job(*, yes: bool, as_json: bool, answer_only: bool) -> Iterator["OneJob"
             job.finish(End(status="interrupted"), None, None)
         finally:
             job.wait("")
+
+
+def refuse_commands(text: str, workspace: Path) -> None:
+    """A model would take `/undo` for a request. A sentence such as `/jobs returns 500` is one."""
+    name, *rest = text.lower().split() or [""]
+    if name in COMMANDS and len(rest) < 2 and name not in find_commands(workspace):
+        outside = f", or as `miniagent {name[1:]}`" if name in ("/diff", "/undo", "/redo") else ""
+        raise MiniagentError(f"{name} was not sent: it works in a conversation{outside}")
 
 
 class OneJob(Screen):
