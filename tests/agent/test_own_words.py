@@ -39,6 +39,8 @@ def many_skills(folder, count):
 @pytest.mark.parametrize(
     ("text", "typed", "expected"),
     [
+        ("Move $ARGUMENTS[0] to $ARGUMENTS[1]$ARGUMENTS[2].", '"a b" c', "Move a b to c."),
+        ("Move $ARGUMENTS[0].", "a and hurry", "Move a.\n\na and hurry"),
         ("Fix $ARGUMENTS, then $ARGUMENTS.", "a \\1 $1", "Fix a \\1 $1, then a \\1 $1."),
         ("Review.", "only\nthe docs", "Review.\n\nonly\nthe docs"),
         ("Move $1 to $2.", '"a b" c', "Move a b to c."),

@@ -17,7 +17,7 @@ PARENTS = (".miniagent", ".claude")
 MAX_DEPTH = 3  # of folders, each of which is a part of the name
 DESCRIPTION_WIDTH = 80
 
-_PLACEHOLDER = re.compile(r"\$(?:ARGUMENTS\b|([1-9])(?![.,]?\d))")
+_PLACEHOLDER = re.compile(r"\$(?:ARGUMENTS\[(\d{1,3})\]|ARGUMENTS\b|([1-9])(?![.,]?\d))")
 _ARGUMENT = re.compile(r'"([^"]*)"|(\S+)')
 
 
@@ -55,14 +55,18 @@ def expand(line: str, commands: Mapping[str, OwnCommand]) -> str:
     if command.fault:
         raise MiniagentError(f"{name} cannot be used: {command.fault}")
     words = [quoted or bare for quoted, bare in _ARGUMENT.findall(arguments)]
-    takes_all = "$ARGUMENTS" in command.text  # then a `$1` is likelier to be awk's or the shell's
+    # Beside it, a `$1` is likelier to be awk's or the shell's.
+    takes_all = any(match[0] == "$ARGUMENTS" for match in _PLACEHOLDER.finditer(command.text))
     unused = set() if takes_all else set(range(len(words)))
 
     def filled(match: re.Match[str]) -> str:
-        if match[1] is None:
+        index, number = match.groups()
+        if not (index or number):
             return arguments
-        place = int(match[1]) - 1
+        place = int(index) if index else int(number) - 1
         unused.discard(place)
+        if index:
+            return words[place] if place < len(words) else ""
         return match[0] if takes_all or place >= len(words) else words[place]
 
     text = _PLACEHOLDER.sub(filled, command.text).strip()
