@@ -253,3 +253,14 @@ def test_a_survey_keeps_where_it_has_looked_before_long_thoughts():
     looks = [step("bash", "", prose(12, n), command=f"grep -rn name_{n} src") for n in range(12)]
     note = just_cut([message for look in looks for message in look], 6000)
     assert all(f"name_{n} src (no output)" in note for n in range(12))
+
+
+def test_code_that_is_cut_from_the_agents_words_says_where_it_is():
+    words = f"I replaced it with:\n```python\n{SOURCE * 3}```\nThat ends the doubling."
+    note = just_cut(step("bash", "ok", words, command="./app"))
+    assert re.search(r"with:\n… \[cut; all of it is at history line \d+\]\nThat ends", note)
+
+
+def test_a_to_do_list_does_not_pass_for_the_state_of_the_work():
+    note = buried(step("TodoWrite", "Saved.", todos=[{"content": "Mend total", "status": "pending"}]))
+    assert "(later steps may have done more of it)\nAt step 1: 0 of 1 items done. Left: Mend total" in note

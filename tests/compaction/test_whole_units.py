@@ -204,3 +204,22 @@ def test_a_stated_conclusion_comes_before_file_text_in_the_smallest_note(strateg
     ]
     history = [user(prose(58)), *(m for read in reads for m in read), says("Ready."), user("Make the edit.")]
     assert found in note_in(request_for(history, 1800, strategy))
+
+
+def test_a_long_definition_that_was_just_read_outlasts_a_survey_in_a_small_note():
+    hits = "\n".join(f"src/m{n}.py:{n + 10}:    x = lookup({n})" for n in range(40))
+    first = [m for word in ("alpha", "beta", "gamma") for m in step("bash", hits, command=f"rg -n {word}")]
+    source = f"{function('start', 36)}\n{function('describe', 3)}"
+    first += step("read_file", source, "Both `describe` and its caller must change.", path="core.py")
+    shown = section(just_cut(first, 3600), "File text")
+    assert function("start", 36).strip() in shown
+    assert function("describe", 3).strip() in shown
+
+
+def test_the_code_for_this_request_comes_before_what_was_said_of_an_earlier_one():
+    earlier = [m for n in range(14) for m in step("bash", "ok", prose(7, n), command=f"./tidy {n}")]
+    rules = [function(f"rule{n}", 22) for n in range(3)]
+    reads = [m for n, rule in enumerate(rules) for m in step("read_file", rule, path=f"rule{n}.py")]
+    checks = [m for n in range(2) for m in step("bash", "ok", command=f"./check {n}")]
+    note = just_cut([*earlier, says("Tidied."), user("Now mend the rules."), *reads, *checks], 8000)
+    assert [rule for rule in rules if rule.strip() not in note] == []

@@ -22,7 +22,8 @@ from miniagent.text.words import plural
 TITLE = "[Note by miniagent. Earlier turns were cut to save room; their whole text is in {}]"
 LEAST_BODY_TOKENS = 20
 MOST_ATTEMPTS = 5
-CLOSE_ENOUGH = 0.1  # of the rough count to the real one
+FULL = 0.95  # of its size, from which a note is not written again
+MOST_GROWTH = 1.25  # from one attempt to the next
 
 Account = Callable[[NotePlan], str]
 """Has the model say where the work stands, in words that the history bears out."""
@@ -118,13 +119,18 @@ def _sized_body(facts: Facts, resources: Resources, plan: NotePlan, title_tokens
     usual, most = plan.usual_tokens - title_tokens, plan.most_tokens - title_tokens
     if most < LEAST_BODY_TOKENS:
         return ""
-    rough_per_real = 1.0
-    for attempt in range(MOST_ATTEMPTS):
+    text = write_sections(facts, usual, most)
+    rough_per_real, best = rough_tokens(text) / max(1, resources.counter.text(text)), ""
+    for _ in range(MOST_ATTEMPTS):
         text = write_sections(facts, usual * rough_per_real, most * rough_per_real)
         tokens = resources.counter.text(text)
-        found = rough_tokens(text) / max(1, tokens)
-        close = abs(found / rough_per_real - 1) < CLOSE_ENOUGH
-        if tokens <= most and (attempt > 0 or close or not text):
+        if tokens > most and not best:
+            rough_per_real *= FULL * most / tokens
+        elif tokens > most or len(text) <= len(best):
+            break
+        elif tokens >= FULL * usual:
             return text
-        rough_per_real = found * 0.97 if attempt == 0 else min(rough_per_real, found) * 0.9
-    return ""
+        else:  # sections are charged for more than they print, so there may be room for more
+            best = text
+            rough_per_real *= min(MOST_GROWTH, (1 + FULL) / 2 * usual / max(1, tokens))
+    return best

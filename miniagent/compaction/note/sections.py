@@ -16,7 +16,7 @@ LOG = "Some of what happened, oldest first ([N] is step N; the agent's words are
 NET_CHANGE = "Files that differ now from the start, ignored ones apart"
 WRITTEN = "Files that calls have changed"
 RESULTS = "Last results"
-TO_DO = "The agent's to-do list"
+TO_DO = "The agent's to-do list as last written (later steps may have done more of it)"
 WISH = "The user asked this note to keep"
 CHECKPOINT = "Summary written by the model, which may be wrong"
 NEXT = "The next message"
@@ -25,9 +25,11 @@ SHOWN_ORDER = (USER, FROM_DISK, AS_SEEN, LOG, NET_CHANGE, WRITTEN, RESULTS, TO_D
 
 # Shares of the note's usual size, for each part's first go. What is left then goes round again.
 FOR_USER, FOR_RESULTS, FOR_FILES, FOR_INSTRUCTIONS = 0.4, 0.2, 0.1, 0.55
-FOR_WORDS, FOR_CHANGES, FOR_FINDINGS, FOR_SOURCE = 0.6, 0.08, 0.15, 0.6
+FOR_WORDS, FOR_CHANGES, FOR_FINDINGS = 0.6, 0.08, 0.15
 FOR_REPLY, FOR_LOOKS, FOR_SURVEY, FOR_OUTPUTS = 0.3, 0.2, 0.3, 0.15
-LEAST_WORDS = 200  # tokens of the agent's own, which come before any file
+LEAST_WORDS = 200  # tokens of the agent's own, first: a file can be read again, and a conclusion cannot
+LEAST_SOURCE = 750  # tokens, about the longest whole function, for what has just been read or edited
+LATELY_STEPS = 2  # before the last one, that count as just now
 
 
 class Draft:
@@ -97,19 +99,20 @@ def _add_the_work(draft: Draft, facts: Facts) -> None:
     instructions = WorkingSet(facts.files.instructions, facts.kept_whole, facts.kept_text)
     source = WorkingSet(facts.files.source, facts.kept_whole, facts.kept_text)
     draft.spent += log.take_unread(draft.room(0.6))
-    draft.spent += log.take_words(
-        draft.room(0, LEAST_WORDS)
-    )  # a file can be read again, and a conclusion not
+    draft.spent += log.take_words(draft.room(0, LEAST_WORDS))
     draft.spent += instructions.take(draft.room(FOR_INSTRUCTIONS))
-    draft.spent += source.take(draft.room(FOR_SOURCE, 450), working_set.IN_USE, only_one=True)
+    lately = facts.record.step - LATELY_STEPS
+    draft.spent += source.take(draft.room(0, LEAST_SOURCE), working_set.IN_USE, since=lately)
     if not facts.record.tracker.written:  # a survey: where the agent has looked is all of its work so far
         draft.spent += log.take_calls(draft.room(FOR_LOOKS), "search", "look")
         draft.spent += log.take_findings(draft.room(FOR_SURVEY))
-    draft.spent += log.take_words(draft.room(FOR_WORDS))
-    draft.spent += log.take_calls(draft.room(FOR_CHANGES), "change")
+    # What was said of an earlier request waits until the code for this one has its room.
+    job = facts.record.user.job
+    draft.spent += log.take_words(draft.room(FOR_WORDS), after=job.at if job else 0)
     draft.spent += log.take_outputs(draft.room(FOR_OUTPUTS), (), "run")
+    draft.spent += source.take(draft.room(1), working_set.IN_USE)
+    draft.spent += log.take_calls(draft.room(FOR_CHANGES), "change")
     draft.spent += log.take_findings(draft.room(FOR_FINDINGS))
-    draft.spent += source.take(draft.room(FOR_SOURCE), working_set.IN_USE)
     draft.spent += log.take_words(draft.room(1), cut_the_last=True)
     draft.spent += log.take_findings(draft.room(FOR_SURVEY))
     edits_shown = {line.at for unit in source.chosen for line in unit.lines}

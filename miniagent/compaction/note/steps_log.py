@@ -60,10 +60,12 @@ class StepsLog:
             spent += self._take(deed, step, "" if deed.edited else output, tokens - spent) or 0
         return spent
 
-    def take_words(self, tokens: float, *, cut_the_last: bool = False) -> float:
-        """What is kept is always the end of all that the agent said."""
+    def take_words(self, tokens: float, *, after: int = 0, cut_the_last: bool = False) -> float:
+        """What is kept is always the end of all that the agent said, at most back to the message `after`."""
         spent = 0.0
         for step in self._speaking:
+            if step.at < after:
+                break
             words = self._words(step)
             if not words or words in self.words.values():
                 continue
@@ -84,7 +86,9 @@ class StepsLog:
 
     def _words(self, step: Step) -> str:
         """Less long code, and less the sentences that only announce an old call."""
-        words = _CODE.sub("…", step.words) if "```" in step.words else step.words
+        words = step.words
+        if "```" in words:
+            words = _CODE.sub(f"… [cut; all of it is at history line {self.facts.line_of[step.at]}]", words)
         if step.deeds and self.facts.record.step - step.number > 1:
             words = _ANNOUNCEMENTS.sub("… ", words).removeprefix("… ").removesuffix("… ").strip()
         return words

@@ -41,6 +41,11 @@ class Unit:
     def tokens(self) -> float:
         return rough_tokens(self.text) + GAP_TOKENS
 
+    @cached_property
+    def step(self) -> int:
+        """The last in which any of it was read or edited."""
+        return max(line.step for line in self.lines)
+
     def holds(self, number: int) -> bool:
         return self.region.start is not None and number - self.region.start in self.offsets
 

@@ -23,8 +23,7 @@ def remark_rows(facts: Facts, usual_tokens: float, most_tokens: float) -> list[R
     user = facts.record.user
     remarks = [remark for remark in reversed(user.remarks.values()) if remark.at not in facts.kept]
     rules = [remark for remark in reversed(user.rules.values()) if remark.at not in facts.kept]
-    # Words typed since may have displaced it as the current request.
-    job = next((remark for remark in reversed(user.remarks.values()) if remark.kind == "request"), None)
+    job = user.job  # words typed since may have displaced it from its place after the note
     first = [remark for remark in remarks[:NEWEST] if len(remark.text) <= LONG_REMARK or remark == job]
     others = [
         remark for remark in dict.fromkeys([*remarks[:NEWEST], *rules, *remarks]) if remark not in first

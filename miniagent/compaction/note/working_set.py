@@ -54,13 +54,13 @@ class WorkingSet:
         self.kept_text = kept_text
         self.chosen: set[Unit] = set()
 
-    def take(self, tokens: float, least_worth: float = LEAST_WORTH, *, only_one: bool = False) -> float:
-        """Returns the tokens that it took. `only_one` takes the likeliest to be needed, whatever its size."""
+    def take(self, tokens: float, least_worth: float = LEAST_WORTH, *, since: int = 0) -> float:
+        """Returns the tokens that it took, for units that were read or edited in step `since` or later."""
         spent = 0.0
-        for unit in sorted(self.ranked, key=_chance, reverse=True) if only_one else self.ranked:
-            if tokens - spent < HEADING_TOKENS or (only_one and spent):
+        for unit in self.ranked:
+            if tokens - spent < HEADING_TOKENS:
                 break
-            if unit in self.chosen or unit.worth < least_worth:
+            if unit in self.chosen or unit.worth < least_worth or unit.step < since:
                 continue
             beside = [other for other in self.chosen if other.file is unit.file]
             cost = unit.tokens if beside else unit.tokens + HEADING_TOKENS + rough_tokens(unit.file.path)
@@ -110,10 +110,6 @@ class WorkingSet:
             return f"{text}\n[left out: {', '.join(others[:NAMED])} and other lines]"
         ends_the_file = file.whole and chosen[-1].offsets[-1] == len(file.regions[0].lines) - 1
         return text if whole or ends_the_file else f"{text}\n[other lines left out]"
-
-
-def _chance(unit: Unit) -> float:
-    return unit.worth * (unit.tokens + CLUTTER_TOKENS)
 
 
 def _mark(unit: Unit, offset: int) -> str:

@@ -38,6 +38,11 @@ class UserWords:
     approved: Step | None = None  # the last plan that the user agreed to
     instruction_files: list[str] = field(default_factory=list)  # named by the task or a request, newest last
 
+    @property
+    def job(self) -> Remark | None:
+        """The request that began the current job, unless that is the task."""
+        return next((remark for remark in reversed(self.remarks.values()) if remark.kind == "request"), None)
+
     def hear(self, at: int, message: Message, last_step: Step | None, *, is_task: bool) -> None:
         text = own_words(message) + images_gone(message)
         self.instruction_files = [*self.instruction_files, *_instruction_files(text)][-8:]
