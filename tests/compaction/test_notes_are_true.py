@@ -264,3 +264,10 @@ def test_code_that_is_cut_from_the_agents_words_says_where_it_is():
 def test_a_to_do_list_does_not_pass_for_the_state_of_the_work():
     note = buried(step("TodoWrite", "Saved.", todos=[{"content": "Mend total", "status": "pending"}]))
     assert "(later steps may have done more of it)\nAt step 1: 0 of 1 items done. Left: Mend total" in note
+
+
+def test_a_search_is_not_called_empty_when_its_output_may_come_with_a_later_call():
+    first, empty = step("bash", "", command="grep -n total cart.py")
+    second, screen = step("bash", "$ grep -n total cart.py\n3:def total(rows):\n$ ls\ncart.py", command="ls")
+    note = just_cut([says("", *first.calls, *second.calls), empty, screen])
+    assert "grep -n total cart.py" in note and "no output" not in note

@@ -175,7 +175,9 @@ class Record:
             deed.output, deed.edited = log.changed_lines(edits), edits[0].path if edits else ""
         elif not (at in self.reads or outcome.user_words):  # other sections have those
             deed.output = outcome.text.strip("\n")
-            if deed.kind == "search" and not deed.output.strip():
+            # An agent that types into a terminal gets the output of all its calls with the last one.
+            may_come_later = bool(self._waiting) and message.result is None and not outcome.status
+            if deed.kind == "search" and not deed.output.strip() and not may_come_later:
                 deed.line += " (no output)"
             if outcome.done and not (outcome.only_looks or outcome.running):
                 ran = [invocation(run.words)._replace(folder=run.folder) for run in outcome.runs]
