@@ -294,3 +294,13 @@ def test_an_instruction_is_answered_once_kept_in_later_notes_and_replayed(projec
     assert "first the parser, then the printer" in later
     assert len([event for event in trace.events if isinstance(event, Summary)]) == 1
     assert [row.decisions for row in replay(trace)] == ["match"]
+
+
+def test_a_last_line_that_gains_its_newline_counts_as_changed_as_in_git(project):
+    (project / "cart.py").write_text("a = 1")
+    with FakeServer([bash(r"printf '\nb = 2\n' >> cart.py"), DONE]) as server:
+        settings, place = Settings(base_url=server.url, window=20000), launch.Place(project, mode="yes")
+        with open_agent(settings, place, Silent()) as conversation:
+            conversation.send("Add b.")
+            note = Driver(conversation).note()
+    assert listed_changes(note) == {"cart.py": "+2 -1"}

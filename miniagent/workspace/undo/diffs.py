@@ -101,7 +101,8 @@ def net_change(
     before, after = (_text(snapshots, entry) if sized else None for entry in (old, new))
     if before is None or after is None:
         return change
-    marks = [line[0] for line in difflib.unified_diff(before.splitlines(), after.splitlines(), n=0)][2:]
+    diff = difflib.unified_diff(_LINE.findall(before), _LINE.findall(after), n=0)
+    marks = [line[0] for line in diff][2:]  # after the two names
     return change._replace(lines=(marks.count("+"), marks.count("-")))
 
 
