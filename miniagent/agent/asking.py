@@ -71,6 +71,7 @@ class Asker:
         self.mask, self.tools = mask, tools
         self.session, self.model, self.on_text, self.cancel = session, model, on_text, cancel
         self.has_answered = False
+        self.longest_reply = 0.0  # seconds
         self._cuts = CutWatch(session)
         self.on_progress: OnProgress = unwatched
         self.turns_left = self.max_turns = 0
@@ -139,6 +140,7 @@ class Asker:
             session.record(reply.model_copy(update={"kept": False, "outgrown": refusal.outgrown}))
             return reply, refusal
         self.has_answered = True
+        self.longest_reply = max(self.longest_reply, reply.seconds or 0)
         reply, trouble = self._repaired(reply, asking.settled, options)
         reading = self._cuts.read(reply.usage, tokens)
         fault = reading.fault or reply_fault(reply, trouble, session, tokens, tries)

@@ -134,7 +134,14 @@ class Agent:
         access.protected.clear()
         access.protected.update(access.sandbox.root / name for name in (check.protected if check else ()))
         self.asker.allow_turns(max_turns)
-        job = Job(self.session, self.toolbox, self.work, self.index, lambda: self.asker.turns_left > 0)
+        job = Job(
+            self.session,
+            self.toolbox,
+            self.work,
+            self.index,
+            lambda: self.asker.turns_left > 0,
+            lambda: self.asker.longest_reply,
+        )
         self.coach: Plain = choose_coach(job, check)
 
     def _with_facts(self, end: End) -> End:

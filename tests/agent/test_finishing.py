@@ -125,9 +125,24 @@ def test_a_job_that_changed_files_with_no_check_is_offered_the_tests(monkeypatch
     assert ("--check '" in result.stderr) == (answer is None)
 
 
+def replies_take(seconds, monkeypatch):
+    def timed(reply, session):
+        return reply.model_copy(update={"seconds": seconds})
+
+    monkeypatch.setattr("miniagent.agent.asking.with_own_count", timed)
+
+
+def test_a_check_that_is_quicker_than_a_reply_runs_whole_after_an_edit(monkeypatch):
+    monkeypatch.setattr("miniagent.agent.coach.checked.QUICK_SECONDS", 0)
+    replies_take(600, monkeypatch)
+    run, _ = play([FIRST, SECOND, DONE], "--check", CHECK)
+    assert "The check now passes" in run.results[1]
+
+
 @pytest.mark.parametrize("check", [CHECK, f"{sys.executable} -B -m pytest -q -p no:cacheprovider"])
 def test_of_a_slow_check_only_the_affected_tests_run_after_an_edit(project, monkeypatch, check):
     monkeypatch.setattr("miniagent.agent.coach.checked.QUICK_SECONDS", 0)
+    replies_take(0, monkeypatch)
     other = "import unittest\n\nclass Other(unittest.TestCase):\n    def test_far(self):\n        assert {}\n"
     (project / "test_other.py").write_text(other.format("'x / 2' not in open('shop/c' + 'alc.py').read()"))
     options = ("--check", check, "--check-retries", 1, "--max-turns", 3, "--without", "finder")

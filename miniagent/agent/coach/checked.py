@@ -15,7 +15,9 @@ from miniagent.finder import Found
 from miniagent.history.events import End, Notice
 from miniagent.text.words import listed
 
-QUICK_SECONDS = 10  # a check that takes no longer also runs after each reply that edits
+QUICK_SECONDS = (
+    10  # a check that takes no longer than this, or than a reply, runs after each reply that edits
+)
 NOTHING_CHANGED = "No file has been changed yet: only a tool call does that."
 PROVES_NOTHING = (
     "No file has been changed, and the check passed before you began, so it shows nothing. "
@@ -34,16 +36,16 @@ class Checked(Plain):
     @property
     def guides_the_work(self) -> bool:
         """Whether the model hears of the check before it says that it has finished."""
-        return (
-            self.check.retries > 0 and not self.check.hidden and self.checker.runner.seconds <= QUICK_SECONDS
-        )
+        is_quick = self.checker.runner.seconds <= max(QUICK_SECONDS, self.job.longest_reply())
+        return self.check.retries > 0 and not self.check.hidden and is_quick
 
     def on_start(self) -> list[Move]:
         self.checker.take_baseline()
         moves = super().on_start()
         if self.checker.runner.seconds > QUICK_SECONDS:
             text = (
-                f"The check takes {self.checker.runner.seconds:.0f} s, so it is not run whole after each edit"
+                f"The check takes {self.checker.runner.seconds:.0f} s, so it is run whole after each edit "
+                "only if the model's replies take longer"
             )
             moves.insert(0, Notice(text=text))
         return moves

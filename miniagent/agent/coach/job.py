@@ -17,6 +17,7 @@ class Job:
     work: Work
     index: Index
     has_turns_left: Callable[[], bool]
+    longest_reply: Callable[[], float]  # seconds
 
     def uses(self, rule: Rule) -> bool:
         return rule not in self.session.setup.without
