@@ -136,7 +136,7 @@ def test_a_check_that_is_quicker_than_a_reply_runs_whole_after_an_edit(monkeypat
     monkeypatch.setattr("miniagent.agent.coach.checked.QUICK_SECONDS", 0)
     replies_take(600, monkeypatch)
     run, _ = play([FIRST, SECOND, DONE], "--check", CHECK)
-    assert "The check now passes" in run.results[1]
+    assert "now passes, so every failure" in run.results[1]
 
 
 @pytest.mark.parametrize("check", [CHECK, f"{sys.executable} -B -m pytest -q -p no:cacheprovider"])
