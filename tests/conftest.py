@@ -30,6 +30,7 @@ def home(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("MINIAGENT_", "OPENAI_")) and not name.startswith("MINIAGENT_TEST_"):
             monkeypatch.delenv(name)
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # meant for this run, not for those that it starts
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("MINIAGENT_HOME", str(folder))
     monkeypatch.setattr("miniagent.agent.own_words.files.home", lambda: folder / "user")

@@ -108,5 +108,7 @@ def test_a_start_that_fails_names_its_cause_and_gives_back_what_was_typed(projec
     (project / "AGENTS.md").write_bytes("Be brief.".encode("utf-16-le"))
     with FakeServer() as server, Terminal("My long request", "--base-url", server.url) as terminal:
         assert terminal.exit_code() == 2
-    assert re.search("Not sent: My long request.*save it as UTF-8", terminal.text.replace("\n", ""))
+    assert re.search(
+        "Notsent:Mylongrequest.*saveitasUTF-8", "".join(terminal.text.split())
+    )  # however it wraps
     assert not server.requests
