@@ -71,7 +71,8 @@ def open_agent(
         conversation.connect(settings, reference)
         if resume:
             conversation.resume(resume)
-        elif conversation.header.source in ("run", "chat"):  # a study's cell brings its own history
+        # A study's cell brings its own history, and a task has no files yet for the system prompt to list.
+        elif conversation.header.source in ("run", "chat") and not conversation.header.task:
             conversation.warm_up()
         yield conversation
 

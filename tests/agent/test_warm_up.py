@@ -35,6 +35,16 @@ def test_the_system_prompt_is_read_while_the_user_types_and_is_no_turn(project):
     assert sum(isinstance(event, Request) for event in read_trace(conversation.path).events) == 1
 
 
+def test_a_task_is_read_ahead_only_once_its_files_are_there(tmp_path):
+    (tmp_path / "task/workspace").mkdir(parents=True)
+    (tmp_path / "task/task.toml").write_text('prompt = "Go."\nsetup = "touch made.py"\ncheck = "sleep 0.5"\n')
+    with FakeServer([DONE, DONE], routes=MLX) as server:
+        cli("run", tmp_path / "task", "--base-url", server.url)
+    (warm_up,) = server.warm_ups
+    assert "made.py" in warm_up["messages"][0]["content"]
+    assert warm_up["messages"][0] == server.requests[0]["messages"][0]
+
+
 def test_a_real_request_ends_a_warm_up_and_does_not_wait_for_it(project):
     with FakeServer([DONE], routes=MLX) as server:
         server.warm_up = Turn(wait=threading.Event())

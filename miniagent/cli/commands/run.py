@@ -91,6 +91,7 @@ def _task(job: OneJob, chosen: Task, mode: Mode, path: Path | None, flags: dict[
     with open_agent(settings, place, job, path=path, header=header, reference=reference) as conversation:
         try:
             prepare(chosen, workspace)
+            conversation.warm_up()
             end = conversation.send(chosen.prompt, task_check(chosen, workspace, settings.check_retries))
         finally:
             if not conversation.agent:
