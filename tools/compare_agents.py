@@ -36,6 +36,7 @@ LAST_RELEASE, LAST_RELEASE_COMMIT = "0.2.0", "d5c9620"
 AGENTS = ("miniagent", LAST_RELEASE, "mini-swe-agent", "pi")
 PI, MINI_SWE = "@earendil-works/pi-coding-agent@1.11.0", "mini-swe-agent==2.4.6"
 WINDOW = 8192
+PATIENCE = 86_400  # seconds for one reply, so that only --seconds ends a run on a slow server
 TESTS = "It is done when this command passes: {}"  # miniagent hears its check, so the peers are told theirs
 QUIET = {
     "MSWEA_CONFIGURED": "true",
@@ -78,6 +79,7 @@ def peer_command(agent, peers, home, url, model, prompt):
         (settings / "settings.json").write_text(json.dumps({"compaction": compaction}))
         return [peers / "pi/node_modules/.bin/pi", "--model", f"local/{model}", "-p", prompt]
     config = ["-c", "mini_textbased.yaml", "-c", f"model.model_kwargs.api_base={url}"]
+    config += ["-c", f"model.model_kwargs.timeout={PATIENCE}"]
     options = [
         "-m",
         f"openai/{model}",
