@@ -18,9 +18,15 @@ class KnownFiles:
     def __init__(self) -> None:
         self._files: dict[Path, _Known] = {}
         self._in_view: list[str] = []  # the last request's messages, and the code that was shown since
+        self._reads: list[tuple[str, str]] = []  # the path and text of each read in the last request
 
     def has_in_view(self, code: str) -> bool:
         return any(code in text for text in self._in_view)
+
+    def files_shown_with(self, quotation: str) -> list[str]:
+        """Those in which the model has these words before it, whatever their white space."""
+        wanted = " ".join(quotation.split())
+        return list(dict.fromkeys(path for path, text in self._reads if wanted in " ".join(text.split())))
 
     def note_shown(self, code: str) -> None:
         self._in_view.append(code)
@@ -48,6 +54,11 @@ class KnownFiles:
     def note_request(self, messages: Sequence[Message]) -> None:
         """A compaction may have cut or dropped a read."""
         self._in_view = [message.content for message in messages if message.role != "assistant"]
+        self._reads = [
+            (message.result.path, message.content)
+            for message in messages
+            if message.result and message.result.lines and not message.result.wrote
+        ]
         results = [message.content for message in messages if message.role == "tool"]
         for known in self._files.values():
             known.in_view = not known.read or any(known.read in text for text in results)

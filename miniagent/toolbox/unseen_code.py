@@ -32,15 +32,20 @@ def with_unseen_code(
     access: Access, target: Path, data: bytes, old: str, new: str, refusal: ToolError
 ) -> ToolError:
     """The refusal, and then the code. An empty `old` means that the whole file was to be written."""
-    if len(data) > MAX_PARSED_CHARACTERS or access.known_files.knows(target, data):
+    if len(data) > MAX_PARSED_CHARACTERS:
         return refusal
     source = SourceFile(access.secrets.mask(access.name_of(target)), data)
     places = _places_of(source, old)
+    may_be_made = len(new.strip()) >= LEAST_TELLING_CHARACTERS and bool(_places_of(source, new))
+    is_misquoted = bool(old.strip()) and not places and not may_be_made
+    if is_misquoted and (elsewhere := _read_elsewhere(access, source.name, old)):
+        return elsewhere
+    if access.known_files.knows(target, data):
+        return refusal
     if len(places) > 1 and source.characters(1, len(source.lines)) > SMALL_FILE:
         return refusal  # it shows both places, and the code around one would decide for the model
-    may_be_made = len(new.strip()) >= LEAST_TELLING_CHARACTERS and bool(_places_of(source, new))
     # The code takes the place of the nearest lines, which a misquotation's refusal has.
-    cause = _MISQUOTED if old.strip() and not places and not may_be_made else str(refusal)
+    cause = _MISQUOTED if is_misquoted else str(refusal)
     shown = _aimed_at(access, source, next(iter(places), None), old[:MAX_QUOTED], new[:MAX_QUOTED])
     if shown is None or len(cause) + len(shown.text) > ROOM:
         return refusal
@@ -57,6 +62,17 @@ def with_unseen_code(
     )
     result = Result(status="refused", path=source.name, lines=shown.result.lines)
     return ToolError(f"{cause}\n{lead}\n{shown.text}", result)
+
+
+def _read_elsewhere(access: Access, name: str, old: str) -> ToolError | None:
+    """With parts of several files before it, a model may quote one and name another."""
+    others = [path for path in access.known_files.files_shown_with(old) if path != name]
+    if not others or len(old.strip()) < LEAST_TELLING_CHARACTERS:
+        return None
+    return ToolError(
+        f"old_string is not in {name}, so nothing changed. You read those lines in {' and '.join(others)}: "
+        "give the path of the file that you mean."
+    )
 
 
 def _code_of(shown: Output) -> str:

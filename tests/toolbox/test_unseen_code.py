@@ -73,3 +73,15 @@ def test_a_blind_rewrite_gets_the_file_and_may_then_be_made(toolbox, project):
     assert toolbox.run(write, 2).message.result.status == "refused"
     toolbox.begin_reply([refused])
     assert toolbox.run(write, 3).message.content == "Replaced all of a.py."
+
+
+def test_lines_of_one_file_that_are_sent_to_another_are_traced_to_where_they_were_read(toolbox, project, edit):
+    (project / "b.py").write_text(CLAMP)
+    read = toolbox.run(call("read_file", path="b.py"), 1).message
+    toolbox.access.known_files.note_request([read])
+    told = edit(SMALL, "if value < ceiling:\n\treturn ceiling").content
+    assert "is not in a.py" in told and "You read those lines in b.py" in told
+    assert (project / "a.py").read_text() == SMALL and (project / "b.py").read_text() == CLAMP
+    assert "b.py" not in edit(SMALL, "value").content
+    toolbox.access.known_files.note_request([])
+    assert "b.py" not in edit(SMALL, "if value < ceiling:").content

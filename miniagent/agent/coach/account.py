@@ -54,7 +54,7 @@ def outcome(made: Made) -> str:
     if made.kind == "edit":
         # The code that came with a refusal is shown with the other files.
         refusal = made.text.partition("\n")[0] if made.result.path else made.text
-        return f"One of your last edits was refused: {refusal.removeprefix('Error: ')}"
+        return f"Your last edit of {path_of(made)} was refused: {refusal.removeprefix('Error: ')}"
     ran = f"Then you ran `{shorten(str(arguments_of(made.call).get('command', made.call.name)))}`"
     return f"{ran}, which gave:\n{made.text}" if len(made.text) <= SHORT_OUTPUT else f"{ran}."
 
