@@ -18,12 +18,11 @@ from miniagent.agent.loop import MAX_TURNS, Agent
 from miniagent.agent.own_words import describe_own_words
 from miniagent.agent.request import make_request
 from miniagent.agent.warm_up import WarmUp
-from miniagent.compaction.boundaries import images_in
 from miniagent.config import Settings
 from miniagent.errors import MiniagentError
 from miniagent.finder import Index
 from miniagent.history.events import Added, Compaction, End, Event, Header, Setup
-from miniagent.history.messages import Json, Message
+from miniagent.history.messages import Json, Message, media_in
 from miniagent.mcp.servers import NO_PACKAGE, is_installed, keys_in
 from miniagent.model import download
 from miniagent.secrets import ToUser, WorkspaceSecrets
@@ -185,7 +184,7 @@ class Conversation:
         request = make_request(text, self._parts, self.setup, piped, images)
         if self.agent:
             self._deliver_news(self.agent)
-            self.agent.session.tell(request.content, images=images_in(request), typed=request.typed)
+            self.agent.session.tell(request.content, images=media_in(request), typed=request.typed)
         else:
             system, _, *notices = self.opening(request.content)
             self.begin([system, Added(message=request), *notices])
@@ -209,7 +208,7 @@ class Conversation:
     def steer(self, text: str) -> None:
         """The user's words reach the model before its next request."""
         request = make_request(text, self._parts, self.setup, expand_commands=False)
-        self._parts.inbox.post(request.content, "steer", tuple(images_in(request)))
+        self._parts.inbox.post(request.content, "steer", tuple(media_in(request)))
 
     def undelivered(self) -> list[str]:
         """Take back what was steered and has not reached the model."""

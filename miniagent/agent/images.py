@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from miniagent.agent.mentions import Mention, mentions_in
-from miniagent.compaction.boundaries import images_in
 from miniagent.errors import MiniagentError
 from miniagent.history.events import Notice
-from miniagent.history.messages import Json
+from miniagent.history.messages import Json, media_in
 from miniagent.session.session import Session
 
 MAX_BYTES = 10 * 2**20
@@ -52,6 +51,6 @@ def images_named(text: str, root: Path) -> Sequence[Mention]:
 def count_as_estimates(session: Session) -> None:
     """Only the server knows how many tokens an image takes."""
     ruler = session.setup.ruler
-    if ruler.kind != "estimate" and any(map(images_in, session.context.messages)):
+    if ruler.kind != "estimate" and any(map(media_in, session.context.messages)):
         session.record(Notice(text="With an image in the conversation, counts are estimates from here on"))
         session.change(ruler=ruler.model_copy(update={"kind": "estimate"}))

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from miniagent.agent.fault import Fault, broken_call_nudge, with_profile
-from miniagent.compaction.boundaries import images_in
 from miniagent.history.events import Reply, Setup
+from miniagent.history.messages import media_in
 from miniagent.model.corrections import chat_correction, corrected
 from miniagent.model.refusals import is_overflow, named_window, refuses_images
 from miniagent.session.session import Session
@@ -47,7 +47,7 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
         long_wait = failure.retry_after is not None or "loading" in error.lower()
         patience = LOADING_SECONDS if long_wait else BUSY_SECONDS
         return Fault(cause, server=True, wait=True, retry_after=failure.retry_after, patience=patience)
-    if refuses_images(error) and not setup.text_only and any(map(images_in, session.context.messages)):
+    if refuses_images(error) and not setup.text_only and any(map(media_in, session.context.messages)):
         cause = f"The server refuses images ({error}), so the model is only told that there was one"
         return Fault(cause, settings={"text_only": True}, server=True, corrects=True)
     has_fillers = any(message.origin in ("filler", "discarded") for message in session.context.messages)

@@ -6,7 +6,7 @@ from operator import attrgetter, countOf
 
 from miniagent.history.events import Replacement
 from miniagent.history.fold import Context
-from miniagent.history.messages import Entry, Json, Message
+from miniagent.history.messages import Entry, Message, media_in
 
 CONTINUE = Entry(
     message=Message(role="user", content="[miniagent] Go on with the task.", synthetic=True, origin="filler")
@@ -59,12 +59,6 @@ def recent(context: Context, turns: int) -> int | None:
     return starts[-turns - 1] if len(starts) > turns + 1 else None
 
 
-def images_in(message: Message) -> list[Json]:
-    """Every part that is not text: the estimator counts sound and files as it does images."""
-    parts = message.raw.get("content") if message.raw else None
-    return [part for part in parts if "text" not in part] if isinstance(parts, list) else []
-
-
 def own_words(message: Message) -> str:
     """A user message's text, less the blocks that other agents add to it."""
     if message.role != "user" or message.synthetic:
@@ -78,7 +72,7 @@ def spoken_by_user(entry: Entry) -> bool:
     message = entry.message
     if message.role != "user" or message.synthetic or entry.source is None:
         return False
-    return bool(own_words(message)) or bool(images_in(message))
+    return bool(own_words(message)) or bool(media_in(message))
 
 
 def request_to_repeat(context: Context, stop: int) -> Entry | None:

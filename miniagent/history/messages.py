@@ -127,6 +127,12 @@ def as_text(message: Message) -> str:
     return "\n".join(parts)
 
 
+def media_in(message: Message) -> list[Json]:
+    """Every part that is not text: images, and sound and files, which are counted as images are."""
+    parts = message.raw.get("content") if message.raw else None
+    return [part for part in parts if "text" not in part] if isinstance(parts, list) else []
+
+
 def arguments_of(call: Call) -> dict[str, Any]:
     try:
         value = clean(json.loads(call.arguments))

@@ -2,12 +2,12 @@
 
 import re
 
+from miniagent.history.messages import media_in
 from miniagent.model.corrections import chat_correction, field_correction
 from miniagent.model.refusals import is_overflow, named_window, refuses_images
 from miniagent.proxy.exchange import Exchange
 from miniagent.proxy.upstream import Upstream
 from miniagent.wire import chat_format
-from miniagent.wire.pieces import media_in
 
 _ONLY_IN_PART = re.compile(r"unsupported|unrecogni[sz]ed|unknown|not support|extra input|'input text'", re.I)
 

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from miniagent.history.messages import Message
-from miniagent.wire.pieces import REMINDER_END, REMINDER_START, media_in
+from miniagent.history.messages import Message, media_in
+from miniagent.wire.pieces import REMINDER_END, REMINDER_START
 
 MAX_CLOCK_LINES = 4  # if more lines differ, their times are data, as in a log
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"

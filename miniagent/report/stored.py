@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from miniagent.compaction.steps.images import images_in
 from miniagent.history.events import Added
-from miniagent.history.messages import Call, Json, Message, arguments_of
+from miniagent.history.messages import Call, Json, Message, arguments_of, media_in
 from miniagent.lab.sampled import SampledRuler
 from miniagent.tokens.counter import RequestCounter
 
@@ -38,7 +37,7 @@ class Stored:
             "restarts": message.supersedes is not None,
             "result": message.result
             and message.result.model_dump(include={"status", "exit_code", "check_passed"}),
-            "images": len(images_in(message)),
+            "images": len(media_in(message)),
         }
         stored = {"role": message.role, "text": message.content, "tokens": self.counter.message(message)}
         self.messages.append(stored | {name: value for name, value in (fields | more).items() if value})
@@ -47,7 +46,7 @@ class Stored:
 
     def rewritten(self, message: Message, source: int | None) -> int:
         """The number of a message that a compaction wrote, or cut from the history's message `source`."""
-        images, original = len(images_in(message)), self.original(source)
+        images, original = len(media_in(message)), self.original(source)
         key = (message.role, message.content, message.calls, message.reasoning, images, original)
         if key not in self._rewritten:
             number = self._rewritten[key] = self.add(message)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from miniagent.history.events import Setup
-from miniagent.history.messages import Call, Json, Message, arguments_of
+from miniagent.history.messages import Call, Json, Message, arguments_of, media_in
 from miniagent.wire import cache_markers
 from miniagent.wire.chat_format import NOT_SHOWN, chunk_of
 from miniagent.wire.pieces import (
@@ -14,7 +14,6 @@ from miniagent.wire.pieces import (
     as_json,
     described,
     function_tool,
-    media_in,
     objects_in,
     reading,
     text_part,

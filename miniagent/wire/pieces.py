@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import ValidationError
 
 from miniagent.errors import explain
-from miniagent.history.messages import Call, Json, Message
+from miniagent.history.messages import Call, Json, Message, media_in
 from miniagent.history.profile import Profile
 from miniagent.wire import chat
 from miniagent.wire.protocol import BadRequest
@@ -89,11 +89,6 @@ def function_tool(name: Any, description: Any, parameters: Any) -> Json:
     schema = parameters or {"type": "object", "properties": {}}
     function = {"name": name, "description": description or "", "parameters": schema}
     return {"type": "function", "function": function}
-
-
-def media_in(message: Message) -> list[Json]:
-    parts = message.raw.get("content") if message.raw else None
-    return [part for part in parts if "text" not in part] if isinstance(parts, list) else []
 
 
 def with_media_as(item: Json, is_media: Callable[[Json], bool], stand_in: Json) -> Json:

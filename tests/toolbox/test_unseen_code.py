@@ -75,7 +75,7 @@ def test_a_blind_rewrite_gets_the_file_and_may_then_be_made(toolbox, project):
     assert toolbox.run(write, 3).message.content == "Replaced all of a.py."
 
 
-def test_lines_of_one_file_that_are_sent_to_another_are_traced_to_where_they_were_read(toolbox, project, edit):
+def test_lines_sent_to_the_wrong_file_are_traced_to_where_they_were_read(toolbox, project, edit):
     (project / "b.py").write_text(CLAMP)
     read = toolbox.run(call("read_file", path="b.py"), 1).message
     toolbox.access.known_files.note_request([read])

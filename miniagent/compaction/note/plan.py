@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from miniagent.compaction.boundaries import images_in, request_to_repeat, spoken_by_user, task_end
+from miniagent.compaction.boundaries import request_to_repeat, spoken_by_user, task_end
 from miniagent.compaction.engine import Resources
 from miniagent.compaction.steps.clip_messages import clip_to_fit, drop_images_to_fit, positions_of
 from miniagent.compaction.steps.images import has_been_seen
 from miniagent.compaction.steps.shed_reasoning import without_reasoning
 from miniagent.history.fold import Context
-from miniagent.history.messages import Entry
+from miniagent.history.messages import Entry, media_in
 
 CEILING = 0.55  # of the budget: what a request may hold after a rebuild, with everything counted
 
@@ -58,7 +58,7 @@ def plan_rebuild(
         signed = any(entry.message.native for entry in kept.entries)
         kept.entries = without_reasoning(kept.entries, resources, spare_newest=signed)
     last = context.entries[-1].message
-    is_told_by_the_log = last.role == "tool" and not images_in(last) and tokens_of("tool") < note_tokens / 4
+    is_told_by_the_log = last.role == "tool" and not media_in(last) and tokens_of("tool") < note_tokens / 4
     if stop < len(context.entries) and is_told_by_the_log and tokens_of("assistant") > room_tokens * HEAVY:
         # A call that has been carried out is not needed whole, and the model must never see it edited.
         return plan_rebuild(context, resources, len(context.entries), note_tokens, user_tokens)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from miniagent.compaction.boundaries import images_in
 from miniagent.compaction.record.checks import CommandResult
 from miniagent.compaction.record.results import file_lines
-from miniagent.history.messages import Call, Message, Result
+from miniagent.history.messages import Call, Message, Result, media_in
 from miniagent.structure.actions import Action, Edit, Insert, Read, Search, Touch, Write
 from miniagent.structure.commands_actions import without_written_text
 from miniagent.text.shorten import shorten
@@ -63,7 +62,7 @@ def words_of(message: Message) -> str:
 
 
 def images_gone(message: Message) -> str:
-    count = len(images_in(message))
+    count = len(media_in(message))
     return f" ({plural(count, 'image')}, no longer shown)" if count else ""
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from miniagent.compaction.boundaries import images_in, task_end
+from miniagent.compaction.boundaries import task_end
 from miniagent.compaction.engine import Cut, Layer, Resources, differences, past
 from miniagent.compaction.record.outcome import outcome_of
 from miniagent.compaction.steps.images import has_been_seen, with_text, without_oldest_images
 from miniagent.compaction.steps.shed_reasoning import without_reasoning
 from miniagent.history.fold import Context
-from miniagent.history.messages import Entry, Frozen, as_text
+from miniagent.history.messages import Entry, Frozen, as_text, media_in
 from miniagent.structure.outputs import cut_output
 from miniagent.text.shorten import clip
 from miniagent.text.words import for_shell, plural
@@ -119,7 +119,7 @@ def drop_images_to_fit(
     entries = list(context.entries)
     for position in positions:
         entry = context.entries[position]
-        for count in range(1, len(images_in(entry.message)) + 1):
+        for count in range(1, len(media_in(entry.message)) + 1):
             if resources.size([kept.message for kept in entries]) <= target:
                 return entries
             entries[position] = Entry(
@@ -139,7 +139,7 @@ def fit_by_clipping(context: Context, resources: Resources, *, anything: bool) -
     signed = sum(resources.counter.text(message.reasoning) for message in draft.messages if message.native)
     spare = 0 < signed <= resources.budget * SIGNED_SHARE
     draft.entries = without_reasoning(draft.entries, resources, spare_newest=spare)
-    pictured = [position for position, entry in enumerate(draft.entries) if images_in(entry.message)]
+    pictured = [position for position, entry in enumerate(draft.entries) if media_in(entry.message)]
     seen = [position for position in pictured if position >= task and has_been_seen(draft, position)]
     draft.entries = drop_images_to_fit(draft, resources, seen, resources.budget)
     groups = [positions_of(draft, "tool", start=task)]

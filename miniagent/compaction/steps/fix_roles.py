@@ -1,11 +1,11 @@
 """Making another agent's history acceptable to strict templates, by adding to it and losing nothing."""
 
-from miniagent.compaction.boundaries import CONTINUE, NO_REPLY, images_in
+from miniagent.compaction.boundaries import CONTINUE, NO_REPLY
 from miniagent.compaction.engine import Cut, Layer, Resources
 from miniagent.compaction.steps.images import with_text
 from miniagent.history.events import Replacement
 from miniagent.history.fold import Context
-from miniagent.history.messages import Entry, Message
+from miniagent.history.messages import Entry, Message, media_in
 from miniagent.history.rules import paired, well_ordered
 
 
@@ -40,7 +40,7 @@ def _tidy(context: Context, resources: Resources) -> Cut:
             continue
         if message.role == "tool" or (message.role == "system" and last):
             label = "system message" if message.role == "system" else "result of an earlier call"
-            raw = {"role": "user", "content": images_in(message)} if images_in(message) else None
+            raw = {"role": "user", "content": media_in(message)} if media_in(message) else None
             as_user = Message(role="user", synthetic=True, raw=raw)
             message = with_text(as_user, f"[{label}]\n{message.content}")
             entry = Entry(message=message, source=entry.source)

@@ -1,20 +1,19 @@
 """Images, which travel as parts of a message's chat form and are kept or dropped whole."""
 
-from miniagent.compaction.boundaries import images_in as images_in
 from miniagent.history.fold import Context
-from miniagent.history.messages import Json, Message
+from miniagent.history.messages import Json, Message, media_in
 from miniagent.text.words import plural
 
 
 def with_text(message: Message, text: str) -> Message:
     """The message with other text, and the same images."""
-    return _with_parts(message, text, images_in(message))
+    return _with_parts(message, text, media_in(message))
 
 
 def without_oldest_images(message: Message, count: int) -> Message:
     mention = f"[{plural(count, 'image')} cut to save room]"
     text = f"{message.content}\n{mention}" if message.content else mention
-    return _with_parts(message, text, images_in(message)[count:])
+    return _with_parts(message, text, media_in(message)[count:])
 
 
 def has_been_seen(context: Context, position: int) -> bool:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from miniagent.compaction.boundaries import images_in, task_end, turn_starts
+from miniagent.compaction.boundaries import task_end, turn_starts
 from miniagent.compaction.engine import Cut, Layer, Policy, Resources, Strategy
 from miniagent.compaction.note import checkpoint
 from miniagent.compaction.note.plan import CEILING, NotePlan
@@ -11,7 +11,7 @@ from miniagent.compaction.steps.condense_results import ARRIVAL_CHARS, condense_
 from miniagent.compaction.steps.guards import guarded
 from miniagent.compaction.steps.shed_reasoning import shed_reasoning
 from miniagent.history.fold import Context
-from miniagent.history.messages import Frozen, as_text
+from miniagent.history.messages import Frozen, as_text, media_in
 from miniagent.tokens.estimate import PER_IMAGE, PER_MESSAGE
 
 PLENTY_TOKENS = 6000  # a note is at most this and a fifth of the room
@@ -77,7 +77,7 @@ def _start_of_recent(context: Context, resources: Resources, most_tokens: float,
     tokens = _tokens(context, resources, stop, len(context.entries))
     for start in reversed(older):
         tokens += _tokens(context, resources, start, stop)
-        pictured = any(images_in(entry.message) for entry in context.entries[start:stop])
+        pictured = any(media_in(entry.message) for entry in context.entries[start:stop])
         if tokens > (with_images if pictured else most_tokens):
             break
         stop = start
@@ -96,7 +96,7 @@ def _original_tokens(context: Context, resources: Resources, stop: int) -> float
 def _tokens(context: Context, resources: Resources, start: int, stop: int) -> int:
     messages = [entry.message for entry in context.entries[start:stop]]
     return sum(
-        resources.counter.message(one) + PER_MESSAGE + PER_IMAGE * len(images_in(one)) for one in messages
+        resources.counter.message(one) + PER_MESSAGE + PER_IMAGE * len(media_in(one)) for one in messages
     )
 
 
