@@ -64,7 +64,7 @@ def server_fault(reply: Reply, session: Session, tokens: int, tries: int) -> Fau
         cause = "The server answered with nothing again, as some do when the window is full"
         return shrink(cause, session, tokens, None)
     if status == 401:
-        cause += ". Set MINIAGENT_API_KEY"
+        cause = f"{cause.rstrip('.')}. Set MINIAGENT_API_KEY"
     # mlx_lm.server hangs up on a call without arguments, and would do so again for the same request.
     hung_up = tries == 1 and failure.kind == "cut_off" and setup.server == "mlx"
     nudge = broken_call_nudge(setup) if hung_up else ""

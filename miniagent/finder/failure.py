@@ -24,11 +24,12 @@ def from_failure(index: Index, run: Run, suspicion: Suspicion | None = None) -> 
     test = code_of_test(files, cases[0])
     helpers = helpers_of(files, test)
     code = most_suspect(files, cases, test, suspicion) if suspicion else []
+    suspect = code[0] if code else None
     if not code:  # as when the test runs the program in another process
         frames = [unit for case in cases for unit in _frames(files, case)]
         code = called_by(files, cases, list(dict.fromkeys(frames))[: 2 * MAX_FRAMES])
     units = list(dict.fromkeys([*test, *small_ones(helpers), *code]))[:MAX_UNITS]
-    return Found(units, list(dict.fromkeys(unit.path for unit in code)))
+    return Found(units, list(dict.fromkeys(unit.path for unit in code)), suspect)
 
 
 def _frames(files: Files, case: Case) -> list[Unit]:

@@ -21,6 +21,7 @@ class Unit(NamedTuple):
 class Found(NamedTuple):
     units: Sequence[Unit] = ()  # the best first
     paths: Sequence[str] = ()  # of the runners-up
+    suspect: Unit | None = None  # where the lines that the failing tests run point most
 
     def __bool__(self) -> bool:
         return bool(self.units or self.paths)

@@ -238,3 +238,32 @@ def test_other_models_keep_their_history_and_their_edits(calc, monkeypatch):
     run, _ = attempt(HARM, options=("--max-turns", 1))
     assert "y + y" in calc.read_text()
     assert "fails worse than it did" in run.results[0]
+
+
+UNIT_TESTS = """import unittest
+from calc import *
+
+class Calc(unittest.TestCase):
+    def test_double(self):
+        self.assertEqual(double(2), 4)
+
+    def test_half(self):
+        self.assertEqual(half(8), 4)
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "is_told"),
+    [
+        ("The tests fail.", (), True),
+        ("Update the tests.", (), False),
+        ("The tests fail.", ("--allow-test-changes",), False),
+    ],
+)
+def test_the_model_is_sent_to_the_suspect_code_unless_it_may_change_the_test(project, text, options, is_told):
+    (project / "test_calc.py").write_text(UNIT_TESTS)
+    with FakeServer([SECOND, DONE]) as server:
+        job(server, "--check", "python3 -B -m unittest test_calc", *options, text=text)
+    first = text_of(server.requests[0])
+    assert ("The tests must pass as they are" in first) == is_told
+    assert ("The likeliest place of the fault is `half` in calc.py." in first) == is_told

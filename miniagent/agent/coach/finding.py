@@ -21,6 +21,7 @@ class Finding:
 
     def __init__(self, job: Job) -> None:
         self.job = job
+        self.suspect: Unit | None = None  # of the last search for a failure
         self._searched: set[Failures] = set()
         self._measured: tuple[object, coverage.Suspicion | None] = (None, None)  # on what, and the result
 
@@ -48,6 +49,7 @@ class Finding:
 
     def for_failure(self, run: Run | None, command: str = "", seconds: float = 0) -> Found:
         """With the `command` that gave the run in those `seconds`, its lines are measured too."""
+        self.suspect = None
         if not (run and run.failures and self.job.uses("finder")):
             return NOTHING
         self._searched.add(_key(run))
@@ -56,7 +58,9 @@ class Finding:
         if command and self.job.uses("coverage") and state != self._measured[0]:
             bound = coverage.seconds_for(seconds)
             self._measured = (state, coverage.measure(access.sandbox, command, run, bound, access.cancel))
-        return from_failure(self.job.index, run, self._measured[1] if state == self._measured[0] else None)
+        found = from_failure(self.job.index, run, self._measured[1] if state == self._measured[0] else None)
+        self.suspect = found.suspect
+        return found
 
     def at(self, path: str, line: int) -> list[Unit]:
         return [unit for unit in self.job.index.units(path) if unit.first <= line <= unit.last]

@@ -5,11 +5,12 @@ So the next request holds the task, the files as they are now, a line for each e
 """
 
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from miniagent.agent.acting import Acted, Made
 from miniagent.agent.asking import Asking
 from miniagent.agent.check import Check
-from miniagent.agent.coach import account
+from miniagent.agent.coach import account, wishes
 from miniagent.agent.coach.check_words import FINISH
 from miniagent.agent.coach.checked import Checked
 from miniagent.agent.coach.checker import Outcome
@@ -21,6 +22,7 @@ from miniagent.agent.coach.plain import STOP_AT
 from miniagent.agent.fault import how_to_call, how_to_edit
 from miniagent.agent.inbox import Letter
 from miniagent.history.events import End, Notice
+from miniagent.structure.runs import Case
 from miniagent.toolbox.permissions import Action
 from miniagent.workspace.undo.jobs import Change
 from miniagent.workspace.undo.within_a_job import plan_take_back
@@ -30,6 +32,7 @@ CONFIRMATIONS = 2  # further runs in which a check must fail alike, before an ed
 SEED_STRIDE = 1000  # between turns, so that runs with neighbouring seeds share none
 REPEATED_CHARACTERS = 600  # a request up to this long is said again when the check gives no hint
 CURE = "Find the cause, and make the smallest change that removes it."
+TESTS_STAY = "The tests must pass as they are, so change the code that they test."
 GO_ON = "So some part of the request is not yet done, or is done wrongly."
 REPORT = "If nothing else was asked for, tell the user in plain sentences all that you changed."
 
@@ -49,10 +52,28 @@ class FreshAttempts(Persistent):
         """It ends with what to do, since such a model does what it has read last."""
         setup = self.job.session.setup
         if outcome.reports_error:
-            return f"{outcome.as_it_stands}\n\n{CURE}{how_to_edit(setup)}"
+            return f"{outcome.as_it_stands}\n\n{self._where_to_look(outcome)}{CURE}{how_to_edit(setup)}"
         request = self.job.work.request[-1] if self.job.work.request else ""
         again = f" It was:\n{request}" if 0 < len(request) <= REPEATED_CHARACTERS else ""
         return f"{outcome.as_it_stands}\n\n{GO_ON}{again}{how_to_call(setup)}"
+
+    def _where_to_look(self, outcome: Outcome) -> str:
+        """Left to choose among all that it is shown, such a model edits the test, or the wrong file."""
+        run = outcome.reading.run
+        if not (run and run.failures and self._must_stay(run.failures[0])):
+            return ""
+        if not (suspect := self.finding.suspect):
+            return f"{TESTS_STAY} "
+        place = f"`{suspect.name}` in {suspect.path}" if suspect.name else suspect.path
+        return f"{TESTS_STAY} The likeliest place of the fault is {self.job.toolbox.masked(place)}. "
+
+    def _must_stay(self, failure: Case) -> bool:
+        """A test that the model has written or changed may itself be wrong."""
+        if not failure.place or failure.place.path in (self.job.work.files() or {}):
+            return False
+        path = failure.place.path
+        is_guarded = self.check.guards_tests and not wishes.asks_to_change(self.job.work.request, path)
+        return is_guarded or any(map(PurePath(path).is_relative_to, self.check.protected))
 
     def on_letter(self, letter: Letter) -> list[Move]:
         self._keep_history()
