@@ -8,6 +8,7 @@ from miniagent.history.messages import Result
 from miniagent.secrets import MaskError, ToFile, ToSearch, is_key_file
 from miniagent.toolbox.access import Access
 from miniagent.toolbox.edit_plan import plan_edit, plan_rewrite
+from miniagent.toolbox.file_lines import PLACE_NOTE
 from miniagent.toolbox.near_names import find_file, offer_near
 from miniagent.toolbox.notebooks import plan_cell_edit
 from miniagent.toolbox.permissions import Action
@@ -40,6 +41,7 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
     if before is None and old_string and (near := offer_near(access, target)):
         raise ToolError(f"{path} does not exist.{near} To create it, give an empty old_string")
     text = None if before is None else before.decode(errors="surrogateescape")
+    old_string, new_string = (_without_note(access, text or "", part) for part in (old_string, new_string))
     old, new = _unmasked(access, target, text or "", old_string, new_string)
     _check_encoding(path, text or "", old, new)
     is_notebook = target.suffix.lower() == ".ipynb"
@@ -91,6 +93,14 @@ def _contents(target: Path, path: str) -> bytes | None:
             "Nothing changed: replace it with a copy first"
         )
     return target.read_bytes()
+
+
+def _without_note(access: Access, text: str, part: str) -> str:
+    """A model may take the note that ends a read for the code's last line, and copy it too."""
+    code, _, last = part.rstrip().rpartition("\n")
+    note = last.strip()
+    is_copied = PLACE_NOTE.fullmatch(note) and note not in text and access.known_files.has_in_view(note)
+    return code + part[len(part.rstrip()) :] if code and is_copied else part
 
 
 def _unmasked(access: Access, target: Path, text: str, old: str, new: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """A stretch of a file's lines as the model may see it, in bounded memory whatever the file."""
 
+import re
 from collections import deque
 from typing import BinaryIO, NamedTuple
 
@@ -8,6 +9,8 @@ from miniagent.toolbox.tool import MAX_OUTPUT
 
 ROOM = MAX_OUTPUT - 200  # characters for the lines. The rest is for the notes after them
 LINE_BYTES = 5 * ROOM  # read of one line: more than can be shown, so that a secret at the cut is seen whole
+
+PLACE_NOTE = re.compile(r"\[(?:[^\n]+: )?lines \d+-\d+ of \d+(?:; continue with offset=[\w ]+)?\]")
 
 
 class Stretch(NamedTuple):

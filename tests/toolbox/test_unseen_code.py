@@ -85,3 +85,20 @@ def test_lines_sent_to_the_wrong_file_are_traced_to_where_they_were_read(toolbox
     assert "b.py" not in edit(SMALL, "value").content
     toolbox.access.known_files.note_request([])
     assert "b.py" not in edit(SMALL, "if value < ceiling:").content
+
+
+@pytest.mark.parametrize("reading", [{"symbol": "clamp"}, {"offset": 601, "limit": 4}])
+@pytest.mark.parametrize("in_old", [True, False])
+def test_the_note_that_ends_a_read_is_no_part_of_an_edit(toolbox, project, edit, reading, in_old):
+    (project / "a.py").write_text(LARGE)
+    read = toolbox.run(call("read_file", path="a.py", **reading), 1).message
+    toolbox.access.known_files.note_request([read])
+    assert read.content.startswith(f"{CLAMP}[")
+    edit(LARGE, read.content if in_old else CLAMP.rstrip(), read.content.replace("value <", "value >"))
+    assert (project / "a.py").read_text() == LARGE.replace("value <", "value >")
+
+
+def test_a_line_like_that_note_is_written_when_no_read_gave_it(toolbox, project):
+    text = "It prints:\n[lines 1-2 of 3]\n"
+    toolbox.run(call("edit_file", path="notes.txt", old_string="", new_string=text), 1)
+    assert (project / "notes.txt").read_text() == text
