@@ -1,5 +1,7 @@
 """The relay that gives each compared agent the same number of reply tokens."""
 
+import json
+
 import httpx2
 import pytest
 
@@ -16,3 +18,11 @@ def test_replies_get_what_is_left_and_then_none(stream):
     assert statuses == [200, 200, 401]
     assert [request["max_tokens"] for request in server.requests] == [8, 3]
     assert meter.reading.completion_tokens == 14
+
+
+def test_a_stream_that_ends_without_usage_is_counted_by_its_chunks():
+    deltas = [{"role": "assistant", "content": None}, {"reasoning_content": "Hm"}, {"content": "Yes"}]
+    stream = "".join(f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n" for delta in deltas)
+    with Meter("http://127.0.0.1:1/v1", allowance=2) as meter:
+        meter.count_cut_off(f': keepalive\n\n{stream}data: {{"cho'.encode())
+    assert meter.is_spent and meter.reading.completion_tokens == 2

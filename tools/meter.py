@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 @dataclass
 class Reading:
     requests: int = 0
-    answered: int = 0  # only these have usage, so a request that was cut off adds no tokens
+    answered: int = 0  # only these have usage. One that was cut off adds a reply token for each of its chunks
     prompt_tokens: int = 0
     completion_tokens: int = 0
     prefill: int = 0  # prompt tokens that were not cached
@@ -76,6 +76,13 @@ class Meter:
             self.reading.prefill += usage["prompt_tokens"] - cached
         return bool(usage)
 
+    def count_cut_off(self, body):
+        """Or an agent that hangs up on a reply would have had its tokens for nothing."""
+        for line in body.split(b"\n"):
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                delta = json.loads(line.removeprefix(b"data:"))["choices"][0]["delta"]
+                self.reading.completion_tokens += any(delta[key] for key in delta.keys() - {"role"})
+
 
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *arguments):
@@ -104,8 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
                 if is_chat and not counted and (b"data: [DONE]" in answer[-20:] or response.isclosed()):
                     counted = self.meter.count(answer)
                 self.wfile.write(piece)
-        if is_chat and not counted:
-            self.meter.count(answer)
+        if is_chat and not counted and not self.meter.count(answer):
+            self.meter.count_cut_off(answer)
 
     def refuse(self):
         """As a wrong key, which no agent asks again after."""
