@@ -24,8 +24,6 @@ def main(path: str, window: str, port: str) -> None:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     # Beyond a few cores, half are usually second threads of the same ones, which slow it down.
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = max(min(cores, 4), cores // 2)
-    if os.environ.get("LLAMA_ARG_SPEC_TYPE") == "ngram-mod":  # as llama-server reads it
-        params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_MOD]
     server = xllamacpp.Server(params)
     print(server.listening_address, flush=True)
     threading.Event().wait()
