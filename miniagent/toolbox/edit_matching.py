@@ -8,6 +8,9 @@ from miniagent.toolbox.tool import ToolError, quote_lines
 
 LEAST_TELLING_CHARACTERS = 12  # a shorter new text, such as `pass`, may be in the file by chance
 
+_HEADING = re.compile(r"(?:.*\n)*?.*:\n")  # of a Python definition, with its decorators
+_DOCSTRING = re.compile(r"""[rRuU]?("{3}|'{3})(?:(?!\1).)*\1""", re.DOTALL)
+
 
 class Match(NamedTuple):
     """Where a quotation is in a file. It is taken from the start of its first line."""
@@ -61,6 +64,22 @@ def find_quotation(text: str, old: str, new: str) -> Match:
     if trail and not new and (ending := text.find("\n", stop)) >= 0:
         return Match(text, start, ending + 1, line, f"{old}\n", "")
     return Match(text, start, stop, line, old, new)
+
+
+def find_past_docstring(text: str, old: str, new: str) -> Match | None:
+    """The finder leaves a long docstring out, so a model may quote the heading and the body as one."""
+    heading = _HEADING.match(old)
+    if not (heading and new.startswith(heading[0])) or " ".join(old.split()) in " ".join(text.split()):
+        return None
+    old, new = old[heading.end() :], new[heading.end() :]
+    try:
+        match = find_quotation(text, old, new)
+    except ToolError:
+        return None
+    above, wanted = (" ".join(part.split()) for part in (text[: match.start], heading[0]))
+    _, is_there, between = above.rpartition(f"{wanted} ")
+    is_body = is_there and _DOCSTRING.fullmatch(between) and not _DOCSTRING.match(new.lstrip())
+    return match if is_body else None
 
 
 def _pattern_of(old: str) -> re.Pattern[str]:

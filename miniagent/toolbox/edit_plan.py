@@ -12,7 +12,7 @@ from miniagent.toolbox.edit_guards import (
     refuse_fragment,
 )
 from miniagent.toolbox.edit_indentation import indented, refuse_wrong_white_space
-from miniagent.toolbox.edit_matching import Match, find_quotation
+from miniagent.toolbox.edit_matching import Match, find_past_docstring, find_quotation
 from miniagent.toolbox.edit_restating import refuse_restated_definition
 from miniagent.toolbox.tool import ToolError
 
@@ -29,7 +29,7 @@ def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
         return _creation(path, text, new)
     if text is None:
         raise ToolError(f"{path} does not exist. To create it, give an empty old_string")
-    match = find_quotation(text, old, new)
+    match = find_past_docstring(text, old, new) or find_quotation(text, old, new)
     refuse_restated_definition(path, match)
     written = indented(path, match)
     after, first = match.replaced(written), match.line

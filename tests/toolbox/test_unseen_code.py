@@ -102,3 +102,27 @@ def test_a_line_like_that_note_is_written_when_no_read_gave_it(toolbox, project)
     text = "It prints:\n[lines 1-2 of 3]\n"
     toolbox.run(call("edit_file", path="notes.txt", old_string="", new_string=text), 1)
     assert (project / "notes.txt").read_text() == text
+
+
+DOCUMENTED = CLAMP.replace(":\n", ':\n    """Holds it down.\n\n    Always.\n    """\n', 1)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_definition_that_is_quoted_without_its_docstring_is_edited_and_keeps_it(project, edit, ending):
+    edit(DOCUMENTED.replace("\n", ending), CLAMP, CLAMP.replace("<", ">"))
+    assert (project / "a.py").read_bytes().decode() == DOCUMENTED.replace("<", ">").replace("\n", ending)
+
+
+@pytest.mark.parametrize(
+    ("text", "new"),
+    [
+        (DOCUMENTED.replace("clamp", "other"), CLAMP.replace("<", ">")),
+        (DOCUMENTED.replace("    if", "    value += 1\n    if"), CLAMP.replace("<", ">")),
+        (DOCUMENTED, CLAMP.replace("ceiling", "most")),
+        (DOCUMENTED, CLAMP.replace(":\n", ':\n    """Another."""\n', 1)),
+    ],
+    ids=["another definition", "code is left out too", "the heading changes", "a second docstring"],
+)
+def test_no_other_gap_in_a_quotation_is_passed_over(project, edit, text, new):
+    assert edit(text, CLAMP, new).result.status == "refused"
+    assert (project / "a.py").read_text() == text
