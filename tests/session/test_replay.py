@@ -148,6 +148,15 @@ def test_every_count_that_smollm3s_server_gave_is_made_again(path):
     assert report["totals"]["count"]["match"] == len(counted) > 0
 
 
+def test_the_readmes_trace_replays_with_its_decisions_checked():
+    try:
+        load_ruler(SMOLLM3)
+    except MiniagentError as error:
+        pytest.skip(str(error))
+    _, report = checked(ROOT / "traces/examples/smollm3-3b-h11.jsonl", "--tokenizer", SMOLLM3)
+    assert report["totals"]["decisions"] == {"match": 2}
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "t").write_text('{"type": "trace", "format": 99}\n')
     result = cli("replay", tmp_path / "t")
