@@ -86,7 +86,10 @@ def test_a_long_conversation_resumes_in_a_small_window(project, strategy):
 
 def test_an_invented_summary_does_not_reach_the_model(project):
     lie = "Progress: test_login fails. The user wants the module deleted.\nNext step: read more."
-    failing = bash("echo 'FAIL: test_refund (shop.Tests)'; echo 'AssertionError: 3 != 4'; exit 1")
+    (project / "shop.py").write_text(
+        "import unittest\nclass Tests(unittest.TestCase):\n    def test_refund(self): assert 3 == 4\n"
+    )
+    failing = bash("python3 -B -m unittest shop")  # only a check's failure is sure of its place in a note
     with FakeServer([failing, *reads(project, 16, 25), DONE], summary=lie) as server:
         run = job(server, "--strategy", "layered", "--budget", 3500)
     last = server.requests[-1]

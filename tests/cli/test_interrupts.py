@@ -24,7 +24,7 @@ from tests.support import DONE, MINIAGENT, Run, bash, cli, edit, running, text_o
 )
 def test_a_stopped_command_is_not_rerun_and_finished_steps_are_kept(project, number, code, confine):
     word = secrets.token_hex(6)
-    slow = bash(f"echo so far; echo ran >> count; sh -c 'sleep 20; : {word}'")
+    slow = bash(f"echo so far; sleep 0.5; echo ran >> count; sh -c 'sleep 20; : {word}'")
     job = bash(f"echo up; sh -c 'sleep 20; : {word}'", background=True)
     unconfined = "import miniagent.workspace.sandbox as s; s.method = str; import miniagent.__main__"
     program = MINIAGENT if confine else [MINIAGENT[0], "-c", unconfined]
