@@ -29,7 +29,7 @@ def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
         return _creation(path, text, new)
     if text is None:
         raise ToolError(f"{path} does not exist. To create it, give an empty old_string")
-    match = find_past_docstring(text, old, new) or find_quotation(text, old, new)
+    match = _place_meant(text, old, new)
     refuse_restated_definition(path, match)
     written = indented(path, match)
     after, first = match.replaced(written), match.line
@@ -45,6 +45,15 @@ def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
     return EditPlan(
         after, (first, first + written.strip("\n").count("\n")), f"Edited {path} at line {first}."
     )
+
+
+def _place_meant(text: str, old: str, new: str) -> Match:
+    try:
+        return find_quotation(text, old, new)
+    except ToolError:
+        if match := find_past_docstring(text, old, new):
+            return match
+        raise
 
 
 def plan_rewrite(path: str, text: str, new: str, *, is_own: bool) -> EditPlan:
