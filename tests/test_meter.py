@@ -26,3 +26,22 @@ def test_a_stream_that_ends_without_usage_is_counted_by_its_chunks():
     with Meter("http://127.0.0.1:1/v1", allowance=2) as meter:
         meter.count_cut_off(f': keepalive\n\n{stream}data: {{"cho'.encode())
     assert meter.is_spent and meter.reading.completion_tokens == 2
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_runs_share_their_replies_until_they_ask_something_different(stream, tmp_path):
+    def run(*prompts):
+        with Meter(server.url, replies=tmp_path) as meter:
+            for prompt in prompts:
+                body = {"messages": [{"role": "user", "content": prompt}], "stream": stream}
+                yield httpx2.post(f"{meter.url}/chat/completions", json=body).text
+        readings.append(meter.reading)
+
+    readings = []
+    with FakeServer([DONE] * 4, summary=None) as server:
+        first = list(run("Go.", "Go.", "Think."))
+        second = list(run("Go.", "Go.", "Be brief."))
+    asked = [request["messages"][0]["content"] for request in server.requests]
+    assert asked == ["Go.", "Go.", "Think.", "Be brief."]
+    assert second[:2] == first[:2]
+    assert [(reading.reused, reading.completion_tokens) for reading in readings] == [(0, 21), (2, 21)]

@@ -2,6 +2,9 @@
 
 All use one model, one server, a window of 8,192 and one allowance of reply tokens. A task is solved when its
 check passes on the files as the agent leaves them. The same command goes on where it stopped.
+
+--without RULE adds miniagent with that rule of its coach switched off. It gets miniagent's replies while it
+sends the same requests, so a difference between the two begins with the rule and not with chance.
 """
 
 import contextlib
@@ -17,11 +20,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict
 from pathlib import Path
+from typing import get_args
 
 import click
 
 from miniagent.agent.connect import connect
-from miniagent.config import load_settings
+from miniagent.config import Rule, load_settings
 from miniagent.errors import MiniagentError
 from miniagent.paths import data_folder, user_file
 from miniagent.task.check import accept
@@ -34,6 +38,7 @@ from tools.meter import Meter
 ROOT = Path(__file__).parent.parent
 LAST_RELEASE, LAST_RELEASE_COMMIT = "0.2.0", "d5c9620"
 AGENTS = ("miniagent", LAST_RELEASE, "mini-swe-agent", "pi")
+VARIANTS = {f"miniagent-without-{rule}": rule for rule in get_args(Rule)}
 PI, MINI_SWE = "@earendil-works/pi-coding-agent@1.11.0", "mini-swe-agent==2.4.6"
 WINDOW = 8192
 PATIENCE = 86_400  # seconds for one reply, so that only --seconds ends a run on a slow server
@@ -121,15 +126,19 @@ def run_once(agent, task, backend, peers, out, seconds, allowance):
     name, model = f"{task.name}.{agent}", setup.served_as or setup.model
     trace = out / f"{name}.jsonl"
     trace.unlink(missing_ok=True)  # of a run that was stopped before it had a result
+    is_own = agent == "miniagent" or agent in VARIANTS
+    (replies := out / "replies" / task.name).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         work, home = Path(scratch, "work").resolve(), Path(scratch, "home")
         prepare(task, work)
         start = time.monotonic()
-        with Meter(setup.base_url, backend.key, allowance) as meter:
+        with Meter(setup.base_url, backend.key, allowance, replies if is_own else None) as meter:
             options = ["--base-url", meter.url, "--model", model, "--window", WINDOW, "--trace", trace]
             if setup.ruler.sha256:
                 options += ["--tokenizer", setup.ruler.name]
-            if agent == "miniagent":
+            if agent in VARIANTS:
+                options += ["--without", VARIANTS[agent]]
+            if is_own:
                 in_time, output = run_miniagent(ROOT, [task.folder, *options], home, seconds)
                 work = Path(read_header(trace).workspace) if trace.exists() else work
             elif agent == LAST_RELEASE:
@@ -157,7 +166,7 @@ def _commit():
 
 
 def table(runs, method):
-    agents = [agent for agent in AGENTS if any(run["agent"] == agent for run in runs)]
+    agents = [agent for agent in (*AGENTS, *VARIANTS) if any(run["agent"] == agent for run in runs)]
     cells = {(run["task"], run["agent"]): run for run in runs}
     rows = [["", *agents], ["---"] * (len(agents) + 1)]
     for task in sorted({run["task"] for run in runs}):
@@ -189,7 +198,7 @@ def table(runs, method):
 def describe(run):
     if run is None:
         return "not run"
-    ending = f"{run['seconds']} s" if run["in_time"] else "time up"
+    ending = f"{run['completion_tokens']:,} tokens" if run["in_time"] else "time up"
     return f"{'solved' if run['solved'] else 'no'} ({ending})"
 
 
@@ -199,6 +208,7 @@ def describe(run):
 @click.option("--model")
 @click.option("--tokenizer")
 @click.option("--agent", "agents", type=click.Choice(AGENTS), multiple=True, default=AGENTS[:3])
+@click.option("--without", "rules", metavar="RULE", type=click.Choice(get_args(Rule)), multiple=True)
 @click.option("--reply-tokens", default=3000, show_default=True, help="What one run may have, in all.")
 @click.option("--seconds", default=3600, show_default=True, help="After which a run is stopped.")
 @click.option(
@@ -212,17 +222,22 @@ def describe(run):
 @click.option(
     "--peers", type=Path, default="studies/peers", show_default=True, help="Where they are installed."
 )
-def main(names, agents, reply_tokens, seconds, jobs, out, peers, **flags):
+def main(names, agents, rules, reply_tokens, seconds, jobs, out, peers, **flags):
     if not confinement():
         raise click.ClickException("commands cannot be confined here: `miniagent doctor` says why")
     if "pi" in agents and not shutil.which("npm"):
         raise click.ClickException(
             "Pi needs Node 22 and npm: install them, or choose the others with --agent"
         )
+    if rules and jobs > 1:
+        raise click.ClickException(
+            "--without needs --jobs 1, since a run takes the replies of the one before"
+        )
     out, peers = out.resolve(), peers.resolve()
     out.mkdir(parents=True, exist_ok=True)
     for agent in agents:
         install(agent, peers)
+    agents += tuple(variant for variant, rule in VARIANTS.items() if rule in rules)
     with connect(
         load_settings(flags | {"window": WINDOW}), None, lambda text: click.echo(text, err=True)
     ) as backend:

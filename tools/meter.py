@@ -1,10 +1,12 @@
 """A relay that adds up the usage that a server reports for any agent, and can ration its reply tokens."""
 
 import contextlib
+import hashlib
 import http.client
 import json
 import socket
 import threading
+from collections import Counter
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -17,12 +19,18 @@ class Reading:
     prompt_tokens: int = 0
     completion_tokens: int = 0
     prefill: int = 0  # prompt tokens that were not cached
+    reused: int = 0  # replies that an earlier run was given to the same request
 
 
 class Meter:
-    def __init__(self, upstream, key=None, allowance=None):
-        """With an `allowance` of reply tokens, no reply may be longer than what is left of it."""
-        self.allowance = allowance
+    def __init__(self, upstream, key=None, allowance=None, replies=None):
+        """With an `allowance` of reply tokens, no reply may be longer than what is left of it.
+
+        Runs that share a folder of `replies` get the same reply to the same request, so that chance
+        parts them only after they have asked something different.
+        """
+        self.allowance, self.replies = allowance, replies
+        self._times_asked = Counter()
         self.headers = {"Content-Type": "application/json"}
         if key:
             self.headers["Authorization"] = f"Bearer {key}"
@@ -62,6 +70,14 @@ class Meter:
             request[field] = min(request.get(field) or left, left)
         return json.dumps(request).encode()
 
+    def reply_file(self, body):
+        """A run that repeats its own request is trying again, and must not get its last reply."""
+        if self.replies is None:
+            return None
+        digest = hashlib.sha256(body).hexdigest()
+        self._times_asked[digest] += 1
+        return self.replies / f"{digest}.{self._times_asked[digest]}"
+
     def count(self, body):
         """`body` is a whole response: one JSON object, or a stream of them. True if it has usage."""
         usage = None
@@ -93,9 +109,13 @@ class _Handler(BaseHTTPRequestHandler):
         is_chat, answer, counted = self.path.endswith("/chat/completions"), b"", False
         if is_chat and self.meter.is_spent:
             return self.refuse()
+        reply_file = None
         if is_chat:
             self.meter.reading.requests += 1
             body = self.meter.rationed(body)
+            reply_file = self.meter.reply_file(body)
+        if reply_file and reply_file.exists():
+            return self.send_again(reply_file.read_bytes(), json.loads(body).get("stream"))
         with (
             contextlib.suppress(OSError, http.client.HTTPException),
             contextlib.closing(self.meter.connect()) as upstream,
@@ -113,6 +133,17 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(piece)
         if is_chat and not counted and not self.meter.count(answer):
             self.meter.count_cut_off(answer)
+        elif reply_file:
+            reply_file.write_bytes(answer)
+
+    def send_again(self, answer, is_stream):
+        self.meter.count(answer)
+        self.meter.reading.reused += 1
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
+        self.end_headers()
+        with contextlib.suppress(OSError):
+            self.wfile.write(answer)
 
     def refuse(self):
         """As a wrong key, which no agent asks again after."""
