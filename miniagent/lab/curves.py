@@ -78,21 +78,6 @@ def _outside_system(trigger: Trigger, message: Message) -> int:
     return 0 if message.role == "system" else trigger.estimate(message)
 
 
-def _from_the_last_reply(context: Context) -> tuple[int, Context]:
-    """Where that is, and the context from there. Calls made for the model, and fillers, are no replies."""
-    entries, start = context.entries, len(context.entries)
-    while start and not _is_reply(entries[start - 1].message):
-        start -= 1
-    if not start:
-        return 0, Context()
-    later = [entry for entry in entries[start:] if entry.message.role != "assistant"]
-    return start - 1, Context(entries=[entries[start - 1], *later], usage=context.usage)
-
-
-def _is_reply(message: Message) -> bool:
-    return message.role == "assistant" and message.origin not in ("briefing", "filler", "discarded")
-
-
 def walk(
     events: Sequence[Event], triggers: Sequence[Trigger], counter: RequestCounter
 ) -> tuple[list[Point], Point]:
@@ -108,8 +93,7 @@ def walk(
         return unseen + local(context) - sum(local.size(entry.message) for entry in context.entries[stop:])
 
     def read() -> list[int | None]:
-        start, tail = _from_the_last_reply(context)
-        now = gap(tail, lambda stop: unreported(start + stop))
+        now = gap(context, unreported)
         return [
             trigger.read(now, partial(whole, context)) if trigger.started(now) else None
             for trigger, whole in zip(triggers, wholes, strict=True)

@@ -106,4 +106,4 @@ def policy(tuning: CodexSettings) -> Policy:
     )
 
 
-STRATEGY = Strategy("codex", revision=1, settings=CodexSettings, build=policy)
+STRATEGY = Strategy("codex", revision=2, settings=CodexSettings, build=policy)

@@ -117,4 +117,4 @@ def policy(tuning: OpenCodeSettings) -> Policy:
     return rule.policy("opencode", tuning, *layers)
 
 
-STRATEGY = Strategy("opencode", revision=1, settings=OpenCodeSettings, build=policy)
+STRATEGY = Strategy("opencode", revision=2, settings=OpenCodeSettings, build=policy)

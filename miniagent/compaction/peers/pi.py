@@ -114,4 +114,4 @@ def policy(tuning: PiSettings) -> Policy:
     )
 
 
-STRATEGY = Strategy("pi", revision=1, settings=PiSettings, build=policy)
+STRATEGY = Strategy("pi", revision=2, settings=PiSettings, build=policy)

@@ -56,16 +56,21 @@ def before_prompt(messages: Sequence[Message]) -> int:
 def after_reply(context: Context) -> int:
     """Where what follows the last reply starts: 0, when there has been none."""
     stop = len(context.entries)
-    while stop and context.entries[stop - 1].message.role != "assistant":
+    while stop and not _is_reply(context.entries[stop - 1].message):
         stop -= 1
     return stop
+
+
+def _is_reply(message: Message) -> bool:
+    """miniagent's own reads and fillers have a reply's role, but no server reported usage for them."""
+    return message.role == "assistant" and message.origin not in ("briefing", "filler", "discarded")
 
 
 def gap(context: Context, count: Callable[[int], int]) -> Gap:
     """Where no server reported usage, `count` of the first so many entries stands in for it."""
     if not (stop := after_reply(context)):
         return Gap(None)
-    later = [entry.message for entry in context.entries[stop:]]
+    later = [entry.message for entry in context.entries[stop:] if entry.message.role != "assistant"]
     usage, end = context.usage, before_prompt(later)
     prompt, completion = (usage.prompt_tokens, usage.completion_tokens) if usage else (0, 0)
     return Gap(

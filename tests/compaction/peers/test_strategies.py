@@ -268,3 +268,20 @@ def test_prompts_by_name():
     assert summary_prompts.instruction("Claude_Code") == summary_prompts.PROMPTS["claude-code"]
     with pytest.raises(MiniagentError, match="gemini-cli"):
         make_policy("pi", {"prompt": "gemini"})
+
+
+def briefing(size):
+    return [message.model_copy(update={"origin": "briefing"}) for message in work(1, size)]
+
+
+@pytest.mark.parametrize("strategy", ["pi", "codex", "opencode", "gemini-cli", "kimi-code"])
+def test_a_peer_that_goes_by_usage_does_not_take_the_finders_reads_for_a_reply(strategy):
+    history = [SYSTEM, TASK, *briefing(5000), *briefing(5000), shared.filler("", reply=True).message]
+    _, asked = run(strategy, history)
+    assert not asked
+
+
+def test_results_before_the_finders_reads_are_added_to_the_last_usage():
+    history = [SYSTEM, TASK, *work(1, 3000), *briefing(10)]
+    _, asked = run("codex", history, usage=5000)
+    assert asked
