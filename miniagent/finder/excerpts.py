@@ -1,30 +1,24 @@
 """The parts of a long unit that are worth their room."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 
+from miniagent.finder.index import Index
 from miniagent.finder.terms import count_terms
 from miniagent.finder.units import Unit
-from miniagent.structure.code import language_of
 
 MAX_CHARACTERS = 4500  # of one unit
-LONG_DOCSTRING = 12  # lines
+LONG_DOCSTRING = 13  # lines. A longer one is left out
 HEAD = 3  # lines that are kept of a long unit's start
-
-_DOCSTRING = re.compile(r'''\A.*?:[ \t]*\n[ \t]*[rRuU]?("""|\'\'\').*?\1''', re.DOTALL)
 
 
 def excerpts(
-    unit: Unit, lines: Sequence[str], weights: Mapping[int, float], pointed_at: Collection[int]
+    unit: Unit, index: Index, weights: Mapping[int, float], pointed_at: Collection[int]
 ) -> list[Unit]:
     """Most units come whole. Of the others, the code that matters comes first, and then the heading."""
     first, head_ends = unit.first, unit.first + HEAD - 1
-    text = "\n".join(lines[unit.first - 1 : unit.last])
-    if language_of(unit.path) == "python" and (docstring := _DOCSTRING.match(text)):
-        opens = unit.first + text.count("\n", 0, docstring.start(1))
-        closes = unit.first + docstring[0].count("\n")
-        if closes - opens > LONG_DOCSTRING and closes < unit.last:
-            first, head_ends = closes + 1, opens + 1
+    lines, docstring = index.lines(unit.path), index.docstring(unit)
+    if len(docstring) > LONG_DOCSTRING and docstring.stop <= unit.last:
+        first, head_ends = docstring.stop, docstring.start + 1
     first, last = _best_window(lines, range(first, unit.last + 1), weights, pointed_at)
     if first <= head_ends + 1:
         return [unit._replace(last=last)]

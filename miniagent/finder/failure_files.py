@@ -21,7 +21,6 @@ DOCSTRING_LINES = 8  # a longer one is left out
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _NAME_NODES = ("identifier", "constant", "word", "variable_name")
-_DOCSTRING = re.compile(r""":[ \t]*(?:#.*)?\n\s*?^[ \t]*[ru]?("{3}|'{3})((?s:.*?))\1""", re.MULTILINE)
 _ASSIGNMENT = re.compile(
     r"\s*(?:#\s*define\s+(\w+)|(?:[\w<>\[\]()]+\s+){0,5}?(\w+)(?:\[[^=]{0,80}\])?\s*(?::[^=]{0,200})?=(?!=))"
 )
@@ -116,12 +115,10 @@ class File:
 
     def parts(self, unit: Unit) -> list[Unit]:
         """The unit itself, or if it is long, its signature and then its body in parts."""
-        text, body = self.text(unit), unit
-        heading = []
-        docstring = _DOCSTRING.search(text) if self.path.endswith(".py") else None
-        if docstring and docstring[2].count("\n") >= DOCSTRING_LINES:
-            heading = [unit._replace(last=unit.first + text.count("\n", 0, docstring.start()))]
-            body = unit._replace(first=unit.first + text.count("\n", 0, docstring.end()) + 1)
+        heading, body = [], unit
+        docstring = self._index.docstring(unit)
+        if len(docstring) > DOCSTRING_LINES:
+            heading, body = [unit._replace(last=docstring.start - 1)], unit._replace(first=docstring.stop)
         if length(body) <= WHOLE_LINES:
             return [*heading, body] if length(body) > 0 else heading
         return [*heading, *self._divided(body)]

@@ -47,6 +47,7 @@ class Definition(NamedTuple):
     header: str  # its signature, on one line
     is_test: bool  # a test, or a part of one
     depth: int  # how many definitions it stands inside
+    docstring: range  # its lines. Only Python has any
 
 
 class _Place(NamedTuple):
@@ -119,7 +120,18 @@ def _definition(place: _Place, named: Named, source: bytes) -> Definition:
         header=_header(source, place.whole, named.body, marks),
         is_test=named.kind == "test" or is_marked_test or (outer is not None and outer.is_test),
         depth=outer.depth + 1 if outer else 0,
+        docstring=_docstring(named.body),
     )
+
+
+def _docstring(body: Node | None) -> range:
+    """A block that begins with a bare `string` is found only in Python's grammar."""
+    statement = body.named_child(0) if body and body.type == "block" and body.named_child_count else None
+    if statement and statement.type == "expression_statement" and statement.child_count == 1:
+        (value,) = statement.children
+        if value.type == "string":
+            return range(first_line(value), last_line(value) + 1)
+    return range(0)
 
 
 def _own_marks(node: Node) -> list[Node]:

@@ -4,12 +4,12 @@ import difflib
 import re
 from typing import NamedTuple
 
+from miniagent.structure.code import definitions
 from miniagent.toolbox.tool import ToolError, quote_lines
 
 LEAST_TELLING_CHARACTERS = 12  # a shorter new text, such as `pass`, may be in the file by chance
 
 _HEADING = re.compile(r"(?:.*\n)*?.*:\n")  # of a Python definition, with its decorators
-_DOCSTRING = re.compile(r"""[rRuU]?("{3}|'{3})(?:(?!\1).)*\1""", re.DOTALL)
 
 
 class Match(NamedTuple):
@@ -66,7 +66,7 @@ def find_quotation(text: str, old: str, new: str) -> Match:
     return Match(text, start, stop, line, old, new)
 
 
-def find_past_docstring(text: str, old: str, new: str) -> Match | None:
+def find_past_docstring(path: str, text: str, old: str, new: str) -> Match | None:
     """The finder leaves a long docstring out, so a model may quote the heading and the body as one."""
     heading = _HEADING.match(old)
     if not (heading and new.startswith(heading[0])) or " ".join(old.split()) in " ".join(text.split()):
@@ -76,10 +76,14 @@ def find_past_docstring(text: str, old: str, new: str) -> Match | None:
         match = find_quotation(text, old, new)
     except ToolError:
         return None
-    above, wanted = (" ".join(part.split()) for part in (text[: match.start], heading[0]))
-    _, is_there, between = above.rpartition(f"{wanted} ")
-    is_body = is_there and _DOCSTRING.fullmatch(between) and not _DOCSTRING.match(new.lstrip())
-    return match if is_body else None
+    if any(found.docstring for found in definitions(path, heading[0] + new)[:1]):
+        return None  # the file would have two
+    above = text[: match.start].removeprefix("\ufeff").rstrip().split("\n")
+    for found in definitions(path, text):
+        if found.docstring and found.docstring[-1] == len(above):
+            real, quoted = " ".join(above[: found.docstring.start - 1]).split(), heading[0].split()
+            return match if real[-len(quoted) :] == quoted else None
+    return None
 
 
 def _pattern_of(old: str) -> re.Pattern[str]:

@@ -29,7 +29,7 @@ def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
         return _creation(path, text, new)
     if text is None:
         raise ToolError(f"{path} does not exist. To create it, give an empty old_string")
-    match = _place_meant(text, old, new)
+    match = _place_meant(path, text, old, new)
     refuse_restated_definition(path, match)
     written = indented(path, match)
     after, first = match.replaced(written), match.line
@@ -47,11 +47,11 @@ def plan_edit(path: str, text: str | None, old: str, new: str) -> EditPlan:
     )
 
 
-def _place_meant(text: str, old: str, new: str) -> Match:
+def _place_meant(path: str, text: str, old: str, new: str) -> Match:
     try:
         return find_quotation(text, old, new)
     except ToolError:
-        if match := find_past_docstring(text, old, new):
+        if match := find_past_docstring(path, text, old, new):
             return match
         raise
 

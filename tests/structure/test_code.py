@@ -109,3 +109,18 @@ def test_deep_nesting_is_safe():
 
 def test_bytes_that_are_not_utf_8_do_no_harm():
     assert [d.name for d in definitions("a.py", "# caf\udce9\ndef f(): pass")] == ["f"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "lines"),
+    [
+        ("a.py", 'def f():\n    """One.\n\n    Two.\n    """\n    return 1\n', [2, 3, 4, 5]),
+        ("a.py", "@d\r\nclass A(\r\n    B\r\n):  # why\r\n    # how\r\n    R'''One.'''\r\n", [6]),
+        ("a.py", 'def f():\n    if x:\n        """No docstring."""\n', []),
+        ("a.py", 'def f():\n    """a\n    b""".split()\n', []),
+        ("a.js", 'function f() {\n  "use strict";\n}\n', []),
+        ("a.rs", 'fn f() {\n    "a";\n}\n', []),
+    ],
+)
+def test_a_docstring_is_the_string_that_begins_a_python_definition(path, text, lines):
+    assert list(definitions(path, text)[0].docstring) == lines
