@@ -3,6 +3,10 @@
 python -m tools.abuse kills [N]       kill -9 a run at N random moments (200)
 python -m tools.abuse proxy [N [T]]   send N requests (10,000) from 20 interleaved conversations through the
                                       proxy; with T, each gives way to a new one after T turns
+
+`kills` ends a run that edits a 2 MB file, and checks that every trace opens, resumes and replays, and that no
+file is half written. `proxy` checks that no conversation is mixed up, and reports the proxy's memory. That
+follows the length of the open conversations, up to the proxy's limit, and not the number of requests.
 """
 
 import json

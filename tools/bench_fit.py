@@ -1,4 +1,10 @@
-"""What `Compactor.fit` costs a turn, tokenizing included: python -m tools.bench_fit [CORPUS]"""
+"""What `Compactor.fit` costs a turn, tokenizing included: python -m tools.bench_fit [CORPUS]
+
+It gives the mean processor time of a turn, with SmolLM2's tokenizer, over the corpus and over one long
+history. That history repeats 200 of the corpus's heavier turns ten times, so the ratio of its last 200 turns
+to its second 200 shows whether a turn's cost grows with the history. Much of the time is the tokenizer's,
+since mlx-lm requires tokenizers 0.23, which is far slower than 1.0.
+"""
 
 import argparse
 import os

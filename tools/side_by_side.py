@@ -1,6 +1,22 @@
-"""Measure miniagent beside its peers. docs/benchmarks.md has the method.
+"""Measure miniagent beside its peers.
 
 python -m tools.side_by_side PEERS [--install] [--only PART...] [--compactors NAME...] [--shared FOLDER]
+
+--install puts each peer in its own environment under PEERS. Telemetry and update checks are off. The parts:
+
+evidence   The columns and needed facts of docs/measures.md for corecoder, langchain's tool clearing,
+           headroom-ai and cliffcompaction, beside `ledger`, at a budget of 8,000.
+processed  The prompt tokens that a real mlx_lm.server, with a one-layer model, reads over a 120-step run
+           under `ledger` and under `truncate`: its usage less its cached tokens.
+launches   For miniagent, CoreCoder, Pi and mini-swe-agent: the first request's tokens, the time of --help,
+           and the time from launch to the first request. Times are medians of nine, taken in turn.
+growth     The time and memory of `import`, `replay` and `view`, from 200 to 2,000 turns of a generated log.
+
+In `evidence`, each package gets results clipped to 8,000 characters. A request over the budget scores
+nothing, and all but corecoder enforce none, so each of those also has a row in which old turns are then
+dropped. langchain and cliffcompaction count tokens by characters, which runs low, so they are triggered at
+70% of the budget. headroom-ai runs offline, without its optional models, on its own previous output plus the
+new messages.
 """
 
 import argparse
