@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from miniagent.finder.index import Index
 from miniagent.finder.terms import count_terms
-from miniagent.finder.units import Unit
+from miniagent.finder.units import Unit, docstring_of
 
 MAX_CHARACTERS = 4500  # of one unit
 LONG_DOCSTRING = 13  # lines. A longer one is left out
@@ -12,11 +11,11 @@ HEAD = 3  # lines that are kept of a long unit's start
 
 
 def excerpts(
-    unit: Unit, index: Index, weights: Mapping[int, float], pointed_at: Collection[int]
+    unit: Unit, lines: Sequence[str], weights: Mapping[int, float], pointed_at: Collection[int]
 ) -> list[Unit]:
     """Most units come whole. Of the others, the code that matters comes first, and then the heading."""
     first, head_ends = unit.first, unit.first + HEAD - 1
-    lines, docstring = index.lines(unit.path), index.docstring(unit)
+    docstring = docstring_of(unit, lines)
     if len(docstring) > LONG_DOCSTRING and docstring.stop <= unit.last:
         first, head_ends = docstring.stop, docstring.start + 1
     first, last = _best_window(lines, range(first, unit.last + 1), weights, pointed_at)

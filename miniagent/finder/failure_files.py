@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from miniagent.finder.index import Index
-from miniagent.finder.units import Unit
+from miniagent.finder.units import Unit, docstring_of
 from miniagent.structure.code import Definition
 from miniagent.structure.code_trees import first_line, last_line, text_of, tree_of
 from miniagent.structure.file_kinds import is_test_file
@@ -116,7 +116,7 @@ class File:
     def parts(self, unit: Unit) -> list[Unit]:
         """The unit itself, or if it is long, its signature and then its body in parts."""
         heading, body = [], unit
-        docstring = self._index.docstring(unit)
+        docstring = docstring_of(unit, self.lines)
         if len(docstring) > DOCSTRING_LINES:
             heading, body = [unit._replace(last=docstring.start - 1)], unit._replace(first=docstring.stop)
         if length(body) <= WHOLE_LINES:

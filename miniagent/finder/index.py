@@ -94,13 +94,6 @@ class Index:
             self._parsed[path] = (hash(text), definitions(path, text))
         return self._parsed[path][1]
 
-    def docstring(self, unit: Unit) -> range:
-        """The lines of the first docstring that lies whole in the unit."""
-        docstrings = (found.docstring for found in self.definitions(unit.path) if found.docstring)
-        return next(
-            (lines for lines in docstrings if unit.first < lines[0] <= lines[-1] <= unit.last), range(0)
-        )
-
     def units(self, path: str) -> list[Unit]:
         """In the file's order, without overlap: a class is divided into its methods and the rest."""
         return divide(path, self.lines(path), self.definitions(path))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from miniagent.structure.code import Definition
+from miniagent.structure.code import Definition, docstrings
 
 LONG_FUNCTION = 80  # lines. A longer one is divided among the definitions inside it, if it has any
 SHORT_STRETCH, LONG_STRETCH = 20, 40  # lines outside functions: cut at a blank one, or at any
@@ -25,6 +25,12 @@ class Found(NamedTuple):
 
     def __bool__(self) -> bool:
         return bool(self.units or self.paths)
+
+
+def docstring_of(unit: Unit, lines: Sequence[str]) -> range:
+    """The lines of its first docstring, if it has one. `lines` are the whole file's."""
+    found = next(docstrings(unit.path, "\n".join(lines[unit.first - 1 : unit.last])), range(0))
+    return range(found.start + unit.first - 1, found.stop + unit.first - 1)
 
 
 def divide(path: str, lines: Sequence[str], definitions: Sequence[Definition]) -> list[Unit]:

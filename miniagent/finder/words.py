@@ -60,7 +60,7 @@ def search(index: Index, text: str, patience: float | None = PATIENCE) -> tuple[
     units = []
     for match in best:
         pointed_at = [mention.line for mention in mentions.get(match.unit.path, ())]
-        units += excerpts(match.unit, index, rarities, pointed_at)
+        units += excerpts(match.unit, index.lines(match.unit.path), rarities, pointed_at)
     relative = relative_rarities(holders, len(index.files))
     return Found(units, paths), any(is_evident(match, clues, relative) for match in best[:UNITS_WEIGHED])
 

@@ -39,6 +39,8 @@ _GO_TEST = re.compile(r"(?:Test|Benchmark|Fuzz|Example)(?![a-z])")
 
 
 class Definition(NamedTuple):
+    """Traces store these as rows, so the fields are part of the trace format."""
+
     name: str
     qualified: str  # with what it is in or belongs to, as "URL.navigate"; overloads share one
     kind: Kind
@@ -47,7 +49,6 @@ class Definition(NamedTuple):
     header: str  # its signature, on one line
     is_test: bool  # a test, or a part of one
     depth: int  # how many definitions it stands inside
-    docstring: range  # its lines. Only Python has any
 
 
 class _Place(NamedTuple):
@@ -120,18 +121,7 @@ def _definition(place: _Place, named: Named, source: bytes) -> Definition:
         header=_header(source, place.whole, named.body, marks),
         is_test=named.kind == "test" or is_marked_test or (outer is not None and outer.is_test),
         depth=outer.depth + 1 if outer else 0,
-        docstring=_docstring(named.body),
     )
-
-
-def _docstring(body: Node | None) -> range:
-    """A block that begins with a bare `string` is found only in Python's grammar."""
-    statement = body.named_child(0) if body and body.type == "block" and body.named_child_count else None
-    if statement and statement.type == "expression_statement" and statement.child_count == 1:
-        (value,) = statement.children
-        if value.type == "string":
-            return range(first_line(value), last_line(value) + 1)
-    return range(0)
 
 
 def _own_marks(node: Node) -> list[Node]:

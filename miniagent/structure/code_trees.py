@@ -1,5 +1,6 @@
 """From a file's name and text to its syntax tree."""
 
+from collections.abc import Iterator
 from pathlib import PurePath
 
 from tree_sitter import Node
@@ -25,6 +26,7 @@ _SUFFIXES = {
 }
 _BY_SUFFIX = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _BY_NAME = {"gemfile": "ruby", "rakefile": "ruby"}
+_DOCUMENTED = ("function_definition", "class_definition")
 _LITERALS = ("string", "str_", "char", "rune", "regex", "heredoc", "preproc_arg")  # in node types
 
 
@@ -58,6 +60,22 @@ def last_line(node: Node) -> int:
     """A node that takes in its line break does not reach the next line."""
     row, column = node.end_point
     return max(first_line(node), row + 1 if column else row)
+
+
+def docstrings(path: str, text: str) -> Iterator[range]:
+    """The lines of each docstring of a Python function or class, in order."""
+    root = tree_of(path, text) if language_of(path) == "python" else None
+    waiting = [root] if root else []
+    while waiting:
+        node = waiting.pop()
+        body = node.child_by_field_name("body") if node.type in _DOCUMENTED else None
+        for statement in body.named_children[:1] if body else ():
+            if statement.type == "expression_statement" and [n.type for n in statement.children] == [
+                "string"
+            ]:
+                yield range(first_line(statement), last_line(statement) + 1)
+        if node.type != "expression_statement":
+            waiting += reversed(node.named_children)
 
 
 def is_in_literal(path: str, text: str, line: int, columns: list[int]) -> list[bool]:

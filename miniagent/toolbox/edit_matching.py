@@ -4,7 +4,7 @@ import difflib
 import re
 from typing import NamedTuple
 
-from miniagent.structure.code import definitions
+from miniagent.structure.code import docstrings
 from miniagent.toolbox.tool import ToolError, quote_lines
 
 LEAST_TELLING_CHARACTERS = 12  # a shorter new text, such as `pass`, may be in the file by chance
@@ -76,12 +76,12 @@ def find_past_docstring(path: str, text: str, old: str, new: str) -> Match | Non
         match = find_quotation(text, old, new)
     except ToolError:
         return None
-    if any(found.docstring for found in definitions(path, heading[0] + new)[:1]):
-        return None  # the file would have two
+    if any(docstrings(path, heading[0] + new)):
+        return None  # the file might then have two
     above = text[: match.start].removeprefix("\ufeff").rstrip().split("\n")
-    for found in definitions(path, text):
-        if found.docstring and found.docstring[-1] == len(above):
-            real, quoted = " ".join(above[: found.docstring.start - 1]).split(), heading[0].split()
+    for docstring in docstrings(path, text):
+        if docstring[-1] == len(above):
+            real, quoted = " ".join(above[: docstring.start - 1]).split(), heading[0].split()
             return match if real[-len(quoted) :] == quoted else None
     return None
 

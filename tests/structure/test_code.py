@@ -1,6 +1,6 @@
 import pytest
 
-from miniagent.structure.code import definitions, language_of
+from miniagent.structure.code import definitions, docstrings, language_of
 from miniagent.structure.code_definitions import MAX_NESTING
 from miniagent.structure.code_trees import MAX_PARSED_CHARACTERS
 
@@ -123,4 +123,4 @@ def test_bytes_that_are_not_utf_8_do_no_harm():
     ],
 )
 def test_a_docstring_is_the_string_that_begins_a_python_definition(path, text, lines):
-    assert list(definitions(path, text)[0].docstring) == lines
+    assert [line for docstring in docstrings(path, text) for line in docstring] == lines
