@@ -37,11 +37,11 @@ def test_runs_share_their_replies_until_they_ask_something_different(stream, tmp
                 yield httpx2.post(f"{meter.url}/chat/completions", json=body).text
         readings.append(meter.reading)
 
-    readings = []
-    with FakeServer([DONE] * 4, summary=None) as server:
-        first = list(run("Go.", "Go.", "Think."))
-        second = list(run("Go.", "Go.", "Be brief."))
+    readings, seen = [], "<A at 0x7f00{0}> in /tmp/tmp{0}/home/cut/{0}/check-2.txt"
+    with FakeServer([DONE] * 5, summary=None) as server:
+        first = list(run("Go.", "Go.", seen.format("1" * 8), "Think."))
+        second = list(run("Go.", "Go.", seen.format("2" * 8), "Be brief."))
     asked = [request["messages"][0]["content"] for request in server.requests]
-    assert asked == ["Go.", "Go.", "Think.", "Be brief."]
-    assert second[:2] == first[:2]
-    assert [(reading.reused, reading.completion_tokens) for reading in readings] == [(0, 21), (2, 21)]
+    assert asked == ["Go.", "Go.", seen.format("1" * 8), "Think.", "Be brief."]
+    assert second[:3] == first[:3]
+    assert [(reading.reused, reading.completion_tokens) for reading in readings] == [(0, 28), (3, 28)]

@@ -4,12 +4,16 @@ import contextlib
 import hashlib
 import http.client
 import json
+import re
 import socket
 import threading
 from collections import Counter
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
+
+# What differs between two runs that do the same: the names of their folders, and addresses in a traceback.
+_CHANCE = re.compile(rb"tmp\w{8}/home/(?:cut|work)/[0-9a-f]{8}|0x[0-9a-f]{9,}")
 
 
 @dataclass
@@ -27,7 +31,7 @@ class Meter:
         """With an `allowance` of reply tokens, no reply may be longer than what is left of it.
 
         Runs that share a folder of `replies` get the same reply to the same request, so that chance
-        parts them only after they have asked something different.
+        parts them only after they have asked something different. Its usage is that of the first run.
         """
         self.allowance, self.replies = allowance, replies
         self._times_asked = Counter()
@@ -74,7 +78,7 @@ class Meter:
         """A run that repeats its own request is trying again, and must not get its last reply."""
         if self.replies is None:
             return None
-        digest = hashlib.sha256(body).hexdigest()
+        digest = hashlib.sha256(_CHANCE.sub(b"", body)).hexdigest()
         self._times_asked[digest] += 1
         return self.replies / f"{digest}.{self._times_asked[digest]}"
 
