@@ -11,7 +11,7 @@ from miniagent.text.shorten import shorten
 SHORT_OUTPUT = 400  # characters. The check says what a longer one would
 QUOTED_LINES = 4  # of an edit's old text, and of its new
 _FATES = {
-    "moved_on": "cured a failure, so leave it as it is. What fails now has another cause",
+    "moved_on": "cured a failure, so do not undo it. What fails now may have another cause",
     "same": "stays, but made no difference to the check",
     "same_place": "stays, but did not cure the failure",
 }
