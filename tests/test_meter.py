@@ -45,3 +45,9 @@ def test_runs_share_their_replies_until_they_ask_something_different(stream, tmp
     assert asked == ["Go.", "Go.", seen.format("1" * 8), "Think.", "Be brief."]
     assert second[:3] == first[:3]
     assert [(reading.reused, reading.completion_tokens) for reading in readings] == [(0, 28), (3, 28)]
+
+
+def test_a_warm_up_takes_nothing_from_the_allowance():
+    with Meter("http://127.0.0.1:1/v1", allowance=2) as meter:
+        meter.count(json.dumps({"usage": {"prompt_tokens": 700, "completion_tokens": 1}}).encode())
+    assert (meter.reading.prefill, meter.reading.completion_tokens) == (700, 0)

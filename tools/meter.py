@@ -92,7 +92,8 @@ class Meter:
             cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
             self.reading.answered += 1
             self.reading.prompt_tokens += usage["prompt_tokens"]
-            self.reading.completion_tokens += usage["completion_tokens"]
+            if usage["completion_tokens"] > 1:  # a warm-up ends or is cancelled by chance
+                self.reading.completion_tokens += usage["completion_tokens"]
             self.reading.prefill += usage["prompt_tokens"] - cached
         return bool(usage)
 
