@@ -41,7 +41,9 @@ def edit_file(access: Access, path: str, old_string: str, new_string: str, overw
     if before is None and old_string and (near := offer_near(access, target)):
         raise ToolError(f"{path} does not exist.{near} To create it, give an empty old_string")
     text = None if before is None else before.decode(errors="surrogateescape")
-    old_string, new_string = (_without_note(access, text or "", part) for part in (old_string, new_string))
+    old_string, new_string = (
+        _without_note(access, text or "", old_string, part) for part in (old_string, new_string)
+    )
     old, new = _unmasked(access, target, text or "", old_string, new_string)
     _check_encoding(path, text or "", old, new)
     is_notebook = target.suffix.lower() == ".ipynb"
@@ -95,12 +97,14 @@ def _contents(target: Path, path: str) -> bytes | None:
     return target.read_bytes()
 
 
-def _without_note(access: Access, text: str, part: str) -> str:
-    """A model may take the note that ends a read for the code's last line, and copy it too."""
+def _without_note(access: Access, text: str, old: str, part: str) -> str:
+    """A model may take the note that ends a read for the code's last line, and copy it or make one up."""
     code, _, last = part.rstrip().rpartition("\n")
     note = last.strip()
-    is_copied = PLACE_NOTE.fullmatch(note) and note not in text and access.known_files.has_in_view(note)
-    return code + part[len(part.rstrip()) :] if code and is_copied else part
+    if not (code and PLACE_NOTE.fullmatch(note)) or note in text:
+        return part
+    is_unmeant = old.rstrip().endswith(note) or access.known_files.has_in_view(note)
+    return code + part[len(part.rstrip()) :] if is_unmeant else part
 
 
 def _unmasked(access: Access, target: Path, text: str, old: str, new: str) -> tuple[str, str]:

@@ -98,6 +98,12 @@ def test_the_note_that_ends_a_read_is_no_part_of_an_edit(toolbox, project, edit,
     assert (project / "a.py").read_text() == LARGE.replace("value <", "value >")
 
 
+def test_nor_is_one_that_the_model_made_up_for_its_quotation(project, edit):
+    quoted = f"{CLAMP}[clamp: lines 51-52 of 104]"
+    edit(LARGE, quoted, quoted.replace("value <", "value >"))
+    assert (project / "a.py").read_text() == LARGE.replace("value <", "value >")
+
+
 def test_a_line_like_that_note_is_written_when_no_read_gave_it(toolbox, project):
     text = "It prints:\n[lines 1-2 of 3]\n"
     toolbox.run(call("edit_file", path="notes.txt", old_string="", new_string=text), 1)
