@@ -43,7 +43,8 @@ def test_runs_share_their_replies_until_they_ask_something_different(stream, tmp
         second = list(run("Go.", "Go.", seen.format("2" * 8), "Be brief."))
     asked = [request["messages"][0]["content"] for request in server.requests]
     assert asked == ["Go.", "Go.", seen.format("1" * 8), "Think.", "Be brief."]
-    assert second[:3] == first[:3]
+    assert [reply.replace("first_usage", "usage") for reply in second[:3]] == first[:3]
+    assert ['"usage"' in reply for reply in second] == [False, False, False, True]
     assert [(reading.reused, reading.completion_tokens) for reading in readings] == [(0, 28), (3, 28)]
 
 

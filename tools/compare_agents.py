@@ -4,7 +4,7 @@ All use one model, one server, a window of 8,192 and one allowance of reply toke
 check passes on the files as the agent leaves them. The same command goes on where it stopped.
 
 --without RULE adds miniagent with that rule of its coach switched off. It gets miniagent's replies while it
-sends the same requests, so a difference between the two begins with the rule and not with chance.
+sends the same requests, which saves time and takes out most of the chance.
 """
 
 import contextlib

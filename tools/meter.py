@@ -31,7 +31,7 @@ class Meter:
         """With an `allowance` of reply tokens, no reply may be longer than what is left of it.
 
         Runs that share a folder of `replies` get the same reply to the same request, so that chance
-        parts them only after they have asked something different. Its usage is that of the first run.
+        parts them only after they have asked something different.
         """
         self.allowance, self.replies = allowance, replies
         self._times_asked = Counter()
@@ -148,7 +148,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
         self.end_headers()
         with contextlib.suppress(OSError):
-            self.wfile.write(answer)
+            # This run's prompt may differ by a token or two, and miniagent would stop trusting its count.
+            self.wfile.write(answer.replace(b'"usage":', b'"first_usage":'))
 
     def refuse(self):
         """As a wrong key, which no agent asks again after."""
