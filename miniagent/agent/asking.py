@@ -192,6 +192,10 @@ class Asker:
             # Asked what it changed, a model lists its edits in the form in which it made them.
             answer = split_thinking(reply.message.content, opened=opened)[1].strip()
             message = message.model_copy(update={"content": answer, "calls": ()})
+        if trouble == "doubtful":
+            shown = calls_in_text(message.content, self.tools.schemas, plain=plain, seen=seen).shown
+            if shown and all(self.tools.normalise(call).arguments in settled for call in shown):
+                trouble = None
         received = reply.received or (reply.message if message != reply.message else None)
         return reply.model_copy(update={"message": message, "received": received}), trouble
 

@@ -64,7 +64,7 @@ def repair(
             after_thought = read(ending)
             if after_thought.calls and not after_thought.rest.strip():
                 reasoning, written = thought.strip(), after_thought
-    content, calls, trouble, _ = written
+    content, calls, trouble = written.prose, written.calls, written.trouble
     if "<|channel|>" in message.content:
         # gpt-oss's template refuses its own control tokens in a message.
         content = re.sub(r"<\|(\w+)\|>", r"<\1>", _HARMONY_FRAME.sub("\n", content))

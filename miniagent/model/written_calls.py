@@ -52,6 +52,7 @@ class WrittenCalls(NamedTuple):
     calls: list[Call]
     trouble: Trouble | None = None
     rest: str = ""  # what comes after the last
+    shown: Sequence[Call] = ()  # the calls that are in doubt, where they could be read
 
 
 class _Block(NamedTuple):
@@ -100,7 +101,7 @@ def calls_in_text(text: str, tools: Collection[str], *, plain: bool = False, see
         return WrittenCalls(text, [], "broken")
     out_of_place = any(fenced) if plain else fenced or any(block.syntax.is_plain for block in made)
     if out_of_place or _may_be_shown(made, after, plain, seen):
-        return WrittenCalls(text, [], "doubtful")
+        return WrittenCalls(text, [], "doubtful", shown=[call for block in blocks for call in block.calls])
     prose = re.sub(r"```\w*\s*\Z", "", made[0].before)
     return WrittenCalls(prose, [call for block in made for call in block.calls], None, after)
 

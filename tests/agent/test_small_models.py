@@ -148,6 +148,18 @@ def test_an_answer_that_lists_the_edit_in_its_own_form_is_an_answer(calc, monkey
     assert cli("replay", run.path).exit_code == 0
 
 
+@pytest.mark.parametrize(("shown", "requests"), [("a + b", 2), ("b + a", 3)])
+def test_an_edit_in_the_middle_of_an_answer_is_asked_about_only_if_new(calc, monkeypatch, shown, requests):
+    monkeypatch.setenv("MINIAGENT_TOOL_CALLS", "plain")
+    edit_to = '<edit_file path="calc.py">\n<old>\na - b\n</old>\n<new>\n{}\n</new>\n</edit_file>'.format
+    answer = f"The check passes.\n\n{edit_to(shown)}\n\nThe sign was wrong."
+    with FakeServer([says(edit_to("a + b")), says(answer), DONE]) as server:
+        run = job(server, "--check", CHECK)
+    assert (run.json["status"], len(server.requests)) == ("accepted", requests)
+    assert calc.read_text().endswith("a + b\n")
+    assert cli("replay", run.path).exit_code == 0
+
+
 def test_an_edit_without_a_new_text_is_told_how_to_delete(calc, monkeypatch):
     monkeypatch.setenv("MINIAGENT_TOOL_CALLS", "plain")
     edit_of = '<edit_file path="calc.py">\n<old>\n - b\n</old>\n{}</edit_file>'.format
