@@ -69,13 +69,15 @@ def docstrings(path: str, text: str) -> Iterator[range]:
     while waiting:
         node = waiting.pop()
         body = node.child_by_field_name("body") if node.type in _DOCUMENTED else None
-        for statement in body.named_children[:1] if body else ():
-            if statement.type == "expression_statement" and [n.type for n in statement.children] == [
-                "string"
-            ]:
-                yield range(first_line(statement), last_line(statement) + 1)
+        if body and body.named_children and _is_bare_string(statement := body.named_children[0]):
+            yield range(first_line(statement), last_line(statement) + 1)
         if node.type != "expression_statement":
             waiting += reversed(node.named_children)
+
+
+def _is_bare_string(statement: Node) -> bool:
+    parts = [child.type for child in statement.children]
+    return statement.type == "expression_statement" and parts == ["string"]
 
 
 def is_in_literal(path: str, text: str, line: int, columns: list[int]) -> list[bool]:
