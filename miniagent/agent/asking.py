@@ -183,7 +183,7 @@ class Asker:
             if earlier.role == "tool" or (earlier.role == "user" and not earlier.synthetic)
         )
         opened = opens_thinking(session.setup.profile, options) and sent[-1].origin != "wrap_up"
-        message, trouble = repair(
+        message, trouble, shown = repair(
             self._refiled(reply), self.tools.schemas, session.turn, plain=plain, seen=seen, opened=opened
         )
         message = message.model_copy(update={"calls": tuple(map(self.tools.normalise, message.calls))})
@@ -192,10 +192,8 @@ class Asker:
             # Asked what it changed, a model lists its edits in the form in which it made them.
             answer = split_thinking(reply.message.content, opened=opened)[1].strip()
             message = message.model_copy(update={"content": answer, "calls": ()})
-        if trouble == "doubtful":
-            shown = calls_in_text(message.content, self.tools.schemas, plain=plain, seen=seen).shown
-            if shown and all(self.tools.normalise(call).arguments in settled for call in shown):
-                trouble = None
+        if shown and all(self.tools.normalise(call).arguments in settled for call in shown):
+            trouble = None
         received = reply.received or (reply.message if message != reply.message else None)
         return reply.model_copy(update={"message": message, "received": received}), trouble
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from miniagent.history.events import Setup
@@ -30,6 +30,7 @@ _HARMONY_FRAME = re.compile(
 class Repaired(NamedTuple):
     message: Message
     trouble: Trouble | None  # with a call in the text
+    shown: Sequence[Call]  # the calls that are in doubt, where they could be read
 
 
 def repair(
@@ -74,7 +75,7 @@ def repair(
         call_id = f"call_{turn}_{number}" if needs_id else call.id
         mended.append(Call(id=call_id, name=_name(call.name), arguments=_arguments(call.arguments)))
     update = {"content": content.strip(), "reasoning": message.reasoning or reasoning, "calls": tuple(mended)}
-    return Repaired(message.model_copy(update=update), trouble)
+    return Repaired(message.model_copy(update=update), trouble, written.shown)
 
 
 def split_thinking(text: str, *, opened: bool = False) -> tuple[str, str]:

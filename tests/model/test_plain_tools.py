@@ -30,7 +30,7 @@ SCHEMAS = {each["function"]["name"]: each["function"]["parameters"] for each in 
 
 
 def read(text):
-    message, trouble = repair(says(text), SCHEMAS, 1, plain=True)
+    message, trouble, _ = repair(says(text), SCHEMAS, 1, plain=True)
     return [(made.name, json.loads(made.arguments)) for made in message.calls], trouble
 
 

@@ -70,7 +70,7 @@ CLOSINGS = [
 
 
 def read(text, plain=True, **options):
-    message, trouble = repair(says(text), TOOLS, 1, plain=plain, **options)
+    message, trouble, _ = repair(says(text), TOOLS, 1, plain=plain, **options)
     return [(made.name, json.loads(made.arguments)) for made in message.calls], trouble
 
 
@@ -137,7 +137,7 @@ def test_a_text_that_holds_its_own_closing_tag_can_be_sent_with_a_mark(text):
 
 
 def test_a_call_that_the_server_cut_at_a_tag_does_not_run():
-    message, trouble = repair(says("the rest\n</parameter>\n</function>", *bash("rm a").calls), TOOLS, 1)
+    message, trouble, _ = repair(says("the rest\n</parameter>\n</function>", *bash("rm a").calls), TOOLS, 1)
     assert (message.calls, trouble) == ((), "ambiguous")
 
 
@@ -173,7 +173,7 @@ def test_a_quoted_call_does_not_run_and_its_text_is_kept(form, plain, frame):
         form("write_file", path="a", content="x\n"),
         form("edit_file", path="a", old_string="1", new_string="2"),
     ):
-        message, _ = repair(says(frame.format(call)), TOOLS, 1, plain=plain)
+        message = repair(says(frame.format(call)), TOOLS, 1, plain=plain).message
         assert not message.calls
         assert message.content == frame.format(call) or form is as_harmony  # its control tokens are defused
 
@@ -240,7 +240,7 @@ def test_every_call_runs_up_to_the_limit_and_none_past_it(form):
 def test_the_limit_holds_for_native_calls():
     calls = [Call(id="", name="bash", arguments="{}")] * MAX_CALLS
     assert len(repair(says("", *calls), TOOLS, 1).message.calls) == MAX_CALLS
-    message, trouble = repair(says("", *calls, calls[0]), TOOLS, 1)
+    message, trouble, _ = repair(says("", *calls, calls[0]), TOOLS, 1)
     assert (message.calls, trouble) == ((), "too_many")
 
 

@@ -18,7 +18,7 @@ EDITED = [("edit_file", {"path": "a.py", "old_string": "    x = 1", "new_string"
 
 
 def read(text, plain=True):
-    message, trouble = repair(says(text), SCHEMAS, 1, plain=plain)
+    message, trouble, _ = repair(says(text), SCHEMAS, 1, plain=plain)
     return message, [(made.name, json.loads(made.arguments)) for made in message.calls], trouble
 
 
