@@ -27,7 +27,7 @@ from miniagent.workspace.undo.within_a_job import take_back
 
 MAX_TURNS = 100
 MAX_LISTED = 100  # of the changed files, in the event that ends a job
-REVISION = 6
+REVISION = 7
 """Of the prompt and the loop. Raise it when a model would work differently, so no study mixes the two."""
 
 

@@ -18,6 +18,7 @@ _FAULTS = {
 }
 # Other agents' arguments that only explain a call. Any other unknown one might change what it should do.
 _REMARKS = {"description", "explanation", "reason", "justification", "thought", "security_risk"}
+_READ_RANGE = ("offset", "limit")  # which a model copies from its read to its edit
 
 
 class Tools:
@@ -64,14 +65,14 @@ class Tools:
         return Call(id=call.id, name=tool.name, arguments=json.dumps(values, ensure_ascii=False))
 
     def arguments(self, call: Call) -> Json:
-        """A normalised call's arguments, less the `ignored` ones, or a ToolError that shows their form."""
+        """A normalised call's arguments, less the `ignored` ones, or a ToolError that names them."""
         if call.name not in self._by_name:
-            forms = ", ".join(map(self._form, self._by_name))
+            forms = "; ".join(map(self._form, self._by_name))
             raise ToolError(f"there is no tool {call.name!r}. The tools are {forms}")
         left_out, form = self.ignored(call), self._form(call.name)
         given = {key: value for key, value in json.loads(call.arguments).items() if key not in left_out}
         if not given and self.schemas[call.name]["required"]:
-            raise ToolError(f"the arguments are missing or not valid JSON. The form is {form}")
+            raise ToolError(f"the arguments are missing or not valid JSON. The tool is {form}")
         try:
             checked = self[call.name].arguments.model_validate_json(json.dumps(given))
         except ValidationError as error:
@@ -80,22 +81,22 @@ class Tools:
                 + _FAULTS.get(fault["type"], fault["msg"].removeprefix("Value error, "))
                 for fault in error.errors()[:5]
             ]
-            raise ToolError(f"nothing was done: {', '.join(faults)}. The form is {form}") from None
+            raise ToolError(f"nothing was done: {', '.join(faults)}. The tool is {form}") from None
         return {key: value for key, value in checked if key in checked.model_fields_set}
 
     def ignored(self, call: Call) -> list[str]:
-        """The unknown arguments that a call can run without: remarks, and a `replace_all` that is off."""
-        known = self.schemas[call.name]["properties"]
-        return [
-            key
-            for key, value in json.loads(call.arguments).items()
-            if key not in known and (key in _REMARKS or (key in ("replace_all", "replaceAll") and not value))
-        ]
+        """The unknown arguments that a call can run without."""
+        known, given = self.schemas[call.name]["properties"], json.loads(call.arguments)
+        harmless = _REMARKS | {key for key in ("replace_all", "replaceAll") if not given.get(key)}
+        if given.get("old_string"):  # it must match in one place only, so a range adds nothing
+            harmless.update(_READ_RANGE)
+        return [key for key in given if key not in known and key in harmless]
 
     def _form(self, name: str) -> str:
+        """In no syntax of calls, since each model has its own and would copy another."""
         required = self.schemas[name]["required"]
         optional = [key for key in self.schemas[name]["properties"] if key not in required]
-        form = f"{name} {json.dumps(dict.fromkeys(required, '...'))}"
+        form = f"{name}, which needs {', '.join(required) or 'no arguments'}"
         return f"{form} (optional: {', '.join(optional)})" if optional else form
 
 

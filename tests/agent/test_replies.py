@@ -83,10 +83,10 @@ def test_sloppy_arguments_are_repaired(project, name, arguments):
         ("", "{}"),
     ],
 )
-def test_other_arguments_get_the_valid_form(name, arguments):
+def test_other_arguments_get_the_valid_names(name, arguments):
     with FakeServer([says("", Call(id="1", name=name, arguments=arguments)), DONE]) as server:
         run = job(server)
-    assert run.code == 0 and 'read_file {"path": "..."}' in run.results[0]
+    assert run.code == 0 and "read_file, which needs path" in run.results[0]
 
 
 def test_thinking_alone_is_nudged_and_then_fails():

@@ -35,6 +35,7 @@ def test_a_command_runs_in_the_folder_that_it_names(ask, outs, key):
         ("bash", {"command": "rm -r out", "cmd": "ls"}),
         ("edit_file", {"path": "out/a", "content": "x", "append": True}),
         ("edit_file", {"path": "out/a", "old_string": "", "new_string": "x", "replace_all": True}),
+        ("write_file", {"path": "out/a", "content": "x", "offset": 3}),
     ],
 )
 def test_an_unknown_argument_is_refused_by_name(ask, project, outs, name, given):
@@ -50,6 +51,21 @@ def test_what_is_ignored_or_changed_is_said(ask):
         "[the timeout was set to 3600 seconds]",
         "[exit code 0]",
     ]
+
+
+def test_an_edit_with_the_range_of_its_read_is_made_only_in_its_one_place(ask, project):
+    (project / "a").write_text("one\ntwo\ntwo\n")
+    made = ask("edit_file", path="a", old_string="one", new_string="1", offset="1", limit="3")
+    assert "[offset is not an argument of this tool, and was ignored]" in made
+    assert "more than once" in ask("edit_file", path="a", old_string="two", new_string="2", offset=3, limit=1)
+    assert (project / "a").read_text() == "1\ntwo\ntwo\n"
+
+
+def test_a_refusal_names_the_arguments_in_no_syntax(ask):
+    assert ask("edit_file", path="a", old_string="x") == (
+        "Error: nothing was done: new_string is missing. "
+        "The tool is edit_file, which needs path, old_string, new_string"
+    )
 
 
 def test_an_end_line_is_obeyed(ask, project):
