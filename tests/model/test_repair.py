@@ -47,7 +47,7 @@ def check(message):
                 STANDARD_TOOLS.arguments(call)
             )
         except ToolError as error:
-            assert "{" in str(error)  # it shows the valid form
+            assert ", which needs " in str(error)  # it names the valid arguments
 
 
 @settings(max_examples=1500)
